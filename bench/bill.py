@@ -14,8 +14,8 @@ from tests.support.model_server import ModelServer, calls
 from tests.support.site import Site
 from tests.support.world import World
 from wakeful.ports.queue import QUEUES
-from wakeful.registry.chat import say
-from wakeful.registry.packages import agent_release
+from wakeful.registry.publishing.packages import agent_release
+from wakeful.runs.chat import say
 from wakeful.triggers.endpoints import make_endpoint
 from wakeful.triggers.sync import sync_triggers
 from wakeful.wiring.hooks import HookRequest, receive

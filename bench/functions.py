@@ -14,8 +14,8 @@ from tests.support.model_server import ModelServer
 from wakeful.backends.aws.clients import Clients
 from wakeful.manifest.agent import load_agent
 from wakeful.ports.queue import QUEUES
-from wakeful.registry.chat import say
-from wakeful.registry.unpublished import install_unpublished, package_of
+from wakeful.registry.installing.unpublished import install_unpublished, package_of
+from wakeful.runs.chat import say
 from wakeful.store.runs import RunJob
 from wakeful.store.users import User
 from wakeful.triggers.endpoints import make_endpoint

@@ -3,7 +3,7 @@ from pathlib import Path
 from bench.agents import work
 from wakeful.dev.agent import DevAgent
 from wakeful.engine.following import follow
-from wakeful.registry.chat import say
+from wakeful.runs.chat import say
 from wakeful.store.log import RunFinished
 
 

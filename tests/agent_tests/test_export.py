@@ -15,7 +15,7 @@ from wakeful.cli.app import app
 from wakeful.engine.signals import decide
 from wakeful.errors import Refused
 from wakeful.manifest.triggers import Trigger
-from wakeful.registry.chat import say
+from wakeful.runs.chat import say
 from wakeful.sdk.client import Client
 from wakeful.store.runs import Answer, Approval, RunMark
 from wakeful.triggers.endpoints import make_endpoint

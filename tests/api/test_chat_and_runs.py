@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 
 from tests.support.model_server import Reply, calls
 from wakeful.api.app import create_app
-from wakeful.registry.tokens import issue
+from wakeful.registry.people.tokens import issue
 from wakeful.wiring.workers import Workers
 
 

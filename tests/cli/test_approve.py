@@ -4,7 +4,7 @@ from tests.support.api import api  # noqa: F401
 from tests.support.model_server import Reply
 from tests.support.tools import answer, approvals, recorder, tighten
 from wakeful.cli import session
-from wakeful.cli.approve import approve
+from wakeful.cli.using.approve import approve
 from wakeful.sdk.client import Client
 
 

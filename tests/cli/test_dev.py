@@ -11,8 +11,8 @@ from tests.support.model_server import Fault, Reply, calls
 from tests.support.programs import wakeful
 from tests.support.tools import assert_paired
 from wakeful.engine.following import follow
-from wakeful.registry.chat import say
-from wakeful.registry.unpublished import package_of
+from wakeful.registry.installing.unpublished import package_of
+from wakeful.runs.chat import say
 from wakeful.wiring.embedded import Embedded
 
 TRIGGERS = {"deploys": {"webhook": {"coalesce_seconds": 3600}, "prompt": "Summarise it."}}

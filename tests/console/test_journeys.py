@@ -9,7 +9,7 @@ from tests.support.github import GitHub
 from tests.support.model_server import Fault, calls
 from tests.support.served import eventually
 from tests.support.site import Page
-from wakeful.registry.jobs import place_jobs
+from wakeful.registry.installing.jobs import place_jobs
 from wakeful.sdk import Triggers, create_job
 
 pytestmark = in_a_browser

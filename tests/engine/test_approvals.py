@@ -6,7 +6,7 @@ from wakeful.engine.signals import cancel
 from wakeful.engine.start import NewRun, start_run
 from wakeful.engine.tool import Pending
 from wakeful.errors import Refused
-from wakeful.registry.chat import say
+from wakeful.runs.chat import say
 from wakeful.store.lanes import Seat
 from wakeful.wiring.work import tick
 

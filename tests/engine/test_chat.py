@@ -9,7 +9,7 @@ from wakeful.engine.signals import retry
 from wakeful.engine.start import NewRun, start_run
 from wakeful.engine.tool import Effect
 from wakeful.errors import Invalid, NotFound, Refused
-from wakeful.registry.chat import say
+from wakeful.runs.chat import say
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 

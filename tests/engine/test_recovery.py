@@ -12,7 +12,7 @@ from wakeful.engine.signals import cancel, child_id, retry
 from wakeful.engine.start import NewRun, start_run
 from wakeful.engine.tool import Effect, Pending, Result
 from wakeful.errors import NotFound, Unavailable
-from wakeful.registry.chat import say
+from wakeful.runs.chat import say
 from wakeful.store.lanes import Seat
 from wakeful.store.runs import RunJob
 from wakeful.wiring import work

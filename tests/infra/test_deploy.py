@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.programs import wakeful
 from tests.support.site import Page
-from wakeful.cli import sam
+from wakeful.cli.operating import sam
 from wakeful.errors import Refused
 
 NO_STACK = b"<R><Error><Code>ValidationError</Code><Message>Stack does not exist</Message></Error></R>"

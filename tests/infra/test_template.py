@@ -11,7 +11,7 @@ from tests.support.model_server import calls
 from wakeful.backends.aws.sandbox import THROTTLE_PAUSES, WAIT_SECONDS
 from wakeful.backends.aws.table import RING_INDEX
 from wakeful.backends.aws.telemetry import NAMESPACE
-from wakeful.cli.doctor_stack import OVERDUE_SECONDS
+from wakeful.cli.doctor.stack import OVERDUE_SECONDS
 from wakeful.console.session import CONSOLE_HEADER
 from wakeful.ports.blobs import EXPIRING, TRANSFER
 from wakeful.ports.queue import QUEUES

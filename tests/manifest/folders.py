@@ -7,8 +7,8 @@ import pytest
 from hypothesis import strategies as st
 
 from wakeful.manifest.agent import load_agent
-from wakeful.manifest.package import Package
-from wakeful.manifest.problems import Problems
+from wakeful.manifest.packages.package import Package
+from wakeful.manifest.reading.problems import Problems
 
 RELEASE_NOTES = {
     "kind": "agent",

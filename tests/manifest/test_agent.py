@@ -15,9 +15,9 @@ from tests.manifest.folders import (
 )
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import Agent, Known, Models, load_agent
-from wakeful.manifest.grants import Grant
 from wakeful.manifest.names import version_order
-from wakeful.manifest.problems import Problems
+from wakeful.manifest.reading.problems import Problems
+from wakeful.manifest.tools.grants import Grant
 from wakeful.manifest.triggers import parse_trigger
 
 PAGE = "https://example.com/"

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from tests.manifest.folders import RELEASE_NOTES, agent_package, package, write
 from tests.support.site import Page
 from wakeful.cli import main
-from wakeful.manifest.package import read_folder
+from wakeful.manifest.packages.package import read_folder
 from wakeful.manifest.schemas import schemas
 
 SCHEMAS = Path(__file__).parents[2] / "schemas"

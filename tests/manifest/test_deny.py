@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wakeful.errors import Invalid
-from wakeful.manifest.deny import DenyRule
+from wakeful.manifest.rules.deny import DenyRule
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from tests.manifest.folders import agent, problems
 from wakeful.engine.file_tools import file_tools
 from wakeful.errors import Invalid
-from wakeful.manifest.duration import format_duration, parse_duration
-from wakeful.manifest.grants import ARGUMENTS
-from wakeful.manifest.policy import (
+from wakeful.manifest.reading.duration import format_duration, parse_duration
+from wakeful.manifest.rules.policy import (
     Budgets,
     Limits,
     Policy,
@@ -18,6 +17,7 @@ from wakeful.manifest.policy import (
     parse_policy,
     scopes_of,
 )
+from wakeful.manifest.tools.grants import ARGUMENTS
 from wakeful.net import Net
 from wakeful.tools.code import GRANTS, code_tool
 from wakeful.tools.web import WebSettings, web_tools

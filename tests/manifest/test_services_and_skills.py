@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.manifest.folders import ANY_JSON, package, problems, with_one_value_replaced
-from wakeful.manifest.folder import load
-from wakeful.manifest.problems import Problems
+from wakeful.manifest.packages.folder import load
+from wakeful.manifest.reading.problems import Problems
 from wakeful.manifest.service import Service
 
 OAUTH = {"authorize_url": "https://id.example.com/auth", "token_url": "https://id.example.com/token"}

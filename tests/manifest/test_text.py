@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.manifest.folders import RELEASE_NOTES, agent, problems
-from wakeful.manifest.edit import remove_value, save, set_value
-from wakeful.manifest.problems import Problems
-from wakeful.manifest.text import decode, parse_json
-from wakeful.manifest.yaml_text import parse_yaml
+from wakeful.manifest.reading.edit import remove_value, save, set_value
+from wakeful.manifest.reading.problems import Problems
+from wakeful.manifest.reading.text import decode, parse_json
+from wakeful.manifest.reading.yaml_text import parse_yaml
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 ENCODINGS = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]

@@ -15,7 +15,7 @@ import pytest
 from tests.registry.samples import blobs, rows
 from tests.support.api import package
 from wakeful.errors import Invalid, TooLarge
-from wakeful.manifest.package import unpack
+from wakeful.manifest.packages.package import unpack
 from wakeful.triggers.payloads import read_body
 
 DOCS = Path(__file__).parents[2] / "docs"

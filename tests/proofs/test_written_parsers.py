@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from tests.proofs.generated import json_values, seeded, soup
 from wakeful.errors import Invalid, WakefulError
 from wakeful.manifest import cron
-from wakeful.manifest.front_matter import front_matter
 from wakeful.manifest.known import Known
-from wakeful.manifest.package import Package, find_secrets, unpack
+from wakeful.manifest.packages.package import Package, find_secrets, unpack
+from wakeful.manifest.reading.front_matter import front_matter
+from wakeful.manifest.reading.text import decode
+from wakeful.manifest.reading.yaml_text import parse_yaml
 from wakeful.manifest.routine import Routine
 from wakeful.manifest.skill import load_skill
-from wakeful.manifest.text import decode
-from wakeful.manifest.yaml_text import parse_yaml
 from wakeful.manifest.zones import zone
 from wakeful.models.script import parse_script
 

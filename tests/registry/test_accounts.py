@@ -3,8 +3,8 @@ import pytest
 from tests.registry.samples import DAILY, DAY, rows
 from tests.support.model_server import Reply
 from wakeful.errors import Invalid, Unauthenticated
-from wakeful.registry.accounts import bootstrap, ensure_owner
-from wakeful.registry.tokens import authenticate, sign_out
+from wakeful.registry.people.accounts import bootstrap, ensure_owner
+from wakeful.registry.people.tokens import authenticate, sign_out
 
 
 def code_of(link):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.registry.samples import DAILY, WEB, skill
 from tests.support.api import package
-from wakeful.cli.dev_tools import resolver
+from wakeful.cli.dev.tools import resolver
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import load_agent
 from wakeful.store.releases import Release
@@ -136,7 +136,7 @@ def test_bootstrap_gives_the_owner_of_a_data_folder_a_new_token(wakeful, api, tm
 
 
 def test_an_export_is_saved_as_one_file(wakeful, world, monkeypatch):
-    monkeypatch.setattr("wakeful.registry.export.PART_BYTES", 100)
+    monkeypatch.setattr("wakeful.registry.people.export.PART_BYTES", 100)
     with Workers(world.platform, ticks=False):
         wakeful("users", "export", "mine.zip")
     assert {"account.json", "tokens.json"} <= set(zipfile.ZipFile("mine.zip").namelist())

@@ -27,7 +27,7 @@ def test_triggers_exist_as_soon_as_the_install_is_answered_and_then_wake(ada, bo
 def test_a_crash_before_the_triggers_are_made_loses_nothing(ada, world, monkeypatch):
     address = ada.publish("plan", triggers=DAILY)
     with monkeypatch.context() as patch:
-        patch.setattr("wakeful.registry.installs.align", lambda *_: None)
+        patch.setattr("wakeful.registry.installing.installs.align", lambda *_: None)
         install = ada.install(address)
     assert [t["name"] for t in ada.items(f"/v1/installs/{install.id}/triggers")] == ["daily"]
 

@@ -71,7 +71,7 @@ def test_removing_a_user_erases_all_of_theirs_and_frees_the_handle(
 
 @pytest.mark.parametrize("every", [7, 11])
 def test_erasing_carries_on_after_failed_writes(bob, lived_in, world, tmp_path, monkeypatch, every):
-    monkeypatch.setattr("wakeful.registry.removal.STEPS", 3)
+    monkeypatch.setattr("wakeful.registry.people.removal.STEPS", 3)
     bob.delete("/v1/me")
     write, calls_made = world.store.table.write, count(1)
 
@@ -108,7 +108,7 @@ def test_what_a_departed_publisher_made_keeps_working_or_passes_to_a_maintainer(
 def test_an_export_holds_a_users_data_and_no_secret(
     site, api, ada, bob, lived_in, world, monkeypatch, part_bytes
 ):
-    monkeypatch.setattr("wakeful.registry.export.PART_BYTES", part_bytes)
+    monkeypatch.setattr("wakeful.registry.people.export.PART_BYTES", part_bytes)
     ada.chat(ada.install("@ada/plan"), "nougat")
     bob.publish("own")
     bob.post("/v1/channels", {"kind": "slack", "to": site.route("/channel-secret", "ok")})

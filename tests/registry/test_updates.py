@@ -155,7 +155,7 @@ def test_an_update_that_would_leave_a_rule_guarding_nothing_is_held(ada, bob, mo
 
 
 def test_an_update_reaches_more_installs_than_one_transaction_holds(api, ada, monkeypatch):
-    monkeypatch.setattr("wakeful.registry.updates.CHUNK", 2)
+    monkeypatch.setattr("wakeful.registry.installing.updates.CHUNK", 2)
     address = ada.publish("plan")
     installs = [api.user(f"user{n}").install(address) for n in range(5)]
     ada.publish("plan", {"AGENT.md": "Second."})

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.model_server import calls
 from tests.support.sandbox import run
-from wakeful.registry.chat import say
+from wakeful.runs.chat import say
 from wakeful.tools.code import GRANTS, LIMITS, code_tool
 
 

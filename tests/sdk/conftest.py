@@ -6,11 +6,11 @@ from tests.support.attio import Attio
 from tests.support.gmail import Gmail
 from tests.support.site import Site
 from tests.support.slack import Slack
+from wakeful.runs import connections
 from wakeful.sdk.in_process import record_folder
 from wakeful.sdk.place import places
 from wakeful.store.runs import Run, RunMark
 from wakeful.tools.services.connecting import connect_token
-from wakeful.wiring import connections
 from wakeful.wiring.embedded import LOCAL_USER
 from wakeful.wiring.local import local_platform
 

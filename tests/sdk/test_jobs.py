@@ -8,11 +8,11 @@ import pytest
 
 from tests.support.services import api_of, connected
 from tests.support.world import World
-from wakeful.cli.jobs import serve_jobs
+from wakeful.cli.operating.jobs import serve_jobs
 from wakeful.engine import signals
 from wakeful.errors import Refused, WakefulError
-from wakeful.registry.accounts import ensure_owner, owner_of
-from wakeful.registry.jobs import place_jobs
+from wakeful.registry.installing.jobs import place_jobs
+from wakeful.registry.people.accounts import ensure_owner, owner_of
 from wakeful.sdk import Triggers, create_job, toolbox
 from wakeful.sdk.hosting import host_jobs
 from wakeful.store.triggers import InstalledTrigger

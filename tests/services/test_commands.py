@@ -6,10 +6,12 @@ from tests.support.github import GitHub
 from tests.support.model_server import calls
 from tests.support.programs import wakeful
 from tests.support.served import serving
-from wakeful.cli import connect_places, dev_page, serve
+from wakeful.cli.connect import targets as connect_places
+from wakeful.cli.dev import page as dev_page
+from wakeful.cli.operating import serve
 from wakeful.engine.following import follow
-from wakeful.registry.chat import say
-from wakeful.registry.unpublished import package_of
+from wakeful.registry.installing.unpublished import package_of
+from wakeful.runs.chat import say
 from wakeful.wiring.embedded import Embedded
 
 

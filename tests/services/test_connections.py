@@ -12,12 +12,12 @@ from tests.support.site import Page, Site
 from tests.support.slack import Slack
 from tests.support.world import World
 from wakeful.backends.clock import SystemClock
-from wakeful.manifest.grants import Grant
-from wakeful.registry.accounts import invite
+from wakeful.manifest.tools.grants import Grant
+from wakeful.registry.people.accounts import invite
+from wakeful.runs.connections import built_in, keyring_of
+from wakeful.runs.tools import granted
 from wakeful.store.connections import Connection, delete_connections, export_connections, missing_connections
 from wakeful.tools.services.credentials import LEASE, OwnAccount
-from wakeful.wiring.connections import built_in, keyring_of
-from wakeful.wiring.tools import granted
 
 READ = {
     GitHub: "github_list_repos",

@@ -10,10 +10,10 @@ from tests.support.model_server import calls
 from tests.support.services import call_all
 from tests.support.site import Page
 from wakeful.engine.tool import Effect
-from wakeful.manifest.connector_functions import CONNECTOR_FUNCTIONS
-from wakeful.manifest.grants import ARGUMENTS, BUILT_IN_FUNCTIONS, MEDIA_FUNCTIONS, Grant
+from wakeful.manifest.tools.connector_functions import CONNECTOR_FUNCTIONS
+from wakeful.manifest.tools.grants import ARGUMENTS, BUILT_IN_FUNCTIONS, MEDIA_FUNCTIONS, Grant
+from wakeful.runs.tools import granted
 from wakeful.tools.media import catalogue
-from wakeful.wiring.tools import granted
 
 # A good value for each argument that some function requires.
 GOOD = {

@@ -12,9 +12,9 @@ from tests.support.github import GitHub
 from tests.support.services import agent_with, authorize, connect, publish
 from wakeful.engine.tool import Effect
 from wakeful.errors import Refused
-from wakeful.manifest.grants import Grant
+from wakeful.manifest.tools.grants import Grant
+from wakeful.runs.tools import granted
 from wakeful.tools.services.mcp import ProcessServer, mcp_tools
-from wakeful.wiring.tools import granted
 
 NOTES = "service:@ada/notes"
 

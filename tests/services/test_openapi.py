@@ -7,12 +7,12 @@ import pytest
 from tests.support.model_server import calls
 from tests.support.services import agent_with, call_all, publish_service
 from tests.support.site import Page
-from wakeful.manifest.functions import check_service_names
-from wakeful.manifest.grants import Grant
-from wakeful.manifest.policy import Policy
-from wakeful.manifest.problems import Problems
-from wakeful.registry.catalogue import release_of
-from wakeful.wiring.tools import granted
+from wakeful.manifest.reading.problems import Problems
+from wakeful.manifest.rules.policy import Policy
+from wakeful.manifest.tools.functions import check_service_names
+from wakeful.manifest.tools.grants import Grant
+from wakeful.registry.publishing.catalogue import release_of
+from wakeful.runs.tools import granted
 
 LIST, OBJECT = ["a b", "c"], {"R": 1, "G": "x/y"}
 SHOP = "service:@ada/shop"

@@ -5,8 +5,8 @@ from tests.support.services import agent_with, publish
 from tests.support.tools import answer, approvals
 from wakeful.engine.signals import cancel
 from wakeful.errors import Invalid
-from wakeful.registry.accounts import invite
-from wakeful.registry.chat import say
+from wakeful.registry.people.accounts import invite
+from wakeful.runs.chat import say
 from wakeful.store.runs import Run, RunMark
 from wakeful.store.trees import Tree
 

@@ -15,13 +15,14 @@ from tests.support.tools import answer, approvals, tool
 from tests.support.world import World
 from wakeful.engine.signals import cancel
 from wakeful.errors import Refused
-from wakeful.manifest.policy import Policy
+from wakeful.manifest.rules.policy import Policy
 from wakeful.net import Net
 from wakeful.ports.model import AssistantMessage, Completion, ModelUnavailable, Tokens, ToolCall
-from wakeful.registry import drafts, installs, releases
-from wakeful.registry.catalogue import current_closure
-from wakeful.registry.chat import say
-from wakeful.registry.unpublished import package_of
+from wakeful.registry.installing import installs
+from wakeful.registry.installing.unpublished import package_of
+from wakeful.registry.publishing import drafts, releases
+from wakeful.registry.publishing.catalogue import current_closure
+from wakeful.runs.chat import say
 from wakeful.store.installs import Install
 from wakeful.store.lanes import Lane, Ticket
 from wakeful.store.notifications import Notification

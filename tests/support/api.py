@@ -6,8 +6,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from wakeful.api.app import create_app
-from wakeful.manifest.package import Package
-from wakeful.registry import accounts, tokens
+from wakeful.manifest.packages.package import Package
+from wakeful.registry.people import accounts, tokens
 from wakeful.store.installs import Install
 
 

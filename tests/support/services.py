@@ -9,13 +9,13 @@ from fastapi.testclient import TestClient
 from tests.support.model_server import Reply
 from wakeful.api.app import create_app
 from wakeful.manifest.agent import Manifest
-from wakeful.manifest.package import Package
-from wakeful.registry import drafts, releases
-from wakeful.registry.catalogue import finder
-from wakeful.registry.closure import resolve
-from wakeful.registry.tokens import issue
+from wakeful.manifest.packages.package import Package
+from wakeful.registry.installing.closure import resolve
+from wakeful.registry.people.tokens import issue
+from wakeful.registry.publishing import drafts, releases
+from wakeful.registry.publishing.catalogue import finder
+from wakeful.runs.connections import keyring_of, provider_named
 from wakeful.tools.services.connecting import connect_token
-from wakeful.wiring.connections import keyring_of, provider_named
 
 
 def connect(world, name, token, grants=None):

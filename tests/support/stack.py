@@ -13,7 +13,7 @@ from tests.support.github import GitHub
 from tests.support.model_server import ModelServer
 from tests.support.programs import wakeful
 from tests.support.site import Page, Site
-from wakeful.cli.sam import own_architecture
+from wakeful.cli.operating.sam import own_architecture
 
 NAME = "test"
 ARCHITECTURE = own_architecture()

@@ -1,6 +1,6 @@
 from wakeful.engine.signals import decide
 from wakeful.engine.tool import Effect, Tool
-from wakeful.manifest.policy import Policy
+from wakeful.manifest.rules.policy import Policy
 from wakeful.store.runs import Answer, Approval
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from wakeful.engine.following import entries_after
 from wakeful.manifest.agent import load_agent
-from wakeful.manifest.package import Package
+from wakeful.manifest.packages.package import Package
 from wakeful.ports.queue import QUEUES
-from wakeful.registry.chat import say
-from wakeful.registry.unpublished import install_unpublished, package_of
+from wakeful.registry.installing.unpublished import install_unpublished, package_of
+from wakeful.runs.chat import say
 from wakeful.store.runs import Run
 from wakeful.store.trees import Tree
 from wakeful.store.users import User

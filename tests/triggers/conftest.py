@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from wakeful.registry.packages import agent_release
+from wakeful.registry.publishing.packages import agent_release
 from wakeful.store.notifications import Notification
 from wakeful.store.runs import RunMark
 from wakeful.store.triggers import InstalledTrigger, Occurrence

@@ -7,10 +7,10 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from wakeful.errors import Forbidden, NotFound, Unauthenticated
+from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run
 from wakeful.store.users import User
-from wakeful.wiring.platform import Platform
 
 # Another way to sign in than a bearer token. The console puts its own in `app.state.identify`.
 Identify = Callable[[Request], User | None]
@@ -26,7 +26,7 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 
 
 def _caller(request: Request, platform: ThePlatform, bearer: _Bearer) -> User:
-    from wakeful.registry.tokens import authenticate
+    from wakeful.registry.people.tokens import authenticate
 
     if bearer:
         return authenticate(platform.store, bearer.credentials)

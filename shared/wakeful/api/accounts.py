@@ -8,8 +8,8 @@ from pydantic import Field, StringConstraints
 from wakeful.api.access import Caller, Owner, ThePlatform
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
 from wakeful.errors import Forbidden, NotFound
-from wakeful.registry import accounts, export, removal, tokens
-from wakeful.registry.credits import Balance, balance
+from wakeful.registry.people import accounts, export, removal, tokens
+from wakeful.registry.people.credits import Balance, balance
 from wakeful.store.creations import Credits
 from wakeful.store.exports import Export
 from wakeful.store.installs import InstallMark

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends
 
 from wakeful.api.access import Caller, ThePlatform
-from wakeful.registry.creations import kept
+from wakeful.registry.publishing.creations import kept
 from wakeful.store.creations import Creation
 
 

@@ -1,12 +1,14 @@
 """The API, as one ASGI application for `serve`, `dev` and the `api` function."""
 
 from importlib import import_module
+from typing import Any
 
 from fastapi import FastAPI
 
 from wakeful.api.body_limit import BodyLimit
 from wakeful.api.problems import answer_errors
-from wakeful.wiring.platform import Platform
+from wakeful.api.schema_names import with_published_names
+from wakeful.runs.platform import Platform
 
 # Modules of this package, each with a `router`.
 ROUTERS = (
@@ -29,9 +31,14 @@ ROUTERS = (
 )
 
 
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return with_published_names(super().openapi())
+
+
 def create_app(platform: Platform) -> FastAPI:
     # The stock documentation pages load their scripts from a CDN.
-    app = FastAPI(title="Wakeful", version="1", docs_url=None, redoc_url=None, redirect_slashes=False)
+    app = _App(title="Wakeful", version="1", docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.platform, app.state.identify = platform, None
     app.add_middleware(BodyLimit)
     answer_errors(app)

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wakeful.api.problems import problem
-from wakeful.manifest.text import MAX_DEPTH, check_depth
+from wakeful.manifest.reading.text import MAX_DEPTH, check_depth
 
 MAX_BODY_BYTES = 4 * 2**20
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")

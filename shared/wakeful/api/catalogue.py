@@ -11,14 +11,15 @@ from wakeful.api.creations import ReleaseView, history
 from wakeful.api.files import DOWNLOAD_SECONDS
 from wakeful.api.shapes import Body, Cursor, Items, Limit, View
 from wakeful.errors import Invalid
-from wakeful.manifest.grants import Grant, check_id
 from wakeful.manifest.models import Models
 from wakeful.manifest.openapi import Operation
-from wakeful.manifest.package import Kind
-from wakeful.registry import catalogue, credits
-from wakeful.registry.installs import installed, missing
-from wakeful.registry.terms import Terms
-from wakeful.registry.updates import offer
+from wakeful.manifest.packages.package import Kind
+from wakeful.manifest.tools.grants import Grant, check_id
+from wakeful.registry.installing.installs import installed, missing
+from wakeful.registry.installing.terms import Terms
+from wakeful.registry.installing.updates import offer
+from wakeful.registry.people import credits
+from wakeful.registry.publishing import catalogue
 from wakeful.store.creations import Listing
 from wakeful.wiring.registry import model_warnings
 

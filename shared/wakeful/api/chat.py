@@ -10,7 +10,7 @@ from wakeful.api.access import OwnInstall, ThePlatform
 from wakeful.api.runs import RunView, settled
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
 from wakeful.errors import Invalid, NotFound
-from wakeful.registry.chat import MAX_ATTACHMENTS, say
+from wakeful.runs.chat import MAX_ATTACHMENTS, say
 from wakeful.store.conversations import Chat, Conversation, Turn
 from wakeful.store.installs import Install
 from wakeful.store.runs import Ending, Run, Usage

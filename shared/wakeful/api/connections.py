@@ -11,15 +11,15 @@ from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.addresses import Kept
 from wakeful.api.shapes import Body, Items, View
 from wakeful.errors import Invalid, Refused, Unauthenticated
-from wakeful.registry.catalogue import current_release
+from wakeful.registry.publishing.catalogue import current_release
+from wakeful.runs.connections import connection_of, find_provider, keyring_of, provider_named, published
+from wakeful.runs.platform import Platform
 from wakeful.store.connections import delete_service_secrets
 from wakeful.store.users import User
 from wakeful.tools.connectors import NAMES
 from wakeful.tools.services import connecting
 from wakeful.tools.services.connecting import CALLBACK, Standing, callback_path
 from wakeful.tools.services.provider import Provider
-from wakeful.wiring.connections import connection_of, find_provider, keyring_of, provider_named, published
-from wakeful.wiring.platform import Platform
 
 router = APIRouter(tags=["connections"])
 KEYS = "/v1/service-keys/{publisher}/{slug}"

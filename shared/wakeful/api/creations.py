@@ -10,13 +10,14 @@ from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.addresses import Kept
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
 from wakeful.manifest.names import Version
-from wakeful.manifest.package import Kind
-from wakeful.registry import creations, observed, releases, removal
-from wakeful.registry.accounts import user_named
+from wakeful.manifest.packages.package import Kind
+from wakeful.registry.people import removal
+from wakeful.registry.people.accounts import user_named
+from wakeful.registry.publishing import creations, observed, releases
+from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation, Credits, Keeper, Listing
 from wakeful.store.releases import ReleaseMark
 from wakeful.store.users import User
-from wakeful.wiring.platform import Platform
 
 router = APIRouter(prefix="/v1/creations", tags=["creations"])
 router.include_router(drafts.router)

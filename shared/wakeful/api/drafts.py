@@ -9,16 +9,16 @@ from wakeful.api.files import DOWNLOAD_SECONDS, MAX_DIRECT_BYTES, attachment
 from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.errors import NotFound, TooLarge
 from wakeful.manifest.agent import Agent
-from wakeful.manifest.grants import whole
-from wakeful.manifest.package import Kind, Package, unpack
-from wakeful.manifest.problems import Problem, gathering, shown
-from wakeful.registry import drafts
-from wakeful.registry.differences import Difference, differences
-from wakeful.registry.packages import ReleaseFolder
-from wakeful.registry.releases import last_release
+from wakeful.manifest.packages.package import Kind, Package, unpack
+from wakeful.manifest.reading.problems import Problem, gathering, shown
+from wakeful.manifest.tools.grants import whole
+from wakeful.registry.publishing import drafts
+from wakeful.registry.publishing.differences import Difference, differences
+from wakeful.registry.publishing.packages import ReleaseFolder
+from wakeful.registry.publishing.releases import last_release
+from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation, Draft
 from wakeful.store.uploads import read_upload
-from wakeful.wiring.platform import Platform
 
 router = APIRouter(prefix="/{publisher}/{slug}/draft")
 _RUN_CODE = {f"service:@terminus/{language}" for language in ("bash", "python", "javascript")}

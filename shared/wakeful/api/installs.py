@@ -9,16 +9,17 @@ from wakeful.api.access import Caller, OwnInstall, ThePlatform
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.models import Models
-from wakeful.manifest.policy import Limits, limits
-from wakeful.registry import installs, removal, updates
-from wakeful.registry.closure import closure_of
-from wakeful.registry.terms import Terms, terms_of
+from wakeful.manifest.rules.policy import Limits, limits
+from wakeful.registry.installing import installs, updates
+from wakeful.registry.installing.closure import closure_of
+from wakeful.registry.installing.terms import Terms, terms_of
+from wakeful.registry.people import removal
+from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation
 from wakeful.store.installs import HeldUpdate, Install, InstallMark, Source
 from wakeful.store.releases import Release
 from wakeful.store.store import Store
 from wakeful.store.users import User
-from wakeful.wiring.platform import Platform
 from wakeful.wiring.registry import model_of, model_warnings
 
 router = APIRouter(prefix="/v1/installs", tags=["installs"])

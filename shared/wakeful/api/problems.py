@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from wakeful.errors import TooFrequent, Unauthenticated, WakefulError
-from wakeful.manifest.problems import Problems
+from wakeful.manifest.reading.problems import Problems
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any) -> Response:

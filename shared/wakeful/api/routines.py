@@ -9,14 +9,14 @@ from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.runs import RunView
 from wakeful.api.shapes import Body, Cursor, Items, Limit
 from wakeful.errors import NotFound
-from wakeful.registry import routines
-from wakeful.registry.routines import RoutineRun, Standing
+from wakeful.registry.installing import routines
+from wakeful.registry.installing.routines import RoutineRun, Standing
+from wakeful.runs.routines import HttpServer, host_routine, unhost_routine
 from wakeful.store.routines import SavedRoutine
 from wakeful.store.runs import Run, RunMark
 from wakeful.store.store import Store
 from wakeful.triggers.firing import MAX_QUEUED
 from wakeful.triggers.settings import TriggerSettings
-from wakeful.wiring.routines import HttpServer, host_routine, unhost_routine
 
 router = APIRouter(prefix="/v1/routines", tags=["routines"])
 

@@ -9,10 +9,10 @@ from wakeful.api.access import Caller, OwnRun, ThePlatform
 from wakeful.api.files import attachment, download
 from wakeful.api.runs import RunView
 from wakeful.api.shapes import Body, Items
-from wakeful.registry import programs
-from wakeful.registry.programs import Operation, Question, Signature
-from wakeful.registry.requests import start_once
-from wakeful.wiring.programs import programs_of, signatures
+from wakeful.registry.installing import programs
+from wakeful.registry.installing.programs import Operation, Question, Signature
+from wakeful.runs.programs import programs_of, signatures
+from wakeful.runs.starting import start_once
 
 router = APIRouter(prefix="/v1", tags=["sdk"])
 Key = Annotated[str | None, Header(alias="Idempotency-Key")]

@@ -10,8 +10,8 @@ from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.files import attachment
 from wakeful.api.shapes import Body, View
 from wakeful.errors import Invalid, NotFound, TooLarge
+from wakeful.runs.platform import Platform
 from wakeful.store.uploads import MAX_UPLOAD_BYTES, begin_upload
-from wakeful.wiring.platform import Platform
 
 if TYPE_CHECKING:
     from wakeful.backends.local.blobs import FileBlobs

@@ -14,11 +14,11 @@ from wakeful.api.access import ThePlatform
 from wakeful.api.addresses import Address
 from wakeful.api.shapes import Body, Cursor, Items, Limit, View
 from wakeful.errors import NotFound
-from wakeful.registry import removal, visitors
-from wakeful.registry.catalogue import release_of
-from wakeful.registry.chat import say
-from wakeful.registry.terms import NOTICE
-from wakeful.registry.visitors import MAX_MESSAGE_CHARACTERS, Visit
+from wakeful.registry.installing.terms import NOTICE
+from wakeful.registry.people import removal, visitors
+from wakeful.registry.people.visitors import MAX_MESSAGE_CHARACTERS, Visit
+from wakeful.registry.publishing.catalogue import release_of
+from wakeful.runs.chat import say
 from wakeful.store.runs import Run
 
 router = APIRouter(prefix="/v1", tags=["visitors"])

@@ -4,7 +4,7 @@ import re
 
 from wakeful.errors import Invalid, Unavailable
 from wakeful.manifest.names import ADDRESS
-from wakeful.manifest.problems import shown
+from wakeful.manifest.reading.problems import shown
 
 
 def address_of(text: str) -> str:

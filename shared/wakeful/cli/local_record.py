@@ -7,7 +7,7 @@ import uvicorn
 
 from wakeful.api.app import create_app
 from wakeful.cli.server import listen
-from wakeful.registry.tokens import issue
+from wakeful.registry.people.tokens import issue
 from wakeful.sdk.client import Client
 from wakeful.sdk.in_process import record_folder
 from wakeful.wiring.embedded import Embedded

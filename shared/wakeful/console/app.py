@@ -5,7 +5,7 @@ from fastapi import FastAPI
 from wakeful.api.app import create_app
 from wakeful.console import markdown, menus, session
 from wakeful.console.pages import add_pages
-from wakeful.wiring.platform import Platform
+from wakeful.runs.platform import Platform
 
 
 def create_console(platform: Platform) -> FastAPI:

@@ -14,10 +14,10 @@ from wakeful.api.shapes import Body, View
 from wakeful.console import markdown, menus, session
 from wakeful.console.pages import add_pages
 from wakeful.dev.workbench import Workbench
-from wakeful.manifest.grants import Grant
 from wakeful.manifest.models import Models
-from wakeful.manifest.problems import Problem
-from wakeful.wiring.models import missing_key
+from wakeful.manifest.reading.problems import Problem
+from wakeful.manifest.tools.grants import Grant
+from wakeful.runs.models import missing_key
 from wakeful.wiring.registry import model_of
 
 router = APIRouter(prefix="/dev")

@@ -11,7 +11,7 @@ from pydantic import Field
 from wakeful.api.access import ThePlatform
 from wakeful.api.shapes import Body, Items
 from wakeful.errors import Unauthenticated
-from wakeful.registry.tokens import authenticate
+from wakeful.registry.people.tokens import authenticate
 
 if TYPE_CHECKING:
     from markdown_it.token import Token

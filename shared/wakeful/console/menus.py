@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.shapes import View
-from wakeful.manifest.grants import known_ids
+from wakeful.manifest.tools.grants import known_ids
 
 router = APIRouter()
 # The price tables also hold models that cannot chat, and stems of fine-tunes. Any id can still be typed.
@@ -33,7 +33,7 @@ class Menus(View):
 @router.get("/menus")
 def get_menus(platform: ThePlatform, _: Caller) -> Menus:
     from wakeful.models.prices import listed_models
-    from wakeful.wiring.models import missing_key
+    from wakeful.runs.models import missing_key
 
     unfit = (_NOT_FOR_CHAT, _RETIRED, _ONLY_ON_VERTEX)
     models = sorted(model for model in listed_models() if not any(kind.search(model) for kind in unfit))

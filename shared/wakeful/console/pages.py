@@ -10,8 +10,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from wakeful.errors import NotFound, WakefulError
+from wakeful.runs.platform import Platform
 from wakeful.tools.services.connecting import CALLBACK
-from wakeful.wiring.platform import Platform
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -10,9 +10,9 @@ from wakeful.api.access import ThePlatform
 from wakeful.api.shapes import Body, View
 from wakeful.errors import Forbidden, Invalid, Unauthenticated
 from wakeful.manifest.zones import zone_name
-from wakeful.registry import tokens
+from wakeful.registry.people import tokens
+from wakeful.runs.platform import Platform
 from wakeful.store.users import User
-from wakeful.wiring.platform import Platform
 
 CONSOLE_HEADER = "X-Wakeful-Console"
 

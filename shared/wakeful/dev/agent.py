@@ -16,7 +16,7 @@ from wakeful.engine.signals import cancel
 from wakeful.errors import NotFound
 from wakeful.manifest.agent import Agent, load_agent
 from wakeful.manifest.names import slug_of
-from wakeful.manifest.package import Package, read_folder
+from wakeful.manifest.packages.package import Package, read_folder
 from wakeful.store.conversations import Conversation
 from wakeful.store.installs import Install
 from wakeful.store.log import Entry

@@ -8,9 +8,9 @@ from wakeful.dev.agent import DevAgent
 from wakeful.engine.outfit import Outfit
 from wakeful.errors import NotFound, Refused, WakefulError
 from wakeful.manifest.agent import Manifest
-from wakeful.manifest.edit import remove_value, save, set_value
-from wakeful.manifest.package import MANIFEST, Package, read_folder
-from wakeful.manifest.problems import Problem, Problems, shown
+from wakeful.manifest.packages.package import MANIFEST, Package, read_folder
+from wakeful.manifest.reading.edit import remove_value, save, set_value
+from wakeful.manifest.reading.problems import Problem, Problems, shown
 from wakeful.manifest.triggers import check_trigger_name
 from wakeful.store.runs import Run
 

@@ -5,7 +5,7 @@ import math
 from wakeful.engine.journal import Journal
 from wakeful.engine.outfit import Cap, Outfit
 from wakeful.engine.stops import End
-from wakeful.manifest.policy import Budgets, Policy, limits
+from wakeful.manifest.rules.policy import Budgets, Policy, limits
 from wakeful.ports.model import Tokens
 from wakeful.store.runs import Usage
 from wakeful.store.spend import add_spend, spent

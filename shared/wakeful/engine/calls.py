@@ -15,7 +15,7 @@ from wakeful.engine.tool import Arguments, Call, Effect, Pending, Result
 from wakeful.engine.transcript import OpenCall
 from wakeful.engine.vigil import Vigil
 from wakeful.errors import Unavailable, WakefulError
-from wakeful.manifest.policy import in_scope
+from wakeful.manifest.rules.policy import in_scope
 from wakeful.store import log
 from wakeful.store.runs import Approval, Run, Signals, Usage
 from wakeful.store.transaction import Transaction

@@ -12,8 +12,8 @@ from wakeful.engine.stops import End
 from wakeful.engine.tool import Arguments, Tool
 from wakeful.engine.transcript import OpenCall
 from wakeful.errors import Invalid
-from wakeful.manifest.deny import DenyRule
-from wakeful.manifest.policy import Policy, in_scope, needs_approval, scopes_of
+from wakeful.manifest.rules.deny import DenyRule
+from wakeful.manifest.rules.policy import Policy, in_scope, needs_approval, scopes_of
 from wakeful.store.log import GateCheck
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wakeful.engine.tool import Tool
-from wakeful.manifest.policy import Policy
+from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.folder import Folder
 from wakeful.ports.model import Model
 

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from wakeful.engine.outfit import Outfit, Situation
 from wakeful.engine.tool import Tool
-from wakeful.manifest.policy import scopes_of
+from wakeful.manifest.rules.policy import scopes_of
 from wakeful.ports.model import ToolSpec, UserMessage
 from wakeful.store.runs import Opening, Run
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from wakeful.engine.signals import nudge
 from wakeful.errors import NotFound, TooFrequent
-from wakeful.manifest.policy import Policy
+from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.model import Image
 from wakeful.ports.queue import QueueName
 from wakeful.store import lanes
@@ -17,6 +17,7 @@ from wakeful.store.runs import Opening, Run, RunMark
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import StoredFile, Tree
 
+MAX_MESSAGE_CHARACTERS = 500_000
 MAX_QUEUED_TURNS = 50
 TITLE_LENGTH = 80
 

@@ -14,7 +14,7 @@ from wakeful.ports.model import Image
 
 if TYPE_CHECKING:
     from wakeful.engine.files import Files
-    from wakeful.manifest.policy import Policy
+    from wakeful.manifest.rules.policy import Policy
     from wakeful.store.runs import Run
 
 Arguments = dict[str, Any]

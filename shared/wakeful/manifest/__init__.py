@@ -1,0 +1,1 @@
+"""The format of an agent, a service and a skill, and the checks that need no network."""

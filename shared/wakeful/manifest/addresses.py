@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from wakeful.errors import Invalid
 from wakeful.manifest.known import Known
-from wakeful.manifest.problems import shown
-from wakeful.manifest.written import known_of
+from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.reading.written import known_of
 from wakeful.net.guard import Guard, host_of
 
 

@@ -6,17 +6,17 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from wakeful.manifest.front_matter import front_matter
-from wakeful.manifest.grants import Grant, function_patterns, whole
 from wakeful.manifest.known import Known
 from wakeful.manifest.models import Models
 from wakeful.manifest.names import Address, Version
-from wakeful.manifest.package import MANIFEST, Package, required
-from wakeful.manifest.policy import Policy, check_policy_names, parse_policy
-from wakeful.manifest.problems import Problem, Problems, gathering, place_of, refuse
-from wakeful.manifest.text import decode, read_json
+from wakeful.manifest.packages.package import MANIFEST, Package, required
+from wakeful.manifest.reading.front_matter import front_matter
+from wakeful.manifest.reading.problems import Problem, Problems, gathering, place_of, refuse
+from wakeful.manifest.reading.text import decode, read_json
+from wakeful.manifest.reading.written import Fault, Written
+from wakeful.manifest.rules.policy import Policy, check_policy_names, parse_policy
+from wakeful.manifest.tools.grants import Grant, function_patterns, whole
 from wakeful.manifest.triggers import Trigger, TriggerName
-from wakeful.manifest.written import Fault, Written
 from wakeful.ports.data import Data
 
 __all__ = ["INSTRUCTIONS", "POLICY", "Agent", "Known", "Manifest", "Models", "check_policy", "load_agent"]

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from wakeful.manifest.problems import shown
+from wakeful.manifest.reading.problems import shown
 
 FIELDS = (
     ("minute", 0, 59),

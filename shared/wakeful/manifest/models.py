@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from wakeful.errors import Invalid
 from wakeful.manifest.known import BUILT_IN_PROVIDERS, Known
-from wakeful.manifest.problems import KeyPath, shown, suggestion
-from wakeful.manifest.written import Fault, Written, known_of
+from wakeful.manifest.reading.problems import KeyPath, shown, suggestion
+from wakeful.manifest.reading.written import Fault, Written, known_of
 
 DEFAULT_MODEL = "openai:gpt-5.6-luna"
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from wakeful.manifest.problems import shown
+from wakeful.manifest.reading.problems import shown
 
 SLUG = r"[a-z0-9](?:[a-z0-9-]{0,62}[a-z0-9])?"
 ADDRESS = rf"@{SLUG}/{SLUG}"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from wakeful.manifest.problems import KeyPath, Problem, place_of, refuse, shown
-from wakeful.manifest.text import decode, parse_json
+from wakeful.manifest.reading.problems import KeyPath, Problem, place_of, refuse, shown
+from wakeful.manifest.reading.text import decode, parse_json
 from wakeful.ports.data import Data
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
@@ -25,7 +25,7 @@ def read_document(data: bytes, name: str) -> dict[str, Any]:
     if name.lower().endswith(".json"):
         document = parse_json(data, name)
     else:
-        from wakeful.manifest.yaml_text import parse_yaml
+        from wakeful.manifest.reading.yaml_text import parse_yaml
 
         document = parse_yaml(decode(data, name), name)
     if isinstance(document, dict) and "swagger" in document:

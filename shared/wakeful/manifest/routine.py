@@ -8,15 +8,15 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_validator
 
 from wakeful.errors import Invalid, NotFound
-from wakeful.manifest.duration import Duration
-from wakeful.manifest.grants import ARGUMENTS, FUNCTIONS, WEB, WORKSPACE_FUNCTIONS
 from wakeful.manifest.models import DEFAULT_MODEL
 from wakeful.manifest.names import SLUG, slug_of
-from wakeful.manifest.policy import Budgets, Count, Policy, check_policy_names
-from wakeful.manifest.problems import shown, suggestion
+from wakeful.manifest.reading.duration import Duration
+from wakeful.manifest.reading.problems import shown, suggestion
+from wakeful.manifest.reading.written import Written
+from wakeful.manifest.rules.policy import Budgets, Count, Policy, check_policy_names
 from wakeful.manifest.schedule import routine_schedule
+from wakeful.manifest.tools.grants import ARGUMENTS, FUNCTIONS, WEB, WORKSPACE_FUNCTIONS
 from wakeful.manifest.triggers import MAX_PROMPT
-from wakeful.manifest.written import Written
 from wakeful.manifest.zones import zone_name
 
 SHELL = "shell"

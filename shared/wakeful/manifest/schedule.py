@@ -10,10 +10,10 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
 from wakeful.errors import Invalid
 from wakeful.manifest.cron import FIELDS, check_cron, explain_cron, instants, wall_times
-from wakeful.manifest.duration import format_duration, parse_duration
-from wakeful.manifest.problems import shown, suggestion
-from wakeful.manifest.text import explain
-from wakeful.manifest.written import WHOLE, Fault, Written, exactly_one, known_of
+from wakeful.manifest.reading.duration import format_duration, parse_duration
+from wakeful.manifest.reading.problems import shown, suggestion
+from wakeful.manifest.reading.text import explain
+from wakeful.manifest.reading.written import WHOLE, Fault, Written, exactly_one, known_of
 from wakeful.manifest.zones import zone, zone_name
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

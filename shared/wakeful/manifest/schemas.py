@@ -13,10 +13,10 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from wakeful.manifest.agent import Manifest
-from wakeful.manifest.grants import SCOPE_KINDS
-from wakeful.manifest.policy import Policy
+from wakeful.manifest.rules.policy import Policy
 from wakeful.manifest.service import ServiceManifest
 from wakeful.manifest.skill import SkillManifest
+from wakeful.manifest.tools.grants import SCOPE_KINDS
 from wakeful.manifest.triggers import NAME
 
 _EXACTLY_ONE = {

@@ -10,10 +10,10 @@ from wakeful.manifest.addresses import PublicUrl, check_url
 from wakeful.manifest.known import Known
 from wakeful.manifest.names import Address, Version
 from wakeful.manifest.openapi import Operation
-from wakeful.manifest.package import MANIFEST, Package, required
-from wakeful.manifest.problems import Problem, Problems, gathering, refuse
-from wakeful.manifest.text import read_json
-from wakeful.manifest.written import Fault, Written
+from wakeful.manifest.packages.package import MANIFEST, Package, required
+from wakeful.manifest.reading.problems import Problem, Problems, gathering, refuse
+from wakeful.manifest.reading.text import read_json
+from wakeful.manifest.reading.written import Fault, Written
 from wakeful.net.guard import host_of
 from wakeful.ports.data import Data
 

@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints, ValidationError, field_validator
 
-from wakeful.manifest.front_matter import front_matter
 from wakeful.manifest.known import Known
 from wakeful.manifest.names import Address, Version, slug_of
-from wakeful.manifest.package import MANIFEST, Package, required
-from wakeful.manifest.problems import Problem, Problems, gathering, refuse, shown
-from wakeful.manifest.text import decode, explain, read_json
-from wakeful.manifest.written import Written
+from wakeful.manifest.packages.package import MANIFEST, Package, required
+from wakeful.manifest.reading.front_matter import front_matter
+from wakeful.manifest.reading.problems import Problem, Problems, gathering, refuse, shown
+from wakeful.manifest.reading.text import decode, explain, read_json
+from wakeful.manifest.reading.written import Written
 from wakeful.ports.data import Data
 
 SKILL = "SKILL.md"

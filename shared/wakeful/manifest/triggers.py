@@ -8,9 +8,9 @@ from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_va
 
 from wakeful.manifest.addresses import PublicUrl
 from wakeful.manifest.known import Known
-from wakeful.manifest.problems import refuse, shown
+from wakeful.manifest.reading.problems import refuse, shown
+from wakeful.manifest.reading.written import WHOLE, Fault, Number, Written, exactly_one, known_of
 from wakeful.manifest.schedule import Schedule
-from wakeful.manifest.written import WHOLE, Fault, Number, Written, exactly_one, known_of
 
 NAME = "[a-z0-9_-]{1,48}"
 MAX_PROMPT = 20_000

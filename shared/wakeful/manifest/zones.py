@@ -4,7 +4,7 @@ from functools import cache
 from zoneinfo import ZoneInfo
 
 from wakeful.errors import Invalid
-from wakeful.manifest.problems import shown, suggestion
+from wakeful.manifest.reading.problems import shown, suggestion
 
 
 @cache

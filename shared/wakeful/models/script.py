@@ -16,7 +16,7 @@ import regex
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
 
 from wakeful.errors import Invalid
-from wakeful.manifest.text import explain, parse_json
+from wakeful.manifest.reading.text import explain, parse_json
 from wakeful.models.reply import whole_characters
 from wakeful.ports.data import Data
 from wakeful.ports.model import (

@@ -14,7 +14,7 @@ import tzlocal
 from wakeful.errors import WakefulError
 from wakeful.ports.clock import iso
 from wakeful.ports.queue import Ring
-from wakeful.registry.routines import trigger_of, under_way
+from wakeful.registry.installing.routines import trigger_of, under_way
 from wakeful.routines.machine import Machine
 from wakeful.routines.places import config_file, definitions_file, keys_file
 from wakeful.routines.presence import Presence, sole_daemon

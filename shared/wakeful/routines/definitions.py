@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from wakeful.manifest.edit import save
 from wakeful.manifest.known import Known
-from wakeful.manifest.problems import Problem, Problems, gathering, place_of
+from wakeful.manifest.reading.edit import save
+from wakeful.manifest.reading.problems import Problem, Problems, gathering, place_of
+from wakeful.manifest.reading.text import parse_json
+from wakeful.manifest.reading.written import Written
 from wakeful.manifest.routine import Routine
-from wakeful.manifest.text import parse_json
-from wakeful.manifest.written import Written
 from wakeful.routines.places import definitions_file, private
 
 

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from wakeful.errors import Invalid
+from wakeful.manifest.reading.text import decode
 from wakeful.manifest.routine import Routine
-from wakeful.manifest.text import decode
 from wakeful.models.endpoints import find_endpoint, variable
 from wakeful.routines.places import config_file, keys_file, private
 from wakeful.routines.settings import RoutineSettings

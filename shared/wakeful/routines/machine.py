@@ -13,10 +13,10 @@ from threading import Thread
 from wakeful.engine.following import pauses
 from wakeful.engine.signals import cancel
 from wakeful.errors import Unavailable, WakefulError
-from wakeful.manifest.problems import place_of, refuse
+from wakeful.manifest.reading.problems import place_of, refuse
 from wakeful.manifest.routine import Routine
 from wakeful.ports.clock import Clock
-from wakeful.registry.routines import (
+from wakeful.registry.installing.routines import (
     RoutineRun,
     Standing,
     remove_routine,

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from wakeful.engine.outfit import Outfit
 from wakeful.engine.tool import Tool
 from wakeful.errors import NotFound
-from wakeful.manifest.functions import distinct, function_name
 from wakeful.manifest.routine import Routine
+from wakeful.manifest.tools.functions import distinct, function_name
 from wakeful.routines.places import config_file, definitions_file, keys_file
 from wakeful.routines.settings import read_settings
 from wakeful.routines.shell import shell_tool
 from wakeful.routines.workdir import Workdir
+from wakeful.runs.platform import Platform
 from wakeful.store.routines import SavedRoutine
 from wakeful.store.runs import Run
-from wakeful.wiring.platform import Platform
 from wakeful.wiring.settings import user_folder
 
 if TYPE_CHECKING:

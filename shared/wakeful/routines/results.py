@@ -13,10 +13,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from wakeful.manifest.duration import format_duration
-from wakeful.manifest.edit import save
+from wakeful.manifest.reading.duration import format_duration
+from wakeful.manifest.reading.edit import save
 from wakeful.ports.clock import iso
-from wakeful.registry.routines import RoutineRun
+from wakeful.registry.installing.routines import RoutineRun
 from wakeful.routines.notice import note
 from wakeful.routines.places import private, results_folder
 from wakeful.store.log import Entry

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from wakeful.errors import Invalid, Refused
-from wakeful.manifest.edit import save
+from wakeful.manifest.reading.edit import save
 from wakeful.routines.places import private, state_folder
 
 CARRIED = ("PATH", "LANG", "TZ", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")

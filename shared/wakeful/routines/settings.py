@@ -8,9 +8,9 @@ from pydantic import Field
 from wakeful.errors import Invalid
 from wakeful.manifest.known import Known
 from wakeful.manifest.models import DEFAULT_MODEL, check_model_id
-from wakeful.manifest.problems import shown, suggestion
+from wakeful.manifest.reading.problems import shown, suggestion
+from wakeful.manifest.reading.written import Fault, Written, exactly_one
 from wakeful.manifest.routine import SERVER_NAME, Allowance, Routine, whole_model
-from wakeful.manifest.written import Fault, Written, exactly_one
 from wakeful.routines.places import config_file
 from wakeful.wiring.settings import Config
 

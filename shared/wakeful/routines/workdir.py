@@ -10,7 +10,7 @@ from wakeful.engine.file_tools import MAX_LISTED, EditFile, ReadFile, WriteFile,
 from wakeful.engine.files import MAX_FILE_BYTES, absolute, is_under
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Forbidden, Invalid, NotFound, Refused, TooLarge
-from wakeful.manifest.edit import save
+from wakeful.manifest.reading.edit import save
 from wakeful.ports.data import Data
 
 RESULTS = "/results"

@@ -13,8 +13,8 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 from pydantic import BaseModel, ValidationError
 
 from wakeful.errors import Invalid, Refused
-from wakeful.manifest.text import explain
-from wakeful.registry.programs import Question
+from wakeful.manifest.reading.text import explain
+from wakeful.registry.installing.programs import Question
 from wakeful.sdk.events import ApprovalRequested, RunEvent, RunFinished
 from wakeful.sdk.following import RunFailed, Start, follow, follow_async, succeeded
 from wakeful.sdk.place import at_work, places

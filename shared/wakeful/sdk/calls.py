@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from wakeful.errors import Invalid, Unavailable
-from wakeful.registry.programs import Operation
+from wakeful.registry.installing.programs import Operation
 from wakeful.sdk.events import RunFinished
 from wakeful.sdk.following import OutcomeUnknown, follow, succeeded
 from wakeful.sdk.place import Place, at_work, places

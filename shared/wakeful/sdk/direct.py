@@ -8,13 +8,13 @@ from typing import Any
 
 from wakeful.engine import following, signals
 from wakeful.errors import NotFound
-from wakeful.registry import programs
-from wakeful.registry.programs import Operation, Programs, Question, Signature
-from wakeful.registry.requests import start_once
+from wakeful.registry.installing import programs
+from wakeful.registry.installing.programs import Operation, Programs, Question, Signature
+from wakeful.runs.platform import Platform
+from wakeful.runs.programs import signatures
+from wakeful.runs.starting import start_once
 from wakeful.sdk.place import Check, at_work
 from wakeful.store.runs import Answer, Run
-from wakeful.wiring.platform import Platform
-from wakeful.wiring.programs import signatures
 
 
 class Direct:

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from wakeful.registry.programs import BUILT_IN, Signature
+from wakeful.registry.installing.programs import BUILT_IN, Signature
 
 MARK = "# Written by `wakeful generate`. Run it again rather than editing this."
 _HEAD = f'''\

@@ -15,7 +15,9 @@ from wakeful.engine.outfit import Outfit
 from wakeful.engine.stops import End
 from wakeful.engine.tool import Arguments, Call, Effect, Result, Tool
 from wakeful.errors import NotFound, WakefulError
-from wakeful.registry.accounts import owner_of
+from wakeful.registry.people.accounts import owner_of
+from wakeful.runs.platform import Platform
+from wakeful.runs.programs import ON_TRIGGER, programs_of
 from wakeful.sdk.direct import Direct
 from wakeful.sdk.job_events import JobEvent
 from wakeful.sdk.jobs import Job, describe, load_jobs
@@ -23,8 +25,6 @@ from wakeful.sdk.place import AtWork, at_work, places
 from wakeful.sdk.triggers import Wake
 from wakeful.store import programs
 from wakeful.store.runs import Run
-from wakeful.wiring.platform import Platform
-from wakeful.wiring.programs import ON_TRIGGER, programs_of
 
 log = logging.getLogger(__name__)
 

@@ -13,12 +13,12 @@ from wakeful.backends.local.table import SqliteTable
 from wakeful.engine import following, signals
 from wakeful.errors import NotFound
 from wakeful.manifest.agent import Manifest
-from wakeful.manifest.grants import Grant
-from wakeful.manifest.package import Package, unpack
+from wakeful.manifest.packages.package import Package, unpack
+from wakeful.manifest.tools.grants import Grant
 from wakeful.ports.queue import Ring
 from wakeful.ports.table import Key
-from wakeful.registry.programs import Programs
-from wakeful.registry.unpublished import bring_closure
+from wakeful.registry.installing.programs import Programs
+from wakeful.registry.installing.unpublished import bring_closure
 from wakeful.sdk.direct import Direct
 from wakeful.sdk.login import LOCAL, deployment
 from wakeful.store import due

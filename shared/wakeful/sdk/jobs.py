@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.known import Known
-from wakeful.manifest.problems import shown
-from wakeful.registry.jobs import DeclaredJob, declare_job
+from wakeful.manifest.reading.problems import shown
+from wakeful.registry.installing.jobs import DeclaredJob, declare_job
 from wakeful.sdk import providers, triggers
 from wakeful.sdk.job_events import JobEvent
 from wakeful.sdk.triggers import Trigger

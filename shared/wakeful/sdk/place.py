@@ -9,7 +9,7 @@ from threading import Event, Lock
 from typing import Any, Protocol
 
 from wakeful.errors import Unauthenticated
-from wakeful.registry.programs import Operation, Question, Signature
+from wakeful.registry.installing.programs import Operation, Question, Signature
 from wakeful.sdk.login import LOCAL, deployment
 from wakeful.store.runs import Answer
 from wakeful.wiring.settings import user_folder

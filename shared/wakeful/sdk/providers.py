@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from wakeful.errors import Invalid, NotFound
-from wakeful.manifest.problems import shown, suggestion
-from wakeful.manifest.scopes import complaint, covers
+from wakeful.manifest.reading.problems import shown, suggestion
+from wakeful.manifest.rules.scopes import complaint, covers
 from wakeful.sdk.calls import toolbox
 from wakeful.sdk.job_events import (
     AttioRecord,

@@ -7,7 +7,7 @@ from typing import Any
 
 from wakeful.errors import Unavailable
 from wakeful.ports.data import Data
-from wakeful.registry.programs import Operation, Question, Signature
+from wakeful.registry.installing.programs import Operation, Question, Signature
 from wakeful.sdk.client import Client, path
 from wakeful.sdk.place import Check
 from wakeful.store.runs import Answer

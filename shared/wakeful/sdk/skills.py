@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from wakeful.errors import Invalid
-from wakeful.manifest.grants import WEB, scope_kinds
+from wakeful.manifest.tools.grants import WEB, scope_kinds
 
 Names = str | Iterable[str]
 

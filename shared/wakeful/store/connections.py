@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from wakeful.manifest.grants import Grant
+from wakeful.manifest.tools.grants import Grant
 from wakeful.net.guard import parse
 from wakeful.ports.clock import iso
 from wakeful.store.record import Expiring, Record, Ref, Span

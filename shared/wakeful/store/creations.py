@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, StrictBool, StringConstraints
 
-from wakeful.manifest.package import Kind
+from wakeful.manifest.packages.package import Kind
 from wakeful.ports.data import Data
 from wakeful.ports.folder import FileInfo
 from wakeful.store.record import Record, Ref, Span

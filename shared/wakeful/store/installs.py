@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from wakeful.manifest.policy import Policy
+from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.data import Data
 from wakeful.store.record import Record, Ref, Span
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from wakeful.manifest.policy import Policy
+from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.data import Data
 from wakeful.ports.model import Image
 from wakeful.ports.queue import QueueName

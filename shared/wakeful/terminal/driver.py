@@ -11,12 +11,12 @@ from typing import Any, Self
 from wakeful.engine.following import follow
 from wakeful.engine.signals import cancel
 from wakeful.errors import Invalid
-from wakeful.manifest.policy import Budgets, Policy, check_policy_names, parse_policy
+from wakeful.manifest.rules.policy import Budgets, Policy, check_policy_names, parse_policy
 from wakeful.models.providers import open_model
 from wakeful.models.settings import ModelSettings
 from wakeful.ports.model import Model
-from wakeful.registry.chat import say
-from wakeful.registry.unpublished import package_of
+from wakeful.registry.installing.unpublished import package_of
+from wakeful.runs.chat import say
 from wakeful.store.log import Entry
 from wakeful.store.runs import Run
 from wakeful.terminal.tmux import TmuxSession

@@ -10,9 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from wakeful.engine.files import WORKSPACE, absolute, is_under, writable
 from wakeful.errors import WakefulError
-from wakeful.manifest.problems import shown
+from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.reading.written import WHOLE, Fault, Written, exactly_one
 from wakeful.manifest.triggers import Trigger, TriggerName
-from wakeful.manifest.written import WHOLE, Fault, Written, exactly_one
 from wakeful.manifest.zones import zone, zone_name
 from wakeful.models.script import Pattern, Script
 from wakeful.store.runs import Ending

@@ -5,11 +5,11 @@ from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
 
 from wakeful.errors import Invalid, NotFound
-from wakeful.manifest.problems import shown, suggestion
-from wakeful.manifest.text import decode
+from wakeful.manifest.reading.problems import shown, suggestion
+from wakeful.manifest.reading.text import decode
 from wakeful.manifest.triggers import Trigger, Watch
 from wakeful.net import Response
-from wakeful.registry.chat import say
+from wakeful.runs.chat import say
 from wakeful.store.installs import Install
 from wakeful.store.record import Ref
 from wakeful.store.transaction import Transaction

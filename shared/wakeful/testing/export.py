@@ -11,7 +11,7 @@ from typing import Any
 from wakeful.engine.answers import is_silent
 from wakeful.engine.files import WORKSPACE, absolute, is_under
 from wakeful.errors import NotFound, Refused
-from wakeful.manifest.grants import SKILL_FUNCTIONS, WORKSPACE_FUNCTIONS
+from wakeful.manifest.tools.grants import SKILL_FUNCTIONS, WORKSPACE_FUNCTIONS
 from wakeful.ports.blobs import BlobMissing
 from wakeful.ports.clock import iso
 from wakeful.store import log

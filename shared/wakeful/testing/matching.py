@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import regex
 
-from wakeful.manifest.problems import shown
+from wakeful.manifest.reading.problems import shown
 from wakeful.testing.case import Calls, Text
 
 PATTERN_SECONDS = 2

@@ -13,11 +13,11 @@ from wakeful.engine.outfit import Outfit
 from wakeful.engine.signals import cancel, decide
 from wakeful.engine.tool import Call
 from wakeful.errors import Invalid, Refused, Unavailable
-from wakeful.manifest.functions import service_function
-from wakeful.manifest.grants import Grant, whole
+from wakeful.manifest.tools.functions import service_function
+from wakeful.manifest.tools.grants import Grant, whole
 from wakeful.net import NetSettings
 from wakeful.ports.queue import QUEUES
-from wakeful.registry.packages import agent_release, stored_release
+from wakeful.registry.publishing.packages import agent_release, stored_release
 from wakeful.store import log
 from wakeful.store.installs import Install
 from wakeful.store.notifications import Notification

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from wakeful.engine.tool import Arguments, Call, Effect, Outcome, Result, Tool
-from wakeful.manifest.functions import service_function
-from wakeful.manifest.grants import Grant, whole
+from wakeful.manifest.tools.functions import service_function
+from wakeful.manifest.tools.grants import Grant, whole
 from wakeful.net import Blocked, Net, Response, host_of
 from wakeful.testing.case import Calls, Canned, as_text
 from wakeful.testing.matching import is_call

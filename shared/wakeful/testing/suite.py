@@ -15,14 +15,15 @@ from wakeful.errors import Invalid, WakefulError
 from wakeful.manifest.agent import load_agent
 from wakeful.manifest.models import check_model_id
 from wakeful.manifest.names import slug_of
-from wakeful.manifest.package import Package, read_folder
-from wakeful.manifest.problems import Problem, Problems
-from wakeful.manifest.text import decode, parse_json
-from wakeful.manifest.yaml_text import parse_yaml
+from wakeful.manifest.packages.package import Package, read_folder
+from wakeful.manifest.reading.problems import Problem, Problems
+from wakeful.manifest.reading.text import decode, parse_json
+from wakeful.manifest.reading.yaml_text import parse_yaml
 from wakeful.models.script import ScriptedModel
 from wakeful.ports.data import Data
 from wakeful.ports.sandbox import Sandbox
-from wakeful.registry.packages import agent_release
+from wakeful.registry.publishing.packages import agent_release
+from wakeful.runs.models import open_model
 from wakeful.sandbox.local import ProcessSandbox
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run, RunMark, Usage
@@ -35,7 +36,6 @@ from wakeful.testing.verdict import Attempt, Happened, judge, quoted
 from wakeful.triggers.own import add_own
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.sync import sync_triggers
-from wakeful.wiring.models import open_model
 from wakeful.wiring.settings import Config, known
 
 TESTS = "tests/"

@@ -7,7 +7,7 @@ from typing import Any
 
 from wakeful.engine.answers import is_silent
 from wakeful.engine.files import WORKSPACE
-from wakeful.manifest.problems import Problem, suggestion
+from wakeful.manifest.reading.problems import Problem, suggestion
 from wakeful.ports.data import Data
 from wakeful.store.runs import Run
 from wakeful.testing.case import Counted, Expect, Text

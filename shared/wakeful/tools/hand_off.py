@@ -11,9 +11,9 @@ from wakeful.engine.start import NewRun, start_run
 from wakeful.engine.tool import Call, Effect, Outcome, Pending, Result, Tool, typed_tool
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.agent import Agent
-from wakeful.manifest.functions import function_name
+from wakeful.manifest.tools.functions import function_name
 from wakeful.ports.data import Data
-from wakeful.registry.closure import MAX_DEPTH
+from wakeful.registry.installing.closure import MAX_DEPTH
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run
 from wakeful.store.store import Store

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wakeful.engine.tool import Arguments, Call, Effect, Tool
-from wakeful.manifest.grants import Grant
-from wakeful.manifest.package import MANIFEST
+from wakeful.manifest.packages.package import MANIFEST
 from wakeful.manifest.skill import SKILL, Skill
+from wakeful.manifest.tools.grants import Grant
 from wakeful.ports.folder import Folder
 
 MAX_LISTED_FILES = 100

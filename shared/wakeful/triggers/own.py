@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from wakeful.errors import NotFound, Refused
-from wakeful.manifest.problems import shown
+from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.triggers import Trigger, check_trigger_name
 from wakeful.store.installs import Install
 from wakeful.store.store import Store

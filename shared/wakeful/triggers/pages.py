@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import regex
 
 from wakeful.errors import Invalid, Unavailable
-from wakeful.manifest.problems import shown
+from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.triggers import Watch
 from wakeful.net import Net, Response, host_of
 from wakeful.store.triggers import Reading

@@ -3,7 +3,7 @@
 import math
 
 from wakeful.errors import NotFound
-from wakeful.manifest.problems import shown
+from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.triggers import Watch
 from wakeful.store.deliveries import Closer, Endpoint
 from wakeful.store.installs import Install

@@ -12,8 +12,8 @@ from wakeful.backends.aws.queue import SqsQueue
 from wakeful.backends.aws.table import DynamoTable
 from wakeful.backends.clock import SystemClock
 from wakeful.ports.queue import QUEUES
+from wakeful.runs.platform import Platform
 from wakeful.store.store import Store
-from wakeful.wiring.platform import Platform
 from wakeful.wiring.settings import Config, PlatformSettings
 
 if TYPE_CHECKING:

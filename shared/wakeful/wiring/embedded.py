@@ -10,10 +10,10 @@ from wakeful.engine.outfit import Outfit
 from wakeful.engine.tool import Tool
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import load_agent
-from wakeful.manifest.package import Package
+from wakeful.manifest.packages.package import Package
 from wakeful.manifest.zones import zone_name
 from wakeful.ports.clock import Clock
-from wakeful.registry.unpublished import install_unpublished
+from wakeful.registry.installing.unpublished import install_unpublished
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run
 from wakeful.store.users import User

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from wakeful.errors import TooFrequent, Unavailable, WakefulError
+from wakeful.runs.platform import Platform
 from wakeful.triggers.receiving import Challenge, accept
 from wakeful.triggers.settings import TriggerSettings
-from wakeful.wiring.platform import Platform
 
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 5

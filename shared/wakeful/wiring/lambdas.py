@@ -8,7 +8,7 @@ from aws_lambda_powertools.metrics import MetricUnit
 
 from wakeful.backends.aws.queue import decode
 from wakeful.backends.aws.telemetry import measure
-from wakeful.wiring.platform import Platform
+from wakeful.runs.platform import Platform
 from wakeful.wiring.work import answer, tick
 
 if TYPE_CHECKING:

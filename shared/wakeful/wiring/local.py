@@ -8,8 +8,8 @@ from wakeful.backends.local.blobs import FileBlobs
 from wakeful.backends.local.queue import MemoryQueue
 from wakeful.backends.local.table import SqliteTable
 from wakeful.ports.clock import Clock
+from wakeful.runs.platform import Platform
 from wakeful.store.store import Store
-from wakeful.wiring.platform import Platform
 from wakeful.wiring.settings import Config, PlatformSettings
 
 if TYPE_CHECKING:

@@ -2,9 +2,9 @@
 
 from wakeful.notify import sending
 from wakeful.notify.carrier import NotifySettings, Outlets
+from wakeful.runs.platform import Platform
 from wakeful.store.channels import Send, Trial
 from wakeful.store.notifications import Announce
-from wakeful.wiring.platform import Platform
 from wakeful.wiring.work import Jobs
 
 

@@ -2,15 +2,16 @@
 
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import Agent
-from wakeful.manifest.policy import limits
+from wakeful.manifest.rules.policy import limits
 from wakeful.ports.model import Tokens
-from wakeful.registry import export, removal, unpublished, updates
-from wakeful.registry.closure import Closure
+from wakeful.registry.installing import unpublished, updates
+from wakeful.registry.installing.closure import Closure
+from wakeful.registry.people import export, removal
+from wakeful.runs.platform import Platform
 from wakeful.store.exports import WriteExport
 from wakeful.store.installs import Install
 from wakeful.store.registry_jobs import EraseInstall, EraseUser, Refresh, Retire, Rezone, Spread
 from wakeful.store.users import User
-from wakeful.wiring.platform import Platform
 from wakeful.wiring.work import Jobs
 
 
@@ -33,7 +34,7 @@ def model_of(agent: Agent, chosen: str | None) -> str:
 
 def _model_warning(platform: Platform, user: User, model: str, capped: bool) -> str | None:
     from wakeful.models.prices import HOW_TO_PRICE
-    from wakeful.wiring.models import missing_key, open_model
+    from wakeful.runs.models import missing_key, open_model
 
     remedy = "`wakeful installs set --model` chooses another."
     try:

@@ -54,7 +54,7 @@ class Config:
             return {}
         import tomllib
 
-        from wakeful.manifest.text import decode
+        from wakeful.manifest.reading.text import decode
 
         try:
             return tomllib.loads(decode(self.path.read_bytes(), str(self.path)))

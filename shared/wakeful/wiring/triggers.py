@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from wakeful.errors import Invalid
+from wakeful.runs.platform import Platform
 from wakeful.store.deliveries import Closer, Delivery
 from wakeful.store.due import Claim, Shift
 from wakeful.store.installs import Install
@@ -14,7 +15,6 @@ from wakeful.triggers.planning import find
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.slots import take_slot
 from wakeful.triggers.sweeping import sweep
-from wakeful.wiring.platform import Platform
 from wakeful.wiring.work import Jobs
 
 
@@ -49,9 +49,9 @@ def _permit(platform: Platform, installed: InstalledTrigger) -> Callable[[str], 
     """A watch that the agent made keeps to the install's domains as they are now, redirects included."""
     if not installed.own or (install := platform.store.get(Install.at(installed.install))) is None:
         return None
-    from wakeful.manifest.policy import in_scope
+    from wakeful.manifest.rules.policy import in_scope
     from wakeful.net import host_of
-    from wakeful.registry.packages import agent_release
+    from wakeful.registry.publishing.packages import agent_release
 
     policies = [agent_release(platform.store, install.release)[1].policy, *filter(None, [install.policy])]
     return lambda url: in_scope(policies, "watches.manage", "domains", host_of(url))

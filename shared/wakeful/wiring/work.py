@@ -8,11 +8,11 @@ from typing import Any
 
 from wakeful.errors import WakefulError
 from wakeful.ports.table import Key
+from wakeful.runs.platform import Platform
 from wakeful.store import tick as ticking
 from wakeful.store.claims import claim, give_back
 from wakeful.store.due import SHARDS, Claim, LeaseLost, Shift
 from wakeful.store.record import Job
-from wakeful.wiring.platform import Platform
 
 # A use case ends by finishing its claim, or by planning the row anew. If it raises, the row is tried again.
 UseCase = Callable[[Platform, Claim[Any], Shift], None]
@@ -20,11 +20,11 @@ Jobs = Mapping[type[Job], UseCase]
 
 # A kind, up to its first dot, names the module here whose `JOBS` has it. It is imported on demand.
 AREAS = {
-    "run": "runs",
-    "settle": "settle",
-    "trigger": "triggers",
-    "notify": "notify",
-    "registry": "registry",
+    "run": "runs.configuring",
+    "settle": "wiring.settle",
+    "trigger": "wiring.triggers",
+    "notify": "wiring.notify",
+    "registry": "wiring.registry",
 }
 
 
@@ -49,7 +49,7 @@ def tick(platform: Platform) -> ticking.Ticked:
 
 def _jobs(kind: str) -> Jobs:
     area = AREAS.get(kind.partition(".")[0])
-    return import_module(f"wakeful.wiring.{area}").JOBS if area else {}
+    return import_module(f"wakeful.{area}").JOBS if area else {}
 
 
 def _job_type(kind: str) -> type[Job]:

@@ -12,7 +12,7 @@ from wakeful.backends.local.queue import MemoryQueue
 from wakeful.backends.local.table import SqliteTable
 from wakeful.errors import Unavailable
 from wakeful.ports.queue import QueueName
-from wakeful.wiring.platform import Platform
+from wakeful.runs.platform import Platform
 from wakeful.wiring.work import answer, tick
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from wakeful.manifest.text import decode
-from wakeful.manifest.yaml_text import parse_yaml
+from wakeful.manifest.reading.text import decode
+from wakeful.manifest.reading.yaml_text import parse_yaml
 from wakeful.ports.data import Data
 from wakeful.terminal.bench.task import Build, Unsupported
 from wakeful.terminal.container import Blueprint

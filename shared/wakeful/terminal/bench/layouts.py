@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from wakeful.errors import Invalid, NotFound
-from wakeful.manifest.text import decode
-from wakeful.manifest.yaml_text import parse_yaml
+from wakeful.manifest.reading.text import decode
+from wakeful.manifest.reading.yaml_text import parse_yaml
 from wakeful.ports.data import Data
 from wakeful.terminal.bench.compose import apply_compose, filled
 from wakeful.terminal.bench.task import Build, Task, Tests, Unsupported

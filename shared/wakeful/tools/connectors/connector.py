@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, create_model
 
 from wakeful.engine.tool import Arguments, Call, Effect, Tool, typed_tool
 from wakeful.errors import Invalid, Unavailable
-from wakeful.manifest.scopes import plain_value
+from wakeful.manifest.rules.scopes import plain_value
 from wakeful.manifest.service import Auth, OAuth
 from wakeful.ports.data import Data
 from wakeful.tools.services.api import Access, Api, dump

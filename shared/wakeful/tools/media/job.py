@@ -11,7 +11,7 @@ from pydantic import Field
 from wakeful.engine.files import absolute
 from wakeful.engine.tool import Call, Result
 from wakeful.errors import Invalid, Refused
-from wakeful.manifest.policy import limits
+from wakeful.manifest.rules.policy import limits
 from wakeful.models.account import Account, Upload
 from wakeful.net import Net, Response, Unreachable
 from wakeful.ports.data import Data

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from wakeful.engine.tokens import fitting
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Invalid
-from wakeful.manifest.grants import WEB
+from wakeful.manifest.tools.grants import WEB
 from wakeful.net import Net, Response, host_of
 from wakeful.net.guard import parse
 from wakeful.ports.data import Data

@@ -11,9 +11,9 @@ from pydantic import Field
 
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Invalid
-from wakeful.manifest.grants import WEB
 from wakeful.manifest.models import DEFAULT_MODEL
-from wakeful.manifest.policy import scopes_of
+from wakeful.manifest.rules.policy import scopes_of
+from wakeful.manifest.tools.grants import WEB
 from wakeful.models import prices, responses
 from wakeful.models.account import Account, open_account
 from wakeful.models.settings import Dollars

@@ -1,0 +1,1 @@
+"""Commands for writing, testing and publishing an agent, a service or a skill."""

@@ -1,0 +1,142 @@
+"""`wakeful clone`, `remote add`, `push` and `publish`."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wakeful.cli.addresses import address_of, download, route
+from wakeful.cli.authoring import link
+from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.session import client
+from wakeful.errors import Invalid, NotFound, Refused
+from wakeful.manifest.names import ADDRESS, slug_of
+from wakeful.manifest.packages.package import MANIFEST, find_secrets, kind_of, read_folder, unpack
+from wakeful.manifest.packages.starters import starter
+from wakeful.manifest.reading.edit import save
+from wakeful.manifest.reading.problems import Problems, refuse, shown
+
+if TYPE_CHECKING:
+    from wakeful.sdk.client import Client
+
+Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="An agent, a service or a skill.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="@publisher/slug")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace edits of the draft that the folder has not seen.")
+]
+
+remote = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+
+def clone(
+    id: Id,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Named after it if left out.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a draft into a new folder. A blank one arrives with starter files."""
+    address, deployment = address_of(id), client()
+    folder = folder or Path(address.partition("/")[2])
+    if folder.exists() and (not folder.is_dir() or any(p.name[0] != "." for p in folder.iterdir())):
+        raise Refused(f"{folder} is in use. Name a new or an empty folder.")
+    try:
+        draft = deployment.call("GET", route("creations", address, "draft", "package"))
+    except NotFound as error:
+        raise NotFound(f"{error} `wakeful listing create` makes one.") from None
+    package = unpack(download(draft["url"])) if draft["url"] else starter(draft["kind"], address)
+    revision = package.digest
+    with suppress(Problems):  # A draft that is being edited may have a manifest that cannot be read.
+        package = link.with_id(package, draft["kind"], address)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in package.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    link.note_revision(folder, deployment.url, address, revision)
+    if as_json:
+        say_json({"id": address, "folder": str(folder), "revision": revision})
+    else:
+        say(f"Cloned {address} into {folder}.")
+
+
+@remote.command()
+def add(id: Id, folder: Folder = Path(), as_json: AsJson = False) -> None:
+    """Link a folder to a draft. One of your own that does not exist yet is made by the first push."""
+    address, deployment, package = address_of(id), client(), read_folder(folder)
+    kind = kind_of(package)
+    if not package.files.keys() & {MANIFEST, "SKILL.md"}:
+        raise Invalid(f"{folder} has no {MANIFEST}. Start with `wakeful init`, or use `wakeful clone`.")
+    try:
+        if (theirs := deployment.call("GET", route("creations", address))["kind"]) != kind:
+            raise Refused(f"{address} is of the kind {theirs}, and this folder is not. Use another id.")
+    except NotFound:
+        if not address.startswith(f"@{deployment.call('GET', '/v1/me')['handle']}/"):
+            raise
+    save(folder / MANIFEST, link.with_id(package, kind, address).files[MANIFEST])
+    if as_json:
+        say_json({"id": address})
+    else:
+        say(f"Linked to {address}. `wakeful push` updates its draft.")
+
+
+def push(folder: Folder = Path(), force: Force = False, as_json: AsJson = False) -> None:
+    """Update the draft from a folder. It is made if the id is yours and new."""
+    pushed = push_folder(client(), folder, force)
+    if as_json:
+        say_json(pushed)
+    else:
+        say(f"Pushed {pushed['id']}. Publish it with `wakeful publish --note TEXT`, or on its page:")
+        say(pushed["page"])
+    if pushed["runs_code"]:
+        warn("This agent runs code. Before you publish, try it on the deployment: `wakeful dev --remote`.")
+
+
+def publish(
+    note: Annotated[str, typer.Option(help="What changed.")],
+    folder: Folder = Path(),
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Push the folder, and make a release of it."""
+    if not note.strip():
+        raise Invalid("The note is empty. Say what changed in this release.")
+    deployment = client()
+    pushed = push_folder(deployment, folder, force)
+    body = {"note": note, "revision": pushed["revision"]}
+    release = deployment.call("POST", route("creations", pushed["id"], "releases"), body)
+    if as_json:
+        say_json(release)
+    else:
+        say(f"Published {release['id']} {release['version']}.\n{release['page']}")
+
+
+def push_folder(deployment: "Client", folder: Path, force: bool = False) -> Any:
+    """The deployment checks the folder by its own settings. Only a secret must not even leave the machine."""
+    found = read_folder(folder)
+    if secrets := find_secrets(found):
+        raise Problems(secrets)
+    written = link.linked_id(found)
+    if written is not None and not re.fullmatch(ADDRESS, written):
+        raise refuse(f"{MANIFEST}: id", f"{shown(written)} is not an id. Use @publisher/slug, in lower case.")
+    address = written or _first_id(deployment, folder)
+    kind = kind_of(found)
+    unnamed = written is None and (MANIFEST in found.files or kind == "skill")
+    package = link.with_id(found, kind, address) if unnamed else found
+    base = link.seen_revision(folder, deployment.url, address)
+    body = {"upload": deployment.upload(package.pack()), "base": base, "force": force}
+    pushed = deployment.call("PUT", route("creations", address, "draft"), body)
+    if unnamed:
+        save(folder / MANIFEST, package.files[MANIFEST])
+    link.note_revision(folder, deployment.url, address, pushed["revision"])
+    for warning in pushed["warnings"]:
+        warn(f"warning: {warning}")
+    return pushed
+
+
+def _first_id(deployment: "Client", folder: Path) -> str:
+    handle = deployment.call("GET", "/v1/me")["handle"]
+    if not (slug := slug_of(folder.resolve().name)):
+        raise Invalid(f"The folder's name gives no id. Choose one: `wakeful remote add @{handle}/NAME`.")
+    return f"@{handle}/{slug}"

@@ -1,0 +1,45 @@
+"""`wakeful init`."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wakeful.cli.output import AsJson, say, say_json
+from wakeful.errors import Refused
+from wakeful.manifest.names import slug_of
+from wakeful.manifest.packages.starters import starter
+
+
+class Kind(StrEnum):
+    AGENT = "agent"
+    SERVICE = "service"
+    SKILL = "skill"
+
+
+def init(
+    kind: Annotated[Kind, typer.Argument(help="What to start.")],
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Made if it is missing.")] = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Start an agent, a service or a skill. No file is ever overwritten."""
+    if folder.exists() and not folder.is_dir():
+        raise Refused(f"{folder} is a file. Name a folder.")
+    files = starter(kind.value, name=slug_of(folder.resolve().name)).files
+    present = [name for name in files if (folder / name).exists() or (folder / name).is_symlink()]
+    if present:
+        raise Refused(
+            f"{folder.resolve()} already has {' and '.join(present)}, so nothing was written. "
+            "Name another folder, or check this one with `wakeful validate`."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    if as_json:
+        say_json({"kind": kind.value, "folder": str(folder.resolve()), "files": list(files)})
+        return
+    where = "" if folder == Path() else f" {shlex.quote(str(folder))}"
+    say(f"Wrote {' and '.join(files)} in {folder.resolve()}.")
+    say(f"Edit {next(iter(files))}, then run `wakeful {'dev' if kind is Kind.AGENT else 'validate'}{where}`.")

@@ -1,0 +1,166 @@
+"""`wakeful listing`: what you publish."""
+
+from typing import Annotated, Any
+
+import typer
+
+from wakeful.cli.addresses import route
+from wakeful.cli.authoring.init import Kind
+from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.prompts import confirm
+from wakeful.cli.session import client
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="@publisher/slug")]
+Handle = Annotated[str, typer.Argument(metavar="HANDLE")]
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command("list")
+def list_creations(as_json: AsJson = False) -> None:
+    """What you publish or maintain."""
+    found = list(client().items("/v1/creations"))
+    if as_json:
+        return say_json({"items": found})
+    rows = ([c["id"], c["kind"], _release(c), c["listing"]["name"]] for c in found)
+    return say_table(["id", "kind", "release", "name"], rows, "You have none yet. `wakeful push` makes one.")
+
+
+@app.command()
+def create(id: Id, kind: Annotated[Kind, typer.Option()] = Kind.AGENT, as_json: AsJson = False) -> None:
+    """Make a blank draft."""
+    made = client().call("POST", "/v1/creations", {"id": id, "kind": kind})
+    say_json(made) if as_json else say(f"Made {made['id']}. Start with `wakeful clone {made['id']}`.")
+
+
+@app.command()
+def show(id: Id, as_json: AsJson = False) -> None:
+    """Its listing, maintainers and releases."""
+    deployment = client()
+    creation = deployment.call("GET", route("creations", id))
+    releases = list(deployment.items(route("creations", id, "releases")))
+    if as_json:
+        return say_json({**creation, "releases": releases})
+    _say(creation)
+    current = creation["version"]
+    rows = (
+        [
+            r["version"] + (" (current)" if r["version"] == current else ""),
+            r["created_at"],
+            r["by"],
+            r["note"],
+        ]
+        for r in releases
+    )
+    return say_table(["release", "published", "by", "note"], rows, "It has no release yet.")
+
+
+@app.command("set")
+def edit(
+    id: Id,
+    name: str | None = None,
+    description: str | None = None,
+    icon: Annotated[str | None, typer.Option(help="An emoji, or a few letters.")] = None,
+    price: Annotated[int | None, typer.Option(min=0, help="In credits, each one US cent.")] = None,
+    listed: Annotated[bool | None, typer.Option("--listed/--unlisted")] = None,
+    visitors: Annotated[
+        bool | None, typer.Option(help="Whether anybody may talk to it, at your cost.")
+    ] = None,
+    visitor_credits: Annotated[int | None, typer.Option(min=1, help="A month, for all visitors.")] = None,
+    message_credits: Annotated[int | None, typer.Option(min=1, help="For one message of a visitor.")] = None,
+    messages_per_hour: Annotated[int | None, typer.Option(min=1, help="For each visitor.")] = None,
+    visits_per_hour: Annotated[int | None, typer.Option(min=1, help="New visitors.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Edit the listing. It changes at once, without a release."""
+    caps = {
+        "allowed": visitors,
+        "credits_per_month": visitor_credits,
+        "credits_per_message": message_credits,
+        "messages_per_hour": messages_per_hour,
+        "visits_per_hour": visits_per_hour,
+    }
+    body = {"name": name, "description": description, "icon": icon, "price": price, "listed": listed}
+    given = {key: value for key, value in caps.items() if value is not None}
+    changed = client().call("PATCH", route("creations", id), {**body, "visitors": given})
+    say_json(changed) if as_json else _say(changed)
+
+
+@app.command()
+def diff(id: Id, as_json: AsJson = False) -> None:
+    """How the draft differs from the last release."""
+    found = list(client().items(route("creations", id, "draft", "difference")))
+    if as_json:
+        return say_json({"items": found})
+    for file in found:
+        say(file["diff"] or f"{file['path']}: {file['change']}")
+    return None if found else warn("The draft is the same as the last release.")
+
+
+@app.command()
+def use(id: Id, version: str, as_json: AsJson = False) -> None:
+    """Make a release the current one. Installs move to it as to an update."""
+    changed = client().call("PUT", route("creations", id, "current"), {"version": version})
+    say_json(changed) if as_json else say(f"The current release of {changed['id']} is {changed['version']}.")
+
+
+@app.command("add-maintainer")
+def add_maintainer(id: Id, handle: Handle, as_json: AsJson = False) -> None:
+    """Let a user push, publish, and read observed conversations."""
+    changed = client().call("PUT", route("creations", id, "maintainers", handle))
+    say_json(changed) if as_json else _say(changed)
+
+
+@app.command("remove-maintainer")
+def remove_maintainer(id: Id, handle: Handle) -> None:
+    """Take that right away, or step down yourself."""
+    client().call("DELETE", route("creations", id, "maintainers", handle))
+    say(f"{handle} no longer maintains it.")
+
+
+@app.command()
+def conversations(id: Id, as_json: AsJson = False) -> None:
+    """The chats of an observed agent."""
+    deployment, found = client(), []
+    for chat in deployment.items(route("creations", id, "conversations")):
+        turns = deployment.items(route("creations", id, "conversations", chat["install"], chat["id"]))
+        found.append({**chat, "turns": list(turns)})
+    if as_json:
+        return say_json({"items": found})
+    for chat in found:
+        say(f"--- {chat['created_at']}")
+        for turn in chat["turns"]:
+            say(f"person: {turn['text']}\nagent: {turn['reply'] or ''}")
+    return None if found else warn("There are no observed conversations.")
+
+
+@app.command()
+def withdraw(id: Id, yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False) -> None:
+    """End new installs. Those that exist keep working. A draft that was never published is deleted."""
+    deployment = client()
+    deployment.call("GET", route("creations", id))
+    confirm(f"Withdraw {id}? If it was never published, its draft is deleted.", yes)
+    deployment.call("DELETE", route("creations", id))
+    say(f"Withdrew {id}.")
+
+
+def _release(creation: Any) -> str:
+    return creation["version"] or ("withdrawn" if creation.get("withdrawn") else "unpublished")
+
+
+def _say(creation: Any) -> None:
+    listing, caps = creation["listing"], creation["listing"]["visitors"]
+    facts = [creation["kind"], "listed" if listing["listed"] else "unlisted"]
+    facts += [f"{listing['price']:,} credits"] if listing["price"] else []
+    say(f"{listing['icon']} {listing['name']} ({creation['id']}): {', '.join(facts)}".strip())
+    if listing["description"]:
+        say(listing["description"])
+    if caps["allowed"]:
+        state = "" if listing["listed"] else " They are turned away while it is unlisted."
+        say(
+            f"Visitors: {caps['credits_per_month']:,} credits a month, "
+            f"{caps['credits_per_message']:,} a message; "
+            f"{caps['messages_per_hour']:,} messages each and {caps['visits_per_hour']:,} new an hour.{state}"
+        )
+    say(f"Kept by {', '.join(filter(None, [creation['publisher'], *creation['maintainers']]))}.")
+    say(creation["page"])

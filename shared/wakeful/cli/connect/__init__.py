@@ -1,0 +1,1 @@
+"""`wakeful connect`: giving agents access to an account at another service."""

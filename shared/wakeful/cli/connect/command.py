@@ -1,0 +1,104 @@
+"""`wakeful connect`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.prompts import ask
+from wakeful.cli.session import signed_in
+
+if TYPE_CHECKING:
+    from wakeful.cli.connect.targets import Place
+    from wakeful.tools.services.connecting import Standing
+
+_NAME = "github, gmail, slack, attio, or a service's address or folder. With none, they are listed."
+
+
+def connect(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help=_NAME)] = None,
+    token_stdin: Annotated[
+        bool, typer.Option("--token-stdin", help="Read a token, in place of OAuth.")
+    ] = False,
+    only: Annotated[list[str] | None, typer.Option(metavar="GRANT", help="Such as github.read.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Disconnect.")] = False,
+    local: Annotated[
+        bool, typer.Option("--local", help="For dev, routines and the SDK on this machine.")
+    ] = False,
+    key_stdin: Annotated[
+        bool, typer.Option("--key-stdin", help="As its publisher: read a service's key.")
+    ] = False,
+    client_id: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="As its publisher: set the OAuth client, and read its secret."),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1024, max=65535, help="Where the browser returns to.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page that asks for consent.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Connect one of your accounts, such as GitHub: on the deployment if you are signed in, or else here."""
+    from wakeful.cli.connect.targets import Deployment, ThisMachine
+
+    actions = [token_stdin, remove, key_stdin, client_id is not None]
+    if sum(actions) > 1:
+        raise typer.BadParameter("Give only one of --token-stdin, --remove, --key-stdin and --client-id.")
+    if name is None and (any(actions) or only):
+        raise typer.BadParameter("Say what to connect, as in `wakeful connect github`.")
+    client = signed_in()
+    place: Place = Deployment(client) if client and not local else ThisMachine(client, port)
+    if name is None:
+        return _show_all(place.standings(), as_json)
+    name = place.resolve(name)
+    if remove:
+        revoked = place.disconnect(name)
+        rest = (
+            "and its token is revoked."
+            if revoked
+            else "but its token works until you revoke it at the provider."
+        )
+        return (
+            say_json({"name": name, "revoked": revoked})
+            if as_json
+            else say(f"{name} is disconnected, {rest}")
+        )
+    if key_stdin or client_id is not None:
+        place.set_secret(name, client_id, ask("Key" if key_stdin else "Client secret (empty for none)"))
+        what = "key" if key_stdin else "OAuth client"
+        if client_id is not None:
+            warn(f"Its callback URL is {place.standing(name).callback_url}")
+        return say_json({"name": name}) if as_json else say(f"The {what} of {name} is set {place.where}.")
+
+    before = place.standing(name)
+    if token_stdin or (before.methods == ("token",) and sys.stdin.isatty()):
+        made = place.paste(name, ask(f"Token for {before.title}"), only)
+    else:
+        from wakeful.cli.connect.browser import consent
+
+        made = consent(place, name, only, port or place.usual_port, browser)
+    if as_json:
+        return say_json(made.model_dump(mode="json"))
+    say(f"{made.title} is connected {place.where}" + (f", as {made.account}." if made.account else "."))
+    if isinstance(place, Deployment):
+        warn("For `wakeful dev`, routines and the SDK on this machine, connect it with --local too.")
+    return None
+
+
+def _show_all(standings: "list[Standing]", as_json: bool) -> None:
+    if as_json:
+        return say_json({"items": [each.model_dump(mode="json") for each in standings]})
+    rows = [
+        (
+            each.name,
+            each.status.replace("_", " "),
+            each.account,
+            ", ".join(each.grants or ()),
+            " or ".join(each.methods),
+        )
+        for each in standings
+    ]
+    say_table(("name", "status", "account", "grants", "connects by"), rows, "")
+    callbacks = [f"  {each.name}: {each.callback_url}" for each in standings if each.callback_url]
+    return warn("\n".join(["The callback URL of each OAuth application:", *callbacks]))

@@ -1,0 +1,149 @@
+"""The two places that `wakeful connect` keeps a connection: a deployment, and this machine."""
+
+from pathlib import Path
+from typing import Protocol
+
+from wakeful.errors import Invalid, NotFound
+from wakeful.manifest.packages.package import MANIFEST, read_folder
+from wakeful.manifest.service import Service, load_service
+from wakeful.runs import connections
+from wakeful.sdk.client import Client, path
+from wakeful.tools.connectors import NAMES
+from wakeful.tools.services import connecting
+from wakeful.tools.services.connecting import Standing
+from wakeful.tools.services.provider import Provider
+from wakeful.wiring.embedded import LOCAL_USER
+from wakeful.wiring.settings import known
+
+# Fixed, since some providers want the callback registered with its port. `dev` may be holding 8421.
+LOCAL_PORT = 8422
+
+Grants = list[str] | None
+
+
+class Place(Protocol):
+    where: str
+    usual_port: int
+
+    def resolve(self, typed: str) -> str: ...
+    def standings(self) -> list[Standing]: ...
+    def standing(self, name: str) -> Standing: ...
+    def paste(self, name: str, token: str, grants: Grants) -> Standing: ...
+    def begin(self, name: str, grants: Grants, port: int) -> str: ...
+    def finish(self, state: str, code: str) -> Standing: ...
+    def disconnect(self, name: str) -> bool: ...
+    def set_secret(self, name: str, client_id: str | None, secret: str) -> None: ...
+
+
+class Deployment:
+    usual_port = 0
+
+    def __init__(self, client: Client) -> None:
+        self._client, self.where = client, f"on {client.url}"
+
+    def resolve(self, typed: str) -> str:
+        return _read(typed)[0]
+
+    def standings(self) -> list[Standing]:
+        return [Standing.model_validate(item) for item in self._client.items(path("connections"))]
+
+    def standing(self, name: str) -> Standing:
+        return Standing.model_validate(self._client.call("GET", path("connections", *name.split("/"))))
+
+    def paste(self, name: str, token: str, grants: Grants) -> Standing:
+        body = {"token": token, "grants": grants}
+        return Standing.model_validate(self._client.call("PUT", path("connections", *name.split("/")), body))
+
+    def begin(self, name: str, grants: Grants, port: int) -> str:
+        body = {"connector": name, "grants": grants, "port": port}
+        return str(self._client.call("POST", path("oauth"), body)["url"])
+
+    def finish(self, state: str, code: str) -> Standing:
+        body = {"state": state, "code": code}
+        return Standing.model_validate(self._client.call("POST", path("oauth", "finish"), body))
+
+    def disconnect(self, name: str) -> bool:
+        return bool(self._client.call("DELETE", path("connections", *name.split("/")))["revoked"])
+
+    def set_secret(self, name: str, client_id: str | None, secret: str) -> None:
+        _check_published(name)
+        body = {"key": secret} if client_id is None else {"client_id": client_id, "client_secret": secret}
+        self._client.call("PUT", path("service-keys", *name.split("/")), body)
+
+
+class ThisMachine:
+    where, usual_port = "on this machine", LOCAL_PORT
+
+    def __init__(self, client: Client | None, port: int | None) -> None:
+        """`client` is asked only where a published service is."""
+        self._client, self._url = client, f"http://127.0.0.1:{port or LOCAL_PORT}"
+        self._platform = connections.machine_platform()
+        self._keyring, self._net = connections.keyring_of(self._platform, LOCAL_USER), self._platform.net
+        self._providers = {name: connections.built_in(self._platform.config, name) for name in NAMES}
+
+    def resolve(self, typed: str) -> str:
+        name, service = _read(typed)
+        if service:
+            self._providers[name] = connections.published(name, service)
+        return name
+
+    def standings(self) -> list[Standing]:
+        names = connecting.connection_names(self._keyring, LOCAL_USER, NAMES)
+        return [
+            connecting.standing(self._keyring, LOCAL_USER, n, self._providers.get(n), self._url)
+            for n in names
+        ]
+
+    def standing(self, name: str) -> Standing:
+        return connecting.standing(self._keyring, LOCAL_USER, name, self._provider(name), self._url)
+
+    def paste(self, name: str, token: str, grants: Grants) -> Standing:
+        connecting.connect_token(self._keyring, self._net, LOCAL_USER, self._provider(name), token, grants)
+        return self.standing(name)
+
+    def begin(self, name: str, grants: Grants, port: int) -> str:
+        return connecting.begin_oauth(self._keyring, LOCAL_USER, self._provider(name), self._url, grants)
+
+    def finish(self, state: str, code: str) -> Standing:
+        flow = connecting.find_flow(self._keyring.store, state)
+        connecting.finish_oauth(self._keyring, self._net, self._provider(flow.name), flow, code)
+        return self.standing(flow.name)
+
+    def disconnect(self, name: str) -> bool:
+        return connecting.disconnect(self._keyring, self._net, LOCAL_USER, name, self._providers.get(name))
+
+    def set_secret(self, name: str, client_id: str | None, secret: str) -> None:
+        _check_published(name)
+        if client_id is None:
+            self._keyring.set_key(self._provider(name), secret)
+        else:
+            self._keyring.set_client(self._provider(name), client_id, secret)
+
+    def _provider(self, name: str) -> Provider:
+        if name not in self._providers and name.startswith("@"):
+            if self._client is None:
+                raise NotFound(f"To find {name}, sign in with `wakeful login`, or give the service's folder.")
+            there = Deployment(self._client).standing(name)
+            if there.api_url and there.auth:
+                self._providers[name] = Provider(name, name, there.api_url, there.auth)
+        return self._providers.get(name) or connections.provider_named(self._platform, LOCAL_USER, name)
+
+
+def _read(typed: str) -> tuple[str, Service | None]:
+    """The name of the connection, and the service if its folder was given."""
+    name = connections.connection_of(typed)
+    if name in NAMES or name.startswith("@") or not Path(typed, MANIFEST).is_file():
+        return name or typed, None
+    service = load_service(read_folder(Path(typed)), known())
+    if service.manifest.id is None:
+        raise Invalid(
+            f'{typed}/{MANIFEST} has no "id". Add the one that agents name it by, such as "@you/crm".'
+        )
+    return service.manifest.id, service
+
+
+def _check_published(name: str) -> None:
+    if name.count("/") != 1:
+        variable = f"WAKEFUL_{name.upper()}_CLIENT"
+        hint = f" The operator sets {variable}_ID and {variable}_SECRET." if name in NAMES else ""
+        raise Invalid(f"Only a service such as @you/crm has a publisher's key or client.{hint}")

@@ -1,0 +1,1 @@
+"""`wakeful dev`: running an agent folder on this machine."""

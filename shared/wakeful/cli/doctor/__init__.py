@@ -1,0 +1,1 @@
+"""`wakeful doctor`: checks of this machine or of a deployment."""

@@ -1,0 +1,79 @@
+"""`wakeful doctor`."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
+
+import typer
+
+from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.errors import WakefulError
+
+
+class Advice(WakefulError):
+    """Raised by a check that found something to improve, and nothing broken."""
+
+
+# It says what it found, or raises what is wrong and what to do.
+Check = Callable[[], str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def doctor(
+    stack: Annotated[
+        str | None, typer.Option(help="Check this deployment, with your AWS credentials.")
+    ] = None,
+    region: Annotated[str | None, typer.Option(help="Default: your AWS configuration's.")] = None,
+    profile: Annotated[str | None, typer.Option(help="An AWS profile.")] = None,
+    redrive: Annotated[
+        bool, typer.Option("--redrive", help="First put dead letters back on their queues.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check this machine, or with --stack a deployment. Exits with 1 if anything is broken."""
+    if stack:
+        checks = _stack_checks(stack, region, profile, redrive)
+    elif redrive or region or profile:
+        raise typer.BadParameter("--redrive, --region and --profile need --stack.")
+    else:
+        from wakeful.cli.doctor.machine import machine_checks
+
+        checks = machine_checks()
+
+    findings, width = [], max(map(len, checks))
+    for name, check in checks.items():
+        findings.append(finding := _examine(name, check))
+        if not as_json:
+            say(f"{finding.status:7}  {name:{width}}  {finding.detail}")
+    healthy = all(finding.status != "failed" for finding in findings)
+    if as_json:
+        say_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})
+    if not healthy:
+        raise typer.Exit(1)
+
+
+def _stack_checks(name: str, region: str | None, profile: str | None, redrive: bool) -> dict[str, Check]:
+    from wakeful.backends.aws.clients import Clients
+    from wakeful.backends.aws.stack import existing_stack
+    from wakeful.cli.doctor.stack import stack_checks
+    from wakeful.ports.queue import QUEUES
+
+    stack = existing_stack(Clients(region, profile), name)
+    if redrive:
+        warn(f"Dead letters put back: {sum(stack.redrive(queue) for queue in QUEUES)}")
+    return stack_checks(stack)
+
+
+def _examine(name: str, check: Check) -> Finding:
+    try:
+        return Finding(name, "ok", check())
+    except Advice as advice:
+        return Finding(name, "warning", str(advice))
+    except (WakefulError, OSError) as error:
+        return Finding(name, "failed", str(error))

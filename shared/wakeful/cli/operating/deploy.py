@@ -1,0 +1,227 @@
+"""`wakeful deploy`."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wakeful.backends.aws.clients import Clients
+from wakeful.backends.aws.parameters import Parameters
+from wakeful.backends.aws.stack import Account, Stack, as_operator, existing_stack, find_account, find_stack
+from wakeful.backends.clock import SystemClock
+from wakeful.cli.operating import sam
+from wakeful.cli.operating.jobs import Shipment, settle_jobs, shipment_of
+from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.errors import Invalid, Refused
+from wakeful.manifest.names import SLUG
+from wakeful.registry.people.accounts import RESERVED_HANDLES, ensure_owner, owner_of
+from wakeful.registry.people.tokens import sign_in_link
+from wakeful.wiring.aws import aws_platform
+from wakeful.wiring.embedded import machine_zone
+
+Region = Annotated[str | None, typer.Option(help="Default: your AWS configuration's.")]
+Profile = Annotated[str | None, typer.Option(help="An AWS profile.")]
+
+# Each run may hold a second function, the sandbox, while it waits for it.
+CAPS = {"ChatConcurrency": 2, "WakeConcurrency": 2, "WatchConcurrency": 1, "DispatchConcurrency": 1}
+JOBS_CAP = "JobsConcurrency"  # It counts only where there are jobs.
+SPARE_CONCURRENCY = 20  # For the API, webhooks and the tick.
+DEFAULT_KEY = "OPENAI_API_KEY"
+
+
+@as_operator()
+def deploy(
+    name: Annotated[str, typer.Option("--stack", help="The CloudFormation stack.")] = "wakeful",
+    region: Region = None,
+    profile: Profile = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the template.")
+    ] = None,
+    secrets: Annotated[
+        list[str] | None,
+        typer.Option("--secret", metavar="NAME", help="Store this variable, such as a model's key, in SSM."),
+    ] = None,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="KEY=VALUE", help="A tag of the stack. KEY= removes it."),
+    ] = None,
+    role: Annotated[
+        str | None, typer.Option("--role-arn", metavar="ARN", help="A role for CloudFormation to act as.")
+    ] = None,
+    jobs: Annotated[Path | None, typer.Option(metavar="FILE", help="A Python file of jobs to ship.")] = None,
+    no_jobs: Annotated[bool, typer.Option("--no-jobs", help="Stop the jobs that the stack has.")] = False,
+    owner: Annotated[str, typer.Option(help="The handle of the first user.")] = "you",
+    yes: Annotated[bool, typer.Option("--yes", help="Ask nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put the platform into your AWS account. Run it again to upgrade: data and settings are kept."""
+    declared = sam.declared_parameters()
+    chosen = dict(_parameter(setting, declared) for setting in settings or ())
+    tagged = dict(map(_tag, tags or ()))
+    _check_names(name, owner)
+    if (jobs and no_jobs) or "JobsFile" in chosen:
+        raise Invalid("Give either --jobs FILE or --no-jobs. They set JobsFile.")
+    if not (yes or sys.stdin.isatty()):
+        raise Invalid("There is no terminal to ask in. Give --yes to deploy without being asked.")
+    keys = {variable: _secret(variable, ask=not yes) for variable in secrets or ()}
+    if missing := sam.missing_programs():
+        raise Refused(" ".join(missing))
+
+    clients = Clients(region, profile)
+    account, before = find_account(clients), find_stack(clients, name)
+    values = {key: spec["Default"] for key, spec in declared.items()}
+    if before:
+        _check_upgradable(before)
+        values |= before.parameters
+        tagged = before.tags | tagged
+    else:
+        chosen = _fitted_caps(values, account) | chosen
+    if jobs or no_jobs:
+        chosen["JobsFile"] = _parameter(f"JobsFile={jobs.name if jobs else ''}", declared)[1]
+    elif values["JobsFile"]:
+        raise Invalid(
+            f"This stack runs the jobs of {values['JobsFile']}. Give --jobs FILE again, or --no-jobs."
+        )
+    values |= chosen
+    shipment = shipment_of(jobs, values["AllowHosts"]) if jobs else Shipment()
+    if values["DomainName"] and not values["CertificateArn"]:
+        raise Invalid("DomainName needs a certificate. Add --set CertificateArn=ARN.")
+    stored = Parameters(clients, f"/wakeful/{name}", SystemClock())
+    keys = keys or ({} if stored else _default_key(ask=not yes))
+
+    _show_plan(name, account, before, chosen, keys)
+    if shipment.files:
+        warn(f"  ship {', '.join(place.removeprefix('code/') for place in shipment.files)}")
+    if advice := quota_advice(values, account):
+        warn(f"warning: {advice}")
+    if not yes:
+        typer.confirm("Go ahead?", abort=True, err=True)
+
+    # The keys go first, so that no function starts without them.
+    for variable, value in keys.items():
+        stored.store(variable, value)
+    # The build needs both. The sandbox keeps no state, so it can follow whichever machine builds it.
+    built_for = {"Architecture": values["Architecture"], "SandboxArchitecture": sam.own_architecture()}
+    target = sam.Target(name, account.region, profile, role, {k: v for k, v in tagged.items() if v})
+    sam.build_and_deploy(target, built_for | chosen, shipment.files)
+    _welcome(existing_stack(clients, name), owner, shipment, as_json)
+
+
+def quota_advice(parameters: Mapping[str, str], account: Account) -> str | None:
+    if _demand(parameters) + SPARE_CONCURRENCY <= account.concurrency:
+        return None
+    return (
+        f"This account may run {account.concurrency} functions at once, and a busy stack can want "
+        f"{_demand(parameters) + SPARE_CONCURRENCY}. Requests would then be refused and runs delayed. "
+        "Ask for more of Lambda's concurrent executions in Service Quotas."
+    )
+
+
+def _demand(parameters: Mapping[str, str]) -> int:
+    jobs = int(parameters[JOBS_CAP]) if parameters.get("JobsFile") else 0
+    return jobs + sum(int(parameters[cap]) * functions for cap, functions in CAPS.items())
+
+
+def _fitted_caps(defaults: Mapping[str, str], account: Account) -> dict[str, str]:
+    """With room for jobs, which may come later. Each holds its function while it waits for other runs."""
+    share = (account.concurrency - SPARE_CONCURRENCY) / (_demand(defaults) + int(defaults[JOBS_CAP]))
+    caps = (*CAPS, JOBS_CAP) if share < 1 else ()
+    return {cap: str(max(int(int(defaults[cap]) * share), 2)) for cap in caps}
+
+
+def _parameter(setting: str, declared: Mapping[str, Mapping[str, Any]]) -> tuple[str, str]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise Invalid(f"--set {setting}: write NAME=VALUE.")
+    if name not in declared:
+        known = get_close_matches(name, declared, 1) or declared
+        raise Invalid(f"--set {name}: the template has no such parameter. Use {', '.join(known)}.")
+    spec = declared[name]
+    if value not in spec.get("AllowedValues", [value]):
+        raise Invalid(f"--set {name}: use one of {', '.join(spec['AllowedValues'])}.")
+    if "MinValue" in spec:
+        low, high = int(spec["MinValue"]), int(spec.get("MaxValue", 10**6))
+        if not (re.fullmatch(r"[0-9]{1,7}", value) and low <= int(value) <= high):
+            raise Invalid(f"--set {name}: use a whole number from {low} to {high}.")
+    if re.search(r"[\"'\\\s]", value) or not re.fullmatch(spec.get("AllowedPattern", ".*"), value):
+        raise Invalid(f"--set {name}: {value!r} will not do. {spec['Description']}")
+    return name, value
+
+
+def _tag(text: str) -> tuple[str, str]:
+    if not (found := re.fullmatch(r"(?!aws:)([\w .:/+@-]{1,128})=([\w .:/=+@-]{0,256})", text)):
+        raise Invalid(f"--tag {text}: write KEY=VALUE, in letters, digits, spaces and _ . : / + - @.")
+    return found[1], found[2]
+
+
+def _check_names(stack: str, owner: str) -> None:
+    # The Scheduler's names are the shortest, and the tick's is made from this one.
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,58}", stack):
+        raise Invalid("--stack: use up to 59 letters, digits and hyphens, and start with a letter.")
+    if not re.fullmatch(SLUG, owner) or owner in RESERVED_HANDLES:
+        raise Invalid("--owner: use a handle of your own, in lower case letters, digits and hyphens.")
+
+
+def _check_upgradable(stack: Stack) -> None:
+    if not {*CAPS, "Architecture"} <= stack.parameters.keys():
+        raise Refused(f"The stack {stack.name} is not Wakeful's. Choose another name with --stack.")
+    stack.check_changeable()
+
+
+def _secret(variable: str, ask: bool) -> str:
+    """Never taken from the command line, which other users and the shell's history can see."""
+    if not re.fullmatch(r"[A-Z][A-Z0-9_]*", variable):
+        raise Invalid(f"--secret takes the name of a variable, such as {DEFAULT_KEY}, and never its value.")
+    value = os.environ.get(variable) or (ask and typer.prompt(variable, hide_input=True, err=True))
+    if not (value and value.strip()):
+        raise Invalid(f"--secret {variable}: that variable is not set.")
+    return value.strip()
+
+
+def _default_key(ask: bool) -> dict[str, str]:
+    if not os.environ.get(DEFAULT_KEY, "").strip():
+        question = f"{DEFAULT_KEY} (empty to skip)"
+        if key := ask and typer.prompt(question, "", hide_input=True, show_default=False, err=True).strip():
+            return {DEFAULT_KEY: key}
+        warn(f"warning: No model key is stored, so runs will fail. Add one with --secret {DEFAULT_KEY}.")
+        return {}
+    if os.environ.get("OPENAI_BASE_URL"):  # Without its address, this key would be sent to OpenAI.
+        raise Invalid(
+            f"OPENAI_BASE_URL is set. To deploy with it: --secret {DEFAULT_KEY} --secret OPENAI_BASE_URL"
+        )
+    return {DEFAULT_KEY: os.environ[DEFAULT_KEY].strip()}
+
+
+def _show_plan(
+    name: str, account: Account, before: Stack | None, chosen: Mapping[str, str], keys: Mapping[str, str]
+) -> None:
+    warn(f"{'Upgrade' if before else 'Create'} the stack {name} in account {account.id}, {account.region}.")
+    for parameter, value in chosen.items():
+        warn(f"  set {parameter} to {value or 'nothing'}")
+    for variable in keys:
+        warn(f"  store {variable} in SSM")
+
+
+def _welcome(stack: Stack, owner: str, shipment: Shipment, as_json: bool) -> None:
+    store, url = aws_platform(stack.environment(), stack.clients).store, stack.outputs["Url"]
+    token = ensure_owner(store, owner, None, machine_zone())
+    for line in settle_jobs(store, shipment.jobs):
+        warn(line)
+    # Only for a new owner: an upgrade often runs in CI, whose log should hold no way in.
+    link = sign_in_link(store, owner_of(store), url) if token else None
+    if (target := stack.outputs.get("DomainTarget")) and not stack.parameters["HostedZoneId"]:
+        warn(f"Point a CNAME record for {stack.parameters['DomainName']} at {target}.")
+    if as_json:
+        say_json({"stack": stack.name, "url": url, "token": token, "link": link})
+        return
+    say(f"Wakeful is at {url}")
+    if token:
+        say(f"Open the console with this link, which works once:\n  {link}")
+        say(
+            f"The owner's token is shown only now. Sign in with:\n  wakeful login --url {url} --token {token}"
+        )

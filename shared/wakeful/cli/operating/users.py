@@ -1,0 +1,233 @@
+"""`wakeful users`: accounts, tokens, and one's own data."""
+
+import io
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wakeful.cli.addresses import download
+from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.prompts import confirm
+from wakeful.cli.session import client
+from wakeful.errors import NotFound, Refused
+from wakeful.sdk.client import path
+
+if TYPE_CHECKING:
+    from wakeful.runs.platform import Platform
+
+Handle = Annotated[str, typer.Argument(metavar="HANDLE")]
+Allowance = Annotated[str | None, typer.Option(metavar="CREDITS", help='US cents a month, or "none".')]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def bootstrap(
+    stack: Annotated[str | None, typer.Option(metavar="NAME", help="A deployed stack.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Or the folder of `wakeful serve`.")
+    ] = None,
+    handle: Annotated[
+        str | None, typer.Option(help='The new owner\'s ("you"), or the user who has lost their token.')
+    ] = None,
+    region: str | None = None,
+    profile: str | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a deployment's owner, or replace a lost token, with AWS credentials."""
+    from wakeful.registry.people import accounts
+    from wakeful.wiring.embedded import machine_zone
+
+    platform = _platform(stack, data, region, profile)
+    user, token = accounts.bootstrap(platform.store, handle, machine_zone())
+    url = platform.public_url if stack else platform.settings.public_url
+    if as_json:
+        say_json({"handle": user.handle, "token": token, "url": url})
+    else:
+        say(f"The token of {user.handle} is shown only now. It replaces the one that this gave before.")
+        say(f"  wakeful login --url {url or 'URL'} --token {token}")
+
+
+@app.command()
+def me(as_json: AsJson = False) -> None:
+    """Your account, and this month's credits."""
+    _say(client().call("GET", "/v1/me"), as_json)
+
+
+@app.command("list")
+def list_users(as_json: AsJson = False) -> None:
+    """Everybody, for the owner."""
+    found = list(client().items("/v1/users"))
+    say_json({"items": found}) if as_json else _table(found)
+
+
+@app.command()
+def invite(handle: Handle, allowance: Allowance = None, as_json: AsJson = False) -> None:
+    """Make a user, with 2,000 credits a month unless you say otherwise, and print their link."""
+    made = client().call("POST", "/v1/users", {"handle": handle, **_allowance(allowance)})
+    if as_json:
+        say_json(made)
+    else:
+        say(f"Send this to {made['user']['handle']}. It signs in once, within seven days:\n{made['url']}")
+        say("They open it in a browser, or run: wakeful login 'LINK'")
+
+
+@app.command("set")
+def change(
+    handle: Annotated[str | None, typer.Argument(metavar="[HANDLE]", help="Yourself if left out.")] = None,
+    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Such as Europe/Madrid.")] = None,
+    allowance: Allowance = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change your time zone, or as the owner an allowance."""
+    if not (body := _allowance(allowance) | ({} if timezone is None else {"timezone": timezone})):
+        raise typer.BadParameter("Give --timezone or --allowance.")
+    deployment = client()
+    own = handle is None or handle.removeprefix("@") == deployment.call("GET", "/v1/me")["handle"]
+    if timezone and not own:
+        raise Refused("Each user sets their own time zone.")
+    _say(deployment.call("PATCH", "/v1/me" if own else path("users", str(handle)), body), as_json)
+
+
+@app.command()
+def remove(handle: Handle, yes: Yes = False) -> None:
+    """Delete a user and all their data: yourself, or as the owner anybody."""
+    deployment = client()
+    own = handle.removeprefix("@") == deployment.call("GET", "/v1/me")["handle"]
+    confirm(f"Delete {handle}, with all installs, conversations, files and connections?", yes)
+    deployment.call("DELETE", "/v1/me" if own else path("users", handle))
+    say(f"Deleted {handle}.")
+
+
+@app.command()
+def tokens(as_json: AsJson = False) -> None:
+    """Your tokens and browser sessions."""
+    found = list(client().items("/v1/tokens"))
+    if as_json:
+        return say_json({"items": found})
+    rows = ([t["id"], t["name"], t["kind"], t["created_at"], t["expires_at"]] for t in found)
+    return say_table(["id", "name", "kind", "made", "expires"], rows, "You have no tokens.")
+
+
+@app.command()
+def token(
+    name: Annotated[str, typer.Argument(help="What it is for.")],
+    days: Annotated[int | None, typer.Option(min=1, help="Until it is revoked if left out.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a token. It is shown only now."""
+    made = client().call("POST", "/v1/tokens", {"name": name, "days": days})
+    say_json(made) if as_json else say(made["token"])
+
+
+@app.command()
+def revoke(name: Annotated[str, typer.Argument(metavar="TOKEN", help="Its id or its name.")]) -> None:
+    """End a token or a browser session."""
+    deployment = client()
+    ids = [found["id"] for found in deployment.items("/v1/tokens") if name in (found["id"], found["name"])]
+    if len(ids) > 1:
+        raise Refused(f"Several tokens have that name. Give one of: {', '.join(ids)}.")
+    if not ids:
+        raise NotFound("You have no token of that id or name. `wakeful users tokens` shows yours.")
+    deployment.call("DELETE", path("tokens", ids[0]))
+    say(f"Revoked {name}.")
+
+
+@app.command()
+def link(as_json: AsJson = False) -> None:
+    """Print a link that signs a browser or another machine in, once, within 15 minutes."""
+    made = client().call("POST", "/v1/me/sign-in-link")
+    say_json(made) if as_json else say(made["url"])
+
+
+@app.command()
+def spend(
+    month: Annotated[str | None, typer.Option(metavar="YYYY-MM")] = None, as_json: AsJson = False
+) -> None:
+    """What your runs cost, by day and agent."""
+    found = list(client().items("/v1/me/spend", month=month))
+    if as_json:
+        return say_json({"items": found})
+    rows = (
+        [s["day"], (s["agent"] or "(removed)") + ("" if s["install"] else " (visitors)"), f"{s['usd']:.4f}"]
+        for s in found
+    )
+    return say_table(["day", "agent", "usd"], rows, "You spent nothing in that month.")
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("wakeful-export.zip"),
+    as_json: AsJson = False,
+) -> None:
+    """Save all your data as one zip file."""
+    if file.exists():
+        raise Refused(f"{file} exists. Name another file.")
+    deployment, pause = client(), 0.05
+    state = deployment.call("POST", "/v1/me/export")
+    warn("Gathering your data.")
+    while not state["ready"]:
+        time.sleep(pause := min(pause * 2, 3))
+        state = deployment.call("GET", "/v1/me/export")
+    count = _join(state["parts"], file)
+    say_json({"file": str(file), "files": count}) if as_json else say(f"Saved {count:,} files in {file}.")
+
+
+def _join(parts: list[str], file: Path) -> int:
+    import zipfile
+
+    with open(file, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as target:
+        try:
+            with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as whole:
+                for url in parts:
+                    with zipfile.ZipFile(io.BytesIO(download(url))) as part:
+                        for name in part.namelist():
+                            whole.writestr(name, part.read(name))
+                return len(whole.namelist())
+        except BaseException:
+            file.unlink()  # Half an export would pass for a whole one.
+            raise
+
+
+def _platform(stack: str | None, data: Path | None, region: str | None, profile: str | None) -> "Platform":
+    if stack and not data:
+        from wakeful.wiring.aws import stack_platform
+
+        return stack_platform(stack, region, profile)
+    if stack or not data:
+        raise typer.BadParameter("Give --stack NAME, or --data DIR for `wakeful serve`.")
+    from wakeful.wiring.local import local_platform
+
+    if not data.is_dir():
+        raise NotFound(f"{data} is no folder. Name the one that `wakeful serve --data` uses.")
+    return local_platform(data)
+
+
+def _allowance(text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {}
+    if text.lower() == "none":
+        return {"allowance": None}
+    if not text.isdecimal() or len(text) > 9:
+        raise typer.BadParameter('Give a whole number of credits, or "none".', param_hint="--allowance")
+    return {"allowance": int(text)}
+
+
+def _say(user: Any, as_json: bool) -> None:
+    say_json(user) if as_json else _table([user])
+
+
+def _table(users: list[Any]) -> None:
+    def row(user: Any) -> list[object]:
+        credits, role = (
+            user["credits"],
+            "owner" if user["owner"] else "invited" if user["invited"] else "user",
+        )
+        bounds = ("no limit" if n is None else f"{n:,.0f}" for n in (user["allowance"], credits["left"]))
+        return [user["handle"], role, user["timezone"], f"{credits['spent'] + credits['paid']:,.1f}", *bounds]
+
+    say_table(["handle", "role", "time zone", "spent", "allowance", "left"], map(row, users), "Nobody.")

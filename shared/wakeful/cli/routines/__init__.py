@@ -1,0 +1,1 @@
+"""`wakeful routine` and `wakeful daemon`."""

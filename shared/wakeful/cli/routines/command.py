@@ -1,0 +1,215 @@
+"""`wakeful routine`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wakeful.cli.events import show
+from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.routines import flags as flag
+from wakeful.cli.routines.daemon import offer_daemon
+from wakeful.cli.routines.hosts import Place, open_place
+from wakeful.cli.routines.views import local_time, say_routine, say_routines, say_runs
+from wakeful.errors import NotFound
+from wakeful.manifest.routine import Routine
+from wakeful.registry.installing.routines import RoutineRun, Standing
+from wakeful.routines import results
+from wakeful.routines.keys import machine_config
+from wakeful.routines.notice import note
+from wakeful.wiring.settings import known
+
+app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
+Wanted = Annotated[
+    str, typer.Argument(metavar="ROUTINE", help="Its id, its exact name, or the start of its id.")
+]
+Remote = Annotated[bool, typer.Option("--remote", help="In the deployment, and not on this machine.")]
+NAME_WORDS = 5
+
+
+@app.command()
+def create(
+    context: typer.Context,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[PROMPT]...", show_default=False)] = None,
+    name: flag.Name = None,
+    prompt: flag.Prompt = None,
+    prompt_file: flag.PromptFile = None,
+    cron: flag.Cron = None,
+    timezone: flag.Timezone = None,
+    provider: flag.Provider = None,
+    model: flag.Model = None,
+    timeout: flag.Timeout = None,
+    token_budget: flag.TokenBudget = None,
+    max_turns: flag.MaxTurns = None,
+    max_tool_calls: flag.MaxToolCalls = None,
+    tools: flag.Tools = None,
+    deny: flag.Deny = None,
+    workdir: flag.Workdir = None,
+    disabled: Annotated[bool, typer.Option("--disabled", help="Do not enable it.")] = False,
+    remote: Remote = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save a routine."""
+    if (prompt := flag.read_prompt(prompt, prompt_file, words)) is None:
+        raise typer.BadParameter("A routine needs a prompt: --prompt, --prompt-file, or arguments.")
+    base = {
+        "name": " ".join(prompt.split()[:NAME_WORDS])[:64] or "routine",
+        "enabled": not disabled,
+        "workdir": None if remote else str(Path.cwd()),
+    }
+    routine = flag.with_flags(base, context.params | {"prompt": prompt}, known(machine_config()))
+    _tell("Created", open_place(remote).save(routine, new=True), remote, as_json)
+
+
+@app.command()
+def edit(
+    context: typer.Context,
+    wanted: Wanted,
+    name: flag.Name = None,
+    prompt: flag.Prompt = None,
+    prompt_file: flag.PromptFile = None,
+    cron: flag.Cron = None,
+    timezone: flag.Timezone = None,
+    provider: flag.Provider = None,
+    model: flag.Model = None,
+    timeout: flag.Timeout = None,
+    token_budget: flag.TokenBudget = None,
+    max_turns: flag.MaxTurns = None,
+    max_tool_calls: flag.MaxToolCalls = None,
+    tools: flag.Tools = None,
+    deny: flag.Deny = None,
+    workdir: flag.Workdir = None,
+    unset: Annotated[
+        list[str] | None, typer.Option(metavar="FLAG", help="Put this back to its default.")
+    ] = None,
+    remote: Remote = False,
+    as_json: AsJson = False,
+) -> None:
+    """Change a routine. Without flags, it opens in your editor."""
+    cleared = {text.lstrip("-").replace("-", "_"): None for text in unset or ()}
+    if wrong := cleared.keys() - (Routine.model_fields.keys() - {"id", "name", "prompt", "enabled"}):
+        raise typer.BadParameter(f"{min(wrong)} is no flag that has a default.", param_hint="--unset")
+    flags = context.params | {"prompt": flag.read_prompt(prompt, prompt_file)}
+    place = open_place(remote)
+    definition = place.standing(place.find(wanted)).definition
+    if cleared or flag.given(flags):
+        kept = {key: value for key, value in definition.items() if key not in cleared}
+        routine = flag.with_flags(kept, flags, known(machine_config()))
+    elif sys.stdin.isatty():
+        routine = flag.in_editor(definition)
+    else:
+        raise typer.BadParameter("Give a flag to change. An editor opens only in a terminal.")
+    _tell("Changed", place.save(routine, new=False), remote, as_json)
+
+
+@app.command("list")
+def list_routines(remote: Remote = False, as_json: AsJson = False) -> None:
+    """Each routine, with its status and its last and next run."""
+    standings = open_place(remote).standings()
+    if as_json:
+        say_json({"items": [standing.model_dump(mode="json") for standing in standings]})
+    else:
+        say_routines(standings, remote)
+
+
+@app.command("show")
+def show_routine(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
+    """A routine's definition and its last run."""
+    place = open_place(remote)
+    standing = place.standing(place.find(wanted))
+    say_json(standing.model_dump(mode="json")) if as_json else say_routine(standing, remote)
+
+
+@app.command()
+def run(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
+    """Run a routine now, and print its reply. It need not be enabled, and needs no daemon."""
+    place = open_place(remote)
+    routine_id = place.find(wanted)
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(ending, signal.default_int_handler)
+    with place.run(routine_id) as events:
+        succeeded = show(events, as_json).get("status") == "success"
+    if succeeded and sys.stdout.isatty() and not remote:
+        note(routine_id, "success", -1)  # The person has just watched it.
+    raise typer.Exit(not succeeded)
+
+
+@app.command()
+def enable(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
+    """Let a routine's schedule fire. This also ends a pause."""
+    place = open_place(remote)
+    _tell("Enabled", place.switch(place.find(wanted), True), remote, as_json)
+
+
+@app.command()
+def disable(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
+    """Keep a routine's schedule from firing."""
+    place = open_place(remote)
+    _tell("Disabled", place.switch(place.find(wanted), False), remote, as_json)
+
+
+@app.command()
+def delete(
+    wanted: Wanted,
+    purge: Annotated[bool, typer.Option("--purge", help="Also remove its stored runs.")] = False,
+    remote: Remote = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a routine, and stop any run of it."""
+    place = open_place(remote)
+    place.delete(routine_id := place.find(wanted, or_deleted=purge), purge)
+    if as_json:
+        return say_json({"id": routine_id, "purged": purge})
+    kept = not remote and results.has_results(routine_id)
+    return say(f"Deleted {routine_id}." + " Its logs stay until you delete it with --purge." * kept)
+
+
+@app.command()
+def logs(
+    wanted: Wanted,
+    last: Annotated[bool, typer.Option("--last", help="Print the summary of the latest run.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=100_000)] = 20,
+    remote: Remote = False,
+    as_json: AsJson = False,
+) -> None:
+    """A routine's runs, newest first."""
+    place = open_place(remote)
+    routine_id = place.find(wanted, or_deleted=True)
+    runs = place.runs(routine_id, 1 if last else limit)
+    if last:
+        _say_last(place, routine_id, runs, remote, as_json)
+    elif as_json:
+        say_json({"items": [_with_files(routine_id, each, remote) for each in runs]})
+    else:
+        say_runs(runs)
+        if runs and not remote:
+            warn(f"Transcripts and summaries are in {results.log_files(routine_id, runs[0])[0].parent}")
+
+
+def _say_last(place: Place, routine_id: str, runs: list[RoutineRun], remote: bool, as_json: bool) -> None:
+    if not runs:
+        raise NotFound(f"{routine_id} has not run yet. `wakeful routine run {routine_id}` runs it now.")
+    summary = place.summary(routine_id, runs[0])
+    say_json(_with_files(routine_id, runs[0], remote) | {"summary": summary}) if as_json else say(
+        summary, end=""
+    )
+
+
+def _with_files(routine_id: str, run: RoutineRun, remote: bool) -> dict[str, Any]:
+    files = [None, None] if remote else map(str, results.log_files(routine_id, run))
+    return run.model_dump() | dict(zip(("transcript_file", "summary_file"), files, strict=True))
+
+
+def _tell(verb: str, standing: Standing, remote: bool, as_json: bool) -> None:
+    if as_json:
+        say_json(standing.model_dump(mode="json"))
+    elif standing.next_run:
+        say(f"{verb} {standing.id}. It runs {standing.schedule}, next at {local_time(standing.next_run)}.")
+    else:
+        by_hand = f"wakeful routine run {standing.id}{' --remote' * remote}"
+        say(f"{verb} {standing.id}. It runs only with `{by_hand}`.")
+    if standing.next_run and not remote:
+        offer_daemon(ask=verb == "Created" and not as_json)

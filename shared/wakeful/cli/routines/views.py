@@ -1,0 +1,73 @@
+"""How routines and their runs read in a terminal."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from wakeful.cli.events import brief
+from wakeful.cli.output import say, say_table, warn
+from wakeful.manifest.reading.duration import format_duration
+from wakeful.registry.installing.routines import RoutineRun, Standing
+
+
+def local_time(instant: str | None) -> str:
+    return f"{datetime.fromisoformat(instant).astimezone():%Y-%m-%d %H:%M}" if instant else "-"
+
+
+def say_routines(standings: Sequence[Standing], remote: bool) -> None:
+    rows = (
+        [
+            each.id,
+            each.status + " (running)" * each.running,
+            f"{local_time(each.last_run.created_at)} {each.last_run.status}" if each.last_run else "-",
+            f"{each.last_run.tokens:,}" if each.last_run else "-",
+            "paused" if each.paused else local_time(each.next_run),
+            each.cron or "manual",
+            brief(each.model or "", 32),
+            brief(each.prompt, 40),
+        ]
+        for each in standings
+    )
+    headings = ["id", "status", "last run", "tokens", "next run", "schedule", "model", "prompt"]
+    say_table(headings, rows, "There are no routines. `wakeful routine create` makes one.")
+    for each in standings:
+        if each.paused:
+            warn(pause_of(each, remote))
+
+
+def pause_of(standing: Standing, remote: bool = False) -> str:
+    resume = f"wakeful routine enable {standing.id}{' --remote' * remote}"
+    return f"{standing.id} is paused until `{resume}`. {standing.paused}"
+
+
+def say_routine(standing: Standing, remote: bool) -> None:
+    limits, written, last = standing.limits, standing.definition, standing.last_run
+    counts = {"tokens": limits.tokens, "model calls": limits.max_turns, "tool calls": limits.max_tool_calls}
+    budgets = [format_duration(limits.timeout) if limits.timeout else "any time"]
+    budgets += [f"{most:,} {what}" if most else f"any number of {what}" for what, most in counts.items()]
+    facts = {
+        "id": standing.id,
+        "name": standing.name,
+        "status": standing.status + " (running)" * standing.running,
+        "paused": standing.paused and pause_of(standing, remote),
+        "schedule": f"{standing.cron}: {standing.schedule}" if standing.cron else "manual",
+        "next run": standing.next_run and local_time(standing.next_run),
+        "model": standing.model,
+        "budgets": ", ".join(budgets),
+        "tools": ", ".join(written.get("tools", ["files", "shell"])) or "none",
+        "deny": ", ".join(written.get("deny", ())),
+        "workdir": written.get("workdir", None if remote else "~"),
+        "last run": f"{local_time(last.created_at)}, {last.status}, {last.tokens:,} tokens"
+        if last
+        else "never",
+        "result": last and brief(last.error or last.reply or "", 400),
+    }
+    say("".join(f"{label:10}{fact}\n" for label, fact in facts.items() if fact))
+    say(standing.prompt)
+
+
+def say_runs(runs: Sequence[RoutineRun]) -> None:
+    rows = (
+        [r.id, local_time(r.created_at), r.status, f"{r.tokens:,}", brief(r.error or r.reply or "", 70)]
+        for r in runs
+    )
+    say_table(["run", "when", "status", "tokens", "result"], rows, "It has not run yet.")

@@ -1,0 +1,1 @@
+"""Commands for installing agents, talking to them and following their runs."""

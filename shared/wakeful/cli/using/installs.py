@@ -1,0 +1,163 @@
+"""`wakeful install` and `wakeful installs`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wakeful.cli.addresses import address_of, route
+from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.prompts import confirm
+from wakeful.cli.session import client, install_id
+from wakeful.cli.using.terms import lines_of
+from wakeful.errors import Invalid, Refused
+from wakeful.sdk.client import path
+
+Name = Annotated[str, typer.Argument(metavar="INSTALL", help="Its id, or @publisher/slug.")]
+PolicyFile = Annotated[Path | None, typer.Option("--policy", help="Your own wakeful.json, to tighten its.")]
+Model = Annotated[str | None, typer.Option("--model", metavar="ID", help="provider:model")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Agree without being asked.")]
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+
+def install(
+    agent: Annotated[str, typer.Argument(metavar="@publisher/slug")],
+    policy: PolicyFile = None,
+    model: Model = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show all that an agent may use, then install it and start its triggers."""
+    address, choices, deployment = address_of(agent), _choices(policy, model), client()
+    entry = deployment.call("GET", route("catalogue", address))
+    body = {"agent": address, **choices}
+    if terms := entry["terms"]:  # Without them the deployment refuses, and says why.
+        (warn if as_json else say)("\n".join(lines_of(terms)))
+        confirm(f"{'Keep' if entry['install'] else 'Install'} it on these terms?", yes)
+        body |= {"terms": terms["digest"], "accept_notice": True}
+    made = deployment.call("POST", "/v1/installs", body)
+    if as_json:
+        say_json(made)
+    else:
+        done = "is installed already" if entry["install"] else "is installed"
+        say(f"{address} {made['version']} {done}, as {made['id']}. Talk to it: wakeful chat {made['id']}")
+        for trigger in made["terms"]["triggers"]:
+            if trigger["kind"] == "webhook" and not entry["install"]:
+                say(f"Make the URL of its webhook: wakeful webhook {made['id']} {trigger['name']}")
+    advise(made)
+
+
+@app.command("list")
+def list_installs(as_json: AsJson = False) -> None:
+    """Your installs."""
+    found = list(client().items("/v1/installs"))
+    if as_json:
+        return say_json({"items": found})
+    rows = ([i["id"], i["agent"], i["version"], i["model"], _state(i)] for i in found)
+    return say_table(["id", "agent", "version", "model", "note"], rows, "You have installed nothing yet.")
+
+
+@app.command()
+def search(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[WORDS]")] = None, as_json: AsJson = False
+) -> None:
+    """The agents, services and skills that are listed here."""
+    found = list(client().items("/v1/catalogue", q=" ".join(words or ())))
+    if as_json:
+        return say_json({"items": found})
+    rows = ([e["id"], e["kind"], e["version"], e["price"] or "", e["description"][:60]] for e in found)
+    return say_table(["id", "kind", "version", "credits", "description"], rows, "Nothing was found.")
+
+
+@app.command()
+def show(name: Name, as_json: AsJson = False) -> None:
+    """What an install may use, and what it lacks."""
+    deployment = client()
+    found = deployment.call("GET", path("installs", install_id(deployment, name)))
+    if as_json:
+        return say_json(found)
+    say(f"{found['id']} runs on {found['runs_on']}.\n" + "\n".join(lines_of(found["terms"])))
+    if found["policy"]:
+        say("Your own policy tightens this:")
+        say_json(found["policy"])
+    return advise(found)
+
+
+@app.command("set")
+def configure(
+    name: Name,
+    policy: PolicyFile = None,
+    model: Model = None,
+    no_policy: Annotated[bool, typer.Option("--no-policy", help="Remove your own policy.")] = False,
+    default_model: Annotated[bool, typer.Option("--default-model", help="Go back to the agent's.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Change your own policy or model for an install."""
+    if (policy and no_policy) or (model and default_model):
+        raise typer.BadParameter("Give a policy or a model, or remove it, and not both.")
+    removed = [key for key, flag in (("policy", no_policy), ("model", default_model)) if flag]
+    if not (body := _choices(policy, model) | dict.fromkeys(removed)):
+        raise typer.BadParameter("Give --policy, --model, --no-policy or --default-model.")
+    deployment = client()
+    changed = deployment.call("PATCH", path("installs", install_id(deployment, name)), body)
+    own = "with" if changed["policy"] else "without"
+    say_json(changed) if as_json else say(f"It runs on {changed['runs_on']}, {own} a policy of your own.")
+    advise(changed)
+
+
+@app.command()
+def update(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
+    """See what a waiting update would allow, and consent to it."""
+    deployment = client()
+    own = path("installs", install_id(deployment, name))
+    waiting = deployment.call("GET", f"{own}/update")
+    if waiting["problem"]:
+        raise Refused(waiting["problem"])
+    if not waiting["available"]:
+        return say_json(deployment.call("GET", own)) if as_json else say("It is up to date.")
+    price = [f"It costs {waiting['terms']['price']:,} credits, once."] if waiting["terms"]["price"] else []
+    if lines := [*waiting["widenings"], *price]:
+        (warn if as_json else say)("\n".join(f"- {' '.join(line.split())}" for line in lines))
+        confirm("Allow this?", yes)
+    updated = deployment.call("POST", f"{own}/update", {"terms": waiting["terms"]["digest"]})
+    say_json(updated) if as_json else say(f"{updated['agent']} is updated, at {updated['version']}.")
+    return advise(updated)
+
+
+@app.command()
+def remove(name: Name, yes: Yes = False) -> None:
+    """Stop an install, and delete its conversations, history and workspace."""
+    deployment = client()
+    own = path("installs", install_id(deployment, name))
+    agent = deployment.call("GET", own)["agent"]
+    confirm(f"Remove {agent}, with its conversations, history and workspace?", yes)
+    deployment.call("DELETE", own)
+    say(f"Removed {agent}.")
+
+
+def advise(install: Any) -> None:
+    for connection in install["missing_connections"]:
+        warn(f"warning: It needs your {connection} account. Run `wakeful connect {connection}`.")
+    for warning in install["warnings"]:
+        warn(f"warning: {warning}")
+    if install["held"]:
+        warn(f"warning: An update is held back. See it with `wakeful installs update {install['id']}`.")
+
+
+def _choices(policy: Path | None, model: str | None) -> dict[str, Any]:
+    chosen: dict[str, Any] = {} if model is None else {"model": model}
+    if policy:
+        from wakeful.manifest.rules.policy import parse_policy
+
+        try:
+            chosen["policy"] = parse_policy(policy.read_bytes(), str(policy)).written()
+        except OSError as error:
+            raise Invalid(f"The policy {policy} cannot be read: {error.strerror}.") from None
+    return chosen
+
+
+def _state(install: Any) -> str:
+    if held := install["held"]:
+        return "its update is broken" if held["problem"] else "an update waits for your consent"
+    return "draft" if install["source"] == "draft" else "observed" if install["observed"] else ""

@@ -1,0 +1,60 @@
+"""`wakeful login`."""
+
+import os
+import socket
+from typing import Annotated, Any
+
+import typer
+
+from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.prompts import ask
+from wakeful.errors import Invalid, WakefulError
+from wakeful.sdk.login import remember
+
+SIGN_IN = "/sign-in#"
+
+
+def login(
+    link: Annotated[
+        str | None, typer.Argument(metavar="[LINK]", help="An invitation or a sign-in link.")
+    ] = None,
+    url: Annotated[str | None, typer.Option(envvar="WAKEFUL_URL", help="The deployment.")] = None,
+    token: Annotated[str | None, typer.Option(help="Asked for, or read from a pipe, if left out.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Sign in to a deployment, with a link or with a token."""
+    from wakeful.sdk.client import Client
+
+    given = (link or url or _ask("The deployment's address, or a sign-in link", "--url")).strip()
+    address, is_link, code = given.partition(SIGN_IN)
+    if is_link:
+        name = {"code": code, "name": f"CLI on {socket.gethostname()}"[:100]}
+        token = Client(address, code).call("POST", "/v1/sign-in", name)["token"]
+    token = (token or os.environ.get("WAKEFUL_TOKEN") or _ask("Token", "--token", secret=True)).strip()
+    client = Client(address, token)
+    me = client.call("GET", "/v1/me")
+    remember(client.url, token)
+    if not me["timezone_known"]:
+        me = _with_machine_zone(client, me)
+    if os.environ.get("WAKEFUL_TOKEN", token) != token:
+        warn("warning: WAKEFUL_TOKEN is set, and counts before this sign-in. Unset it.")
+    if as_json:
+        say_json({"url": client.url, **me})
+    else:
+        say(f"Signed in to {client.url} as {me['handle']}. Your time zone is {me['timezone']}.")
+
+
+def _with_machine_zone(client: Any, me: Any) -> Any:
+    from wakeful.wiring.embedded import machine_zone
+
+    try:
+        return client.call("PATCH", "/v1/me", {"timezone": machine_zone()})
+    except WakefulError as error:
+        warn(f"warning: {error} Set yours with `wakeful users set --timezone`.")
+        return me
+
+
+def _ask(what: str, option: str, secret: bool = False) -> str:
+    if answer := ask(what, hidden=secret, lines=True):
+        return answer
+    raise Invalid(f"There was no answer. Give a sign-in link, or {option}.")

@@ -1,0 +1,137 @@
+"""`wakeful notify`."""
+
+from enum import StrEnum
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from wakeful.cli import session
+from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.prompts import ask
+from wakeful.errors import NotFound
+from wakeful.sdk.client import path
+
+app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
+
+
+class Kind(StrEnum):
+    email = "email"
+    webhook = "webhook"
+    slack = "slack"
+    discord = "discord"
+    telegram = "telegram"
+    ntfy = "ntfy"
+
+
+# A Telegram group's id is a negative number, which must not be taken for an option.
+@app.command(context_settings={"ignore_unknown_options": True})
+def add(
+    kind: Kind,
+    to: Annotated[
+        str | None,
+        typer.Argument(help="An e-mail address, a URL or a Telegram chat. Left out, it is asked for."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="What to call it. The default is its kind.")] = None,
+    install: Annotated[str | None, typer.Option(help="Serve only this install or @agent/address.")] = None,
+    whole_reply: Annotated[
+        bool, typer.Option("--whole-reply", help="Send the whole reply, and not just its opening line.")
+    ] = False,
+    secret_stdin: Annotated[
+        bool, typer.Option("--secret-stdin", help="Read a signing secret, or a token, from standard input.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add a channel."""
+    if to and to.startswith("--"):
+        raise typer.BadParameter(f"There is no option {to.partition('=')[0]}.")
+    client = session.client()
+    body = {
+        "kind": kind,
+        "name": name,
+        "install": install and session.install_id(client, install),
+        "whole_reply": whole_reply,
+        "to": to or _ask("Address", hidden=kind not in (Kind.email, Kind.telegram)),
+        "secret": _ask("Token or secret") if secret_stdin or kind is Kind.telegram else None,
+    }
+    channel = client.call("POST", path("channels"), body)
+    if as_json:
+        return say_json(channel)
+    say(f"Added {channel['name']}. Try it with `wakeful notify test {channel['name']}`.")
+    if channel["secret"]:
+        say(f"Its signing secret is shown only now: {channel['secret']}")
+    return None
+
+
+@app.command("list")
+def list_channels(as_json: AsJson = False) -> None:
+    """Your channels, and whether they work."""
+    channels = list(session.client().items(path("channels")))
+    if as_json:
+        return say_json({"items": channels})
+    rows = (
+        [
+            *(channel[key] for key in ("name", "kind", "label")),
+            channel["install"] or "all installs",
+            "whole reply" if channel["whole_reply"] else "opening line",
+            _state(channel),
+        ]
+        for channel in channels
+    )
+    empty = "You have no channels, so notifications go only to your inbox. Add one with `wakeful notify add`."
+    return say_table(["name", "kind", "to", "serves", "carries", "state"], rows, empty)
+
+
+@app.command()
+def test(
+    channel: Annotated[str | None, typer.Argument(help="Its name or id. Without it, all are tested.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a test message."""
+    client = session.client()
+    names = [channel] if channel else [each["name"] for each in client.items(path("channels"))]
+    if not names:
+        raise NotFound("You have no channels. Add one with `wakeful notify add`.")
+    results = []
+    for name in names:
+        results.append(result := {"name": name, **client.call("POST", path("channels", name, "test"))})
+        if not as_json:
+            say(f"{name}: sent.") if result["ok"] else warn(f"{name}: {result['error']}")
+    if as_json:
+        say_json({"items": results})
+    raise typer.Exit(not all(result["ok"] for result in results))
+
+
+@app.command()
+def remove(channel: Annotated[str, typer.Argument(help="Its name or id.")], as_json: AsJson = False) -> None:
+    """Remove a channel, and stop what is still on its way there."""
+    session.client().call("DELETE", path("channels", channel))
+    say_json({"removed": channel}) if as_json else say(f"Removed {channel}.")
+
+
+@app.command()
+def inbox(limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False) -> None:
+    """Your latest notifications, newest first."""
+    notes = list(islice(session.client().items(path("notifications"), limit=min(limit, 200)), limit))
+    if as_json:
+        return say_json({"items": notes})
+    if not notes:
+        warn("Your inbox is empty.")
+    for note in notes:
+        say(f"{note['created_at']}  {note['agent']}\n  {' '.join(note['text'].split())}\n  {note['link']}")
+    return None
+
+
+def _ask(what: str, hidden: bool = True) -> str:
+    if not (line := ask(what, hidden, lines=True)):
+        raise typer.BadParameter(f"The {what.lower()} is missing. Give it as a line on standard input.")
+    return line
+
+
+def _state(channel: dict[str, Any]) -> str:
+    if channel["closed"]:
+        return "closed by its receiver; a test opens it again"
+    if channel["error"]:
+        lost = f", {channel['given_up']} given up" if channel["given_up"] else ""
+        return f"failing{lost}: {channel['error']}"
+    return f"last sent {channel['sent_at']}" if channel["sent_at"] else "not used yet"

@@ -1,0 +1,45 @@
+"""`wakeful webhook`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from wakeful.cli import session
+from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.prompts import ask
+from wakeful.sdk.client import path
+
+
+class Sender(StrEnum):
+    github = "github"
+    stripe = "stripe"
+    slack = "slack"
+    attio = "attio"
+    standard = "standard"
+
+
+def webhook(
+    install: Annotated[
+        str, typer.Argument(metavar="INSTALL", help="An install's id, or its agent's address.")
+    ],
+    trigger: Annotated[str, typer.Argument(metavar="TRIGGER", help="The name of one of its webhooks.")],
+    verify: Annotated[Sender | None, typer.Option(help="Refuse what lacks this kind of signature.")] = None,
+    secret: Annotated[
+        str | None, typer.Option(metavar="S", help="The sender's signing secret. - reads standard input.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make the secret URL of a webhook trigger. It is shown once, and the one before it stops."""
+    if (verify is None) != (secret is None):
+        raise typer.BadParameter("Give --verify and --secret together, or neither.")
+    if secret == "-":
+        secret = ask("Signing secret")
+    client = session.client()
+    route = path("installs", session.install_id(client, install), "triggers", trigger, "url")
+    made = client.call("POST", route, {"verify": verify, "secret": secret})
+    if as_json:
+        say_json(made)
+        return
+    say(made["url"])
+    warn("Keep this URL secret. It is not shown again, and any earlier one has stopped working.")

@@ -1,0 +1,47 @@
+"""The table in which each kind of trigger, connector, channel or model protocol is registered."""
+
+from collections.abc import Iterator, Mapping
+from pkgutil import resolve_name
+from typing import TypeVar, cast
+
+from wakeful.errors import Invalid
+
+T = TypeVar("T")
+
+
+class Kinds(Mapping[str, T]):
+    """Maps names to objects written as `module:attribute`, and imports each only when it is asked for.
+
+    Other packages can add to the table through the entry points of `group`, but cannot replace a built-in.
+    """
+
+    def __init__(self, built_in: Mapping[str, str], group: str | None = None) -> None:
+        self.built_in, self._group = built_in, group
+        self._added: dict[str, str] | None = None
+
+    def __getitem__(self, name: str) -> T:
+        if name in self.built_in:
+            return cast(T, resolve_name(self.built_in[name]))
+        target = self._from_other_packages()[name]
+        try:
+            return cast(T, resolve_name(target))
+        except Exception as error:
+            raise Invalid(f"The plug-in {name} ({target}) cannot be loaded: {error!r}") from error
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.built_in or name in self._from_other_packages()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self.built_in, **self._from_other_packages()})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _from_other_packages(self) -> dict[str, str]:
+        """Looking through the installed packages is slow, so it is done once and only when needed."""
+        if self._added is None:
+            from importlib.metadata import entry_points
+
+            points = entry_points(group=self._group) if self._group else ()
+            self._added = {point.name: point.value for point in points}
+        return self._added

@@ -1,0 +1,71 @@
+"""Recognises keys and tokens by the shapes that their issuers give them."""
+
+import re
+from collections.abc import Iterator
+
+from wakeful.manifest.reading.problems import Problem
+
+MOST_PER_KIND = 5
+
+# Each pattern starts with fixed text, which keeps a scan of 50 MB quick.
+_SHAPES = (
+    ("a private key", rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----[^-]{0,200}?[A-Za-z0-9+/]{40}"),
+    ("an AWS access key", rb"A[KS]IA[A-Z2-7]{16}\b"),
+    ("a model provider's key", rb"sk-(?:(?:proj|svcacct|admin|ant|or)-[\w-]{24,}|[A-Za-z0-9]{32,})"),
+    ("a GitHub token", rb"gh[pousr]_[A-Za-z0-9]{36,}"),
+    ("a GitHub token", rb"github_pat_\w{40,}"),
+    ("a GitLab token", rb"glpat-[\w-]{20,}"),
+    ("a Slack token", rb"xox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}"),
+    ("a Slack webhook", rb"hooks\.slack\.com/services/T\w+/B\w+/\w{20,}"),
+    ("a Discord webhook", rb"discord(?:app)?\.com/api/webhooks/[0-9]+/[\w-]{50,}"),
+    ("a Google key", rb"AIza[\w-]{35}(?![\w-])"),
+    ("a Google token", rb"ya29\.[\w-]{40,}"),
+    ("a Google client secret", rb"GOCSPX-[\w-]{24,}"),
+    ("a Stripe key", rb"sk_live_[A-Za-z0-9]{20,}"),
+    ("a Stripe key", rb"rk_live_[A-Za-z0-9]{20,}"),
+    ("a webhook secret", rb"whsec_[A-Za-z0-9+/]{24,}"),
+    ("an npm token", rb"npm_[A-Za-z0-9]{36}\b"),
+    ("a Hugging Face token", rb"hf_[A-Za-z]{34}\b"),
+    ("a SendGrid key", rb"SG\.[\w-]{22}\.[\w-]{43}"),
+    ("a Wakeful token", rb"wk_[\w-]{32,}"),
+    ("a password in an address", rb"://[\w.%-]{1,64}:(?=[^@\s/]*[0-9])[\w.%~!*+=-]{12,200}@[\w-]"),
+)
+# A value that is given to a telling name: `API_KEY=...`, `"client_secret": "..."`, `Bearer ...`.
+_ASSIGNED = re.compile(rb"""(?:["']?[ \t]*[:=][ \t]*["']?|[ ])([A-Za-z0-9+/_.=-]{24,})""")
+_TELLING_NAMES = (rb"api[_-]?key", b"secret", b"secret_access_key", b"access_token", b"password", b"bearer")
+_PLACEHOLDER = re.compile(rb"(?i)example|your|xxxx|dummy|placeholder|redacted|changeme|(.)\1{7}")
+
+
+def secrets_in(name: str, content: bytes) -> Iterator[Problem]:
+    text = content.replace(b"\0", b"")  # Makes the Latin letters of UTF-16 readable too.
+    lines: dict[int, str] = {}
+    for what, positions in _findings(text):
+        for position, _ in zip(positions, range(MOST_PER_KIND), strict=False):
+            lines.setdefault(text.count(b"\n", 0, position) + 1, what)
+    for line, what in sorted(lines.items()):
+        yield Problem(
+            f"{name}: line {line}",
+            f"This looks like {what}, and everyone who installs the package could read it. "
+            "Remove it and revoke it. If it is only a sample, put the word EXAMPLE in it.",
+        )
+
+
+def _findings(text: bytes) -> Iterator[tuple[str, Iterator[int]]]:
+    for what, shape in _SHAPES:
+        yield what, (found.start() for found in re.finditer(shape, text) if _is_real(found, text))
+    lower = text.lower()
+    for telling in _TELLING_NAMES:
+        values = (_ASSIGNED.match(text, found.end()) for found in re.finditer(telling, lower))
+        yield "a key or a password", (value.start() for value in values if value and _is_random(value[1]))
+
+
+def _is_real(found: re.Match[bytes], text: bytes) -> bool:
+    if found[0].startswith(b"-----"):
+        return True
+    inside_word = found[0][:1].isalnum() and text[max(found.start() - 1, 0) : found.start()].isalnum()
+    return not inside_word and not _PLACEHOLDER.search(found[0])
+
+
+def _is_random(value: bytes) -> bool:
+    """Words and names switch between letters and digits once or twice. Random text does it all the time."""
+    return len(re.findall(rb"[A-Za-z][0-9]", value)) >= 3 and not _PLACEHOLDER.search(value)

@@ -1,0 +1,119 @@
+"""Deny rules: `tool`, `tool()`, `tool("glob")` and `tool(key="glob")`.
+
+Where a spelling is in doubt a rule errs towards refusing: case is ignored, and `*` crosses `/` and lines.
+"""
+
+import json
+import posixpath
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, Self
+
+from wakeful.errors import Invalid, WakefulError
+from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.rules.shell import TooTangled, commands
+
+_CALL = re.compile(r"([A-Za-z0-9_-]{1,64})\s*(?:\((.*)\))?", re.S)
+_GLOB = re.compile(r"""\s*+(?:([\w$.-]+)\s*=\s*)?("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')\s*+(?:,|\Z)""", re.S)
+
+
+@dataclass(frozen=True)
+class DenyRule:
+    tool: str
+    globs: tuple[
+        tuple[str | None, str], ...
+    ] = ()  # (argument, glob), all to match. None is the main argument.
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        malformed = Invalid(
+            f'{shown(text)} is not a deny rule. Write the name of a function: tool, tool("glob") '
+            'or tool(key="glob"), with the glob in quotes.'
+        )
+        if not (call := _CALL.fullmatch(text.strip())):
+            raise malformed
+        inside, position, globs = (call[2] or "").strip(), 0, dict[str | None, str]()
+        while position < len(inside):
+            if not (found := _GLOB.match(inside, position)) or found[1] in globs:
+                raise malformed
+            globs[found[1]] = re.sub(r"""\\(["'\\])""", r"\1", found[2][1:-1])
+            position = found.end()
+        return cls(call[1], tuple(globs.items()))
+
+    def includes(self, other: "DenyRule") -> bool:
+        """Whether this rule surely refuses all that `other` does."""
+        return self.tool == other.tool and set(self.globs) <= set(other.globs)
+
+    def matches(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        *,
+        main_argument: str | None = None,
+        path_arguments: Collection[str] = (),
+        shell_argument: str | None = None,
+        normalise: Callable[[str], str] = posixpath.normpath,
+    ) -> bool:
+        """`normalise` gives the absolute form of a path. For a function with no main argument, all count."""
+
+        def hits(key: str, glob: str) -> bool:
+            for text in _texts(arguments.get(key)):
+                if key in path_arguments:
+                    hit = _hits_path(text, glob, normalise)
+                else:
+                    hit = _hits_shell(text, glob) if key == shell_argument else _hits_text(text, glob)
+                if hit:
+                    return True
+            return False
+
+        main = [main_argument] if main_argument else list(arguments)
+        return name == self.tool and all(
+            any(hits(key, glob) for key in ([named] if named else main)) for named, glob in self.globs
+        )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """A list or an object is hit if any value in it is."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item)
+    elif value is not None:
+        yield value if isinstance(value, str) else json.dumps(value)
+
+
+def _fits(text: str, glob: str) -> bool:
+    text, glob = (unicodedata.normalize("NFC", part).casefold() for part in (text, glob))
+    return text == glob or fnmatchcase(text, glob)
+
+
+def _hits_text(text: str, glob: str) -> bool:
+    # An address gains a final slash when it is normalised, which the author of a rule may not write.
+    return _fits(text.strip(), glob) or _fits(text.strip().removesuffix("/"), glob)
+
+
+def _hits_path(path: str, glob: str, normalise: Callable[[str], str]) -> bool:
+    def absolute(text: str) -> str:
+        try:
+            return normalise(text)
+        except WakefulError:
+            return posixpath.normpath(text)
+
+    full = absolute(path)
+    spellings = (full, full.removeprefix(absolute(".").rstrip("/") + "/"))
+    globs = (glob, absolute(glob) + "/*" * glob.endswith("/"))
+    # With the slash, `secrets/*` also refuses the folder itself.
+    return any(_fits(text + end, each) for text in spellings for end in ("", "/") for each in globs)
+
+
+def _hits_shell(line: str, glob: str) -> bool:
+    try:
+        spellings = [line.strip(), *commands(line)]
+    except TooTangled:
+        return True
+    # With the space, `rm *` also refuses the bare `rm` of `xargs rm`.
+    return any(_fits(text + end, glob) for text in spellings for end in ("", " "))

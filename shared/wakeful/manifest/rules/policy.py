@@ -1,0 +1,242 @@
+"""wakeful.json: what bounds a run. An author, an installer, a routine and an SDK call each give one.
+
+A run is under a list of policies, the author's first. Each later one can tighten and never loosen.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from wakeful.errors import Invalid
+from wakeful.manifest.known import Known
+from wakeful.manifest.reading.duration import Duration, format_duration
+from wakeful.manifest.reading.problems import Problem, Problems, gathering, place_of, shown, suggestion
+from wakeful.manifest.reading.text import read_json
+from wakeful.manifest.reading.written import WHOLE, Fault, Number, Written, known_of
+from wakeful.manifest.rules.deny import DenyRule
+from wakeful.manifest.rules.scopes import complaint, covers
+from wakeful.manifest.tools.grants import ARGUMENTS, WEB, check_id, scope_kinds, whole
+from wakeful.ports.data import Data
+
+Count = Annotated[int, Field(strict=True, ge=0, le=10**15), WHOLE]
+Dollars = Annotated[Number, Field(ge=0)]
+
+
+class Budgets(Written):
+    """0 means no limit."""
+
+    timeout: Duration | None = Field(None, description="Working time of a run. 15m by default.")
+    tokens: Count | None = Field(None, description="Tokens of a run. 1,000,000 by default.")
+    max_turns: Count | None = Field(None, description="Model calls of a run. 50 by default.")
+    max_tool_calls: Count | None = Field(None, description="Tool calls of a run. 50 by default.")
+    usd_per_run: Dollars | None = Field(None, description="US dollars for one run.")
+    usd_per_month: Dollars | None = Field(None, description="US dollars for a calendar month.")
+
+
+def _rule(text: str) -> str:
+    try:
+        DenyRule.parse(text)
+    except Invalid as error:
+        raise ValueError(str(error)) from None
+    return text.strip()
+
+
+class Policy(Written):
+    """What bounds each run of an agent."""
+
+    budgets: Budgets = Field(default_factory=Budgets)
+    scopes: dict[str, dict[str, tuple[str, ...]]] = Field(
+        default_factory=dict,
+        description="Narrows a tool to named domains, repos, channels, objects or labels.",
+    )
+    deny: tuple[Annotated[str, AfterValidator(_rule)], ...] = Field(
+        (), description='Calls that are always refused: tool, tool("glob") or tool(key="glob").'
+    )
+    approvals: tuple[str, ...] = Field((), description="Tool ids and function names that wait for a person.")
+    approval_timeout: Duration | None = Field(None, description="When an approval lapses. 24h by default.")
+    output_schema: dict[str, Any] | None = Field(None, description="A JSON Schema for the final answer.")
+
+    @classmethod
+    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+        scopes = given.get("scopes")
+        for grant, kinds in scopes.items() if isinstance(scopes, dict) else ():
+            if isinstance(kinds, dict):
+                yield from _scope_faults(str(grant), kinds)
+
+    @field_validator("output_schema")
+    @classmethod
+    def _output_schema(cls, schema: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if known_of(info):
+            from wakeful.manifest.rules.output_schema import check_output_schema
+
+            check_output_schema(schema)
+        return schema
+
+
+def _scope_faults(grant: str, kinds: Mapping[str, Any]) -> Iterator[Fault]:
+    try:
+        allowed = scope_kinds(check_id(grant, None))
+    except ValueError as error:
+        yield ("scopes", grant), str(error)
+        return
+    for kind, values in kinds.items():
+        if kind not in allowed:
+            remedy = f"Use {shown(allowed[0])}." if allowed else "It takes none: use a deny rule."
+            yield ("scopes", grant, kind), f"{grant} has no scope {shown(kind)}. {remedy}"
+            continue
+        for index, value in enumerate(values if isinstance(values, list | tuple) else ()):
+            if isinstance(value, str) and (message := complaint(kind, value)):
+                yield ("scopes", grant, kind, index), message
+
+
+def parse_policy(data: bytes | Mapping[str, Any], place: str = "wakeful.json") -> Policy:
+    found: list[Problem] = []
+    with gathering(found):
+        value = read_json(data, place, found) if isinstance(data, bytes) else data
+        policy = Policy.read(value, place, Known())
+    if found:
+        raise Problems(found)
+    return policy
+
+
+class Limits(Data):
+    """The budgets that hold for a run. Times are in seconds, and 0 means no limit."""
+
+    timeout: float = 15 * 60
+    tokens: int = 1_000_000
+    max_turns: int = 50
+    max_tool_calls: int = 50
+    usd_per_run: float = 0
+    usd_per_month: float = 0
+    approval_timeout: float = 24 * 3600
+
+
+def limits(policies: Sequence[Policy]) -> Limits:
+    held = dict(Limits())
+    for index, policy in enumerate(policies):
+        for name, value in (*policy.budgets, ("approval_timeout", policy.approval_timeout)):
+            if value is not None and (index == 0 or _is_looser(held[name], than=value)):
+                held[name] = value
+    return Limits(**held)
+
+
+def _is_looser(limit: float, than: float) -> bool:
+    return than != 0 and (limit == 0 or limit > than)
+
+
+def _scopes(policies: Sequence[Policy], grant: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    # A watch reads pages too, so it must not be a way around the domains of the web tools.
+    fetching = (WEB, f"{WEB}#web_fetch") if grant == "watches.manage" else ()
+    keys = dict.fromkeys((grant, whole(grant), *fetching))
+    for policy in policies:
+        for key in keys:
+            yield from policy.scopes.get(key, {}).items()
+
+
+def in_scope(policies: Sequence[Policy], grant: str, kind: str, value: str) -> bool:
+    """Whether every policy allows `value`: a host name, `owner/repo`, a channel, an object or a label."""
+    lists = (allowed for scoped, allowed in _scopes(policies, grant) if scoped == kind)
+    return all(any(covers(kind, entry, value) for entry in allowed) for allowed in lists)
+
+
+def scopes_of(policies: Sequence[Policy], grant: str) -> dict[str, list[str]]:
+    """What all policies allow together. An absent kind is not narrowed; an empty one allows nothing."""
+    result: dict[str, list[str]] = {}
+    for kind, entries in _scopes(policies, grant):
+        kept = result.setdefault(kind, [])
+        for entry in entries:
+            if in_scope(policies, grant, kind, entry) and not any(covers(kind, k, entry) for k in kept):
+                kept.append(entry)
+    return result
+
+
+def needs_approval(policies: Sequence[Policy], grant: str, function: str) -> bool:
+    names = {function, grant, whole(grant), f"{whole(grant)}#{function}"}
+    return any(names.intersection(policy.approvals) for policy in policies)
+
+
+def loosenings(old: Policy, new: Policy) -> list[str]:
+    """Each way in which `new` allows more than `old`, for an installer to consent to."""
+    found = []
+    for (name, before), (_, after) in zip(limits([old]), limits([new]), strict=True):
+        if _is_looser(after, than=before):
+            was, now = (_amount(name, value) for value in (before, after))
+            found.append(f"The {name} limit goes from {was} to {now}.")
+    for grant in dict.fromkeys((*old.scopes, *new.scopes)):
+        now_allowed = scopes_of([new], grant)
+        for kind, entries in scopes_of([old], grant).items():
+            if kind not in now_allowed:
+                found.append(f"{grant} is no longer kept to the {kind} {', '.join(entries) or '(none)'}.")
+            elif added := [e for e in now_allowed[kind] if not in_scope([old], grant, kind, e)]:
+                found.append(f"{grant} may also reach the {kind} {', '.join(added)}.")
+    rules = [DenyRule.parse(text) for text in new.deny]
+    for text in old.deny:
+        if not any(rule.includes(DenyRule.parse(text)) for rule in rules):
+            found.append(f"{text} is no longer denied.")
+    found += [f"{n} no longer waits for approval." for n in old.approvals if not needs_approval([new], n, n)]
+    return found
+
+
+def _amount(name: str, value: float) -> str:
+    if not value:
+        return "none"
+    if name.endswith("timeout"):
+        return format_duration(value)
+    return f"${value:,.15g}" if name.startswith("usd") else f"{value:,}"
+
+
+def check_policy_names(
+    policy: Policy,
+    grant_ids: Collection[str],
+    function_names: Collection[str] | Mapping[str, Collection[str]],
+    place: str = "wakeful.json",
+) -> None:
+    """Refuses a scope, rule or approval that names nothing: it would look like a guard and be none.
+
+    `function_names` may hold globs. As a mapping, it also gives the names of each function's arguments.
+    An `agent:` grant excuses any name, since the policy binds the other agent's tools too.
+    """
+    found = [Problem(place_of(place, at), why) for at, why in _name_faults(policy, grant_ids, function_names)]
+    if found:
+        raise Problems(found)
+
+
+def _name_faults(policy: Policy, grant_ids: Collection[str], functions: Collection[str]) -> Iterator[Fault]:
+    hands_off = any(grant.startswith("agent:") for grant in grant_ids)
+    ids = {*grant_ids, *map(whole, grant_ids)}
+    scoped_ids = ids | {WEB} if "watches.manage" in ids else ids
+    arguments = functions if isinstance(functions, Mapping) else ARGUMENTS
+
+    def is_function(name: str) -> bool:
+        return hands_off or any(fnmatchcase(name, pattern) for pattern in functions)
+
+    def unknown(name: str, what: str, choices: Collection[str]) -> str:
+        hint = suggestion(name, [choice for choice in choices if "*" not in choice])
+        covered = ", ".join(sorted(choices)) or "none"
+        return f"{shown(name)} is not {what} that this policy covers.{hint} It covers {covered}."
+
+    for grant in policy.scopes:
+        if grant not in scoped_ids and not hands_off:
+            yield ("scopes", grant), unknown(grant, "a tool", ids)
+    for index, rule in enumerate(map(DenyRule.parse, policy.deny)):
+        if not is_function(rule.tool):
+            yield ("deny", index), unknown(rule.tool, "a function", functions)
+        for key, _ in rule.globs:
+            if key is not None and rule.tool in arguments and key not in arguments[rule.tool]:
+                takes = ", ".join(arguments[rule.tool]) or "none"
+                yield ("deny", index), f"{rule.tool} has no argument {shown(key)}. It takes {takes}."
+    for index, name in enumerate(policy.approvals):
+        granted = name in ids or (not {".", ":"} & set(name) and is_function(name))
+        if name.startswith("skill:"):
+            yield ("approvals", index), "A skill is only text, so no call would wait. Name the tools it uses."
+        elif not granted and not (hands_off and _is_id(name)):
+            yield ("approvals", index), unknown(name, "a tool or a function", {*ids, *functions})
+
+
+def _is_id(name: str) -> bool:
+    try:
+        return bool(check_id(name, None))
+    except ValueError:
+        return False

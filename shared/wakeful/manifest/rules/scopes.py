@@ -1,0 +1,41 @@
+"""How the values of each kind of scope are written and compared."""
+
+import re
+
+from wakeful.manifest.addresses import plain_host
+from wakeful.manifest.reading.problems import shown
+
+_REPO = re.compile(r"[a-z0-9_.-]+/(\*|(?!\.\.?$)[a-z0-9_.-]+)")
+
+
+def plain_value(kind: str, value: str) -> str | None:
+    """The one spelling that is compared. None if the value is not of this kind."""
+    if kind == "domains":
+        return plain_host(value)
+    plain = value.strip().lower()
+    if kind == "repos":
+        return plain if _REPO.fullmatch(plain) else None
+    return (plain.removeprefix("#") if kind == "channels" else plain) or None
+
+
+def complaint(kind: str, value: str) -> str | None:
+    if plain_value(kind, value):
+        return None
+    if kind == "domains":
+        return (
+            f'{shown(value)} is not a domain. Write only the name, such as "acme.com". It covers subdomains.'
+        )
+    if kind == "repos":
+        return f'{shown(value)} is not a repository. Write "owner/name", or "owner/*" for all of an owner.'
+    return "The entry is empty. Write a name, or remove it."
+
+
+def covers(kind: str, allowed: str, value: str) -> bool:
+    wide, narrow = plain_value(kind, allowed), plain_value(kind, value)
+    if wide is None or narrow is None:
+        return False
+    if kind == "domains":  # An IP address has all its parts by now, so it can end only itself.
+        return f".{narrow}".endswith(f".{wide}")
+    if kind == "repos" and wide.endswith("/*"):
+        return narrow.startswith(wide[:-1])
+    return wide == narrow

@@ -1,0 +1,1 @@
+"""From a release to an install: consent, dependencies and updates."""

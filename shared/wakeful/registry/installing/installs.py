@@ -1,0 +1,125 @@
+"""Installing a published agent or a draft, and an installer's own policy and model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from wakeful.errors import Invalid, Refused
+from wakeful.manifest.agent import Agent, check_policy
+from wakeful.manifest.known import Known
+from wakeful.manifest.models import check_model_id
+from wakeful.manifest.rules.policy import in_scope, limits, parse_policy, scopes_of
+from wakeful.registry.installing.closure import Closure, check_names, closure_of
+from wakeful.registry.installing.placing import place
+from wakeful.registry.installing.terms import NOTICE
+from wakeful.registry.installing.unpublished import install_unpublished
+from wakeful.registry.installing.updates import agree, align, moved
+from wakeful.registry.people import credits
+from wakeful.registry.publishing import creations, drafts
+from wakeful.registry.publishing.catalogue import current_closure
+from wakeful.store.connections import missing_connections
+from wakeful.store.installs import Install, InstallMark, Source
+from wakeful.store.registry_jobs import Refresh
+from wakeful.store.releases import Release
+from wakeful.store.store import Store
+from wakeful.store.transaction import Transaction
+from wakeful.store.users import User
+
+# An installer's `policy`, as written, and `model`. One that is absent stays, and None removes it.
+Choices = Mapping[str, Any]
+
+
+def installed(store: Store, user: User, address: str, source: Source = "published") -> Install | None:
+    mark = store.get(InstallMark.at(user.id, address, source))
+    return store.get(Install.at(mark.install)) if mark else None
+
+
+def install(
+    store: Store,
+    known: Known,
+    user: User,
+    address: str,
+    choices: Choices,
+    *,
+    terms: str | None = None,
+    accept_notice: bool = False,
+) -> Install:
+    """A user has one install of an agent. Installing again keeps it, and only with `terms` updates it."""
+    if (found := installed(store, user, address)) and terms is None:
+        return configure(store, known, found, choices)
+    closure = current_closure(store, address)
+    chosen = _checked(choices, closure.agent, closure.tools, known)
+    if closure.observed and not accept_notice and not (found and found.observed_after):
+        raise Refused(f'{address} is observed. {NOTICE} To agree, send "accept_notice": true.')
+    agree(store, user, closure, terms)
+    install_id = store.new_id("inst")
+
+    def change(tx: Transaction) -> Install:
+        mark = tx.get(InstallMark.at(tx.need(user.ref).id, address, "published"))
+        new = Install(
+            id=install_id, user=user.id, agent=address, release="", created_at=tx.now, source="published"
+        )
+        made = moved(tx, tx.need(Install.at(mark.install)) if mark else new, closure, consented=True)
+        tx.plan(Refresh(install=made.id))
+        return place(tx, made.but(**chosen))
+
+    made = store.transact(change)
+    align(store, made.id)
+    return made
+
+
+def install_draft(store: Store, known: Known, user: User, address: str, choices: Choices) -> Install:
+    """A maintainer's private trial of the draft as it stands. It has no triggers."""
+    creation = creations.kept(store, user, address)
+    package = drafts.read_draft(store, creation)
+    checked = drafts.check(store, known, address, creation.kind, package)
+    if not isinstance(checked.loaded, Agent):
+        raise Invalid(f"{address} is a {creation.kind}. Only an agent can be talked to.")
+    _checked(choices, checked.loaded, checked.tools, known)
+    credits.check_paid(store, user.id, [tool.address for tool in checked.tools.values() if tool.agent])
+    found = installed(store, user, address, "draft")
+    closure = {grant: release.id for grant, release in checked.tools.items()}
+    install_id = found.id if found else store.new_id("inst")
+    made = install_unpublished(store, user.id, install_id, address, package, checked.loaded, closure, "draft")
+    return configure(store, known, made, choices)
+
+
+def configure(store: Store, known: Known, install: Install, choices: Choices) -> Install:
+    closure = closure_of(store, install)
+    chosen = _checked(choices, closure.agent, closure.tools, known)
+
+    def change(tx: Transaction) -> Install:
+        tx.put(changed := tx.need(install.ref).but(**chosen))
+        return changed
+
+    return store.transact(change) if chosen else install
+
+
+def missing(store: Store, user: str, closure: Closure) -> list[str]:
+    """The connections that the agent or its sub-agents need, and the user has not made."""
+    grants = (grant.id for _, agent in closure.agents.values() for grant in agent.manifest.tools)
+    return missing_connections(store, user, [(grant, closure.tools.get(grant)) for grant in grants])
+
+
+def overruled(install: Install, agent: Agent) -> list[str]:
+    """What the installer's policy asks for in vain, since it can tighten the agent's and never loosen it."""
+    if (own := install.policy) is None:
+        return []
+    both = [agent.policy, own]
+    held, asked = dict(limits(both)), (*own.budgets, ("approval_timeout", own.approval_timeout))
+    names = [name for name, value in asked if value is not None and value != held[name]]
+    for grant in own.scopes:
+        for kind, entries in scopes_of([own], grant).items():
+            if not all(in_scope(both, grant, kind, entry) for entry in entries):
+                names.append(f"the {kind} of {grant}")
+    return [f"Your policy cannot loosen {name}, so the agent's own limit holds." for name in names]
+
+
+def _checked(choices: Choices, agent: Agent, tools: Mapping[str, Release], known: Known) -> dict[str, Any]:
+    chosen: dict[str, Any] = dict.fromkeys(choices.keys() & {"policy", "model"})
+    if written := choices.get("policy"):
+        chosen["policy"] = policy = parse_policy(written, "policy")
+        check_policy(policy, agent.manifest, known, "policy")
+        check_names(policy, agent.manifest, tools, "policy")
+    if (model := choices.get("model")) is not None:
+        chosen["model"] = agent.manifest.models.choose(check_model_id(model, known))
+    return chosen

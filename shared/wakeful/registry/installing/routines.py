@@ -1,0 +1,196 @@
+"""Routines, on a laptop or in a deployment: each is an unpublished install with at most one schedule."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from wakeful.engine.start import NewRun, start_run
+from wakeful.errors import NotFound, Refused, TooFrequent
+from wakeful.manifest.agent import Agent, Manifest
+from wakeful.manifest.models import DEFAULT_MODEL
+from wakeful.manifest.packages.package import Package
+from wakeful.manifest.routine import Routine
+from wakeful.manifest.rules.policy import Limits, Policy, limits
+from wakeful.manifest.schedule import routine_schedule
+from wakeful.manifest.tools.grants import FUNCTIONS, WEB
+from wakeful.manifest.triggers import Trigger
+from wakeful.ports.clock import iso
+from wakeful.ports.data import Data
+from wakeful.registry.installing.unpublished import install_unpublished
+from wakeful.registry.people.removal import uninstall
+from wakeful.store.installs import Install
+from wakeful.store.lanes import Lane, Seat
+from wakeful.store.routines import SavedRoutine
+from wakeful.store.runs import Run, Status
+from wakeful.store.store import Store
+from wakeful.store.transaction import Transaction
+from wakeful.store.triggers import InstalledTrigger
+from wakeful.triggers.firing import MAX_QUEUED, fire_now
+from wakeful.triggers.settings import TriggerSettings
+from wakeful.triggers.sync import switch, sync_triggers
+from wakeful.triggers.upcoming import next_times
+
+TRIGGER = "routine"
+INSTRUCTIONS = "You carry out a routine: a task that your user saved, to be done while they are away."
+
+
+class RoutineRun(Data):
+    id: str
+    status: Status
+    model: str | None
+    created_at: str
+    finished_at: str | None
+    tokens: int
+    seconds: float
+    reply: str | None
+    error: str | None
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(
+            **run.model_dump(include={"id", "status", "model", "reply", "error"}),
+            created_at=iso(run.created_at),
+            finished_at=iso(run.finished_at) if run.finished_at else None,
+            tokens=run.usage.total_tokens,
+            seconds=run.usage.seconds,
+        )
+
+
+class Standing(Data):
+    """How a routine stands."""
+
+    id: str
+    name: str
+    status: Literal["active", "inactive", "error"]
+    enabled: bool
+    paused: str | None  # Why.
+    failures: int  # In a row.
+    cron: str | None
+    schedule: str | None
+    model: str | None
+    prompt: str
+    limits: Limits
+    next_run: str | None
+    last_run: RoutineRun | None  # The latest that has finished.
+    running: bool
+    install: str
+    definition: dict[str, Any]
+
+
+def save_routine(
+    store: Store,
+    user: str,
+    routine: Routine,
+    closure: Mapping[str, str] | None = None,
+    new: bool = False,
+) -> SavedRoutine:
+    """Idempotent, unless it must be `new`. `closure` has a service for each grant beyond the web tools."""
+    install_id, agent = store.new_id("inst"), _agent(routine, closure or {})
+
+    def record(tx: Transaction) -> SavedRoutine:
+        found = tx.get(SavedRoutine.of(user).at(routine.id))
+        if found and new:
+            raise Refused(f"There is already a routine {routine.id}. Edit it, or choose another name.")
+        saved = SavedRoutine(user=user, install=found.install if found else install_id, routine=routine)
+        if saved != found:
+            tx.put(saved)
+        return saved
+
+    saved = store.transact(record)
+    files = {"AGENT.md": INSTRUCTIONS, "routine.json": json.dumps(routine.written(), indent=2)}
+    package = Package({path: text.encode() for path, text in files.items()})
+    install = install_unpublished(store, user, saved.install, routine.id, package, agent, closure)
+    sync_triggers(store, install, agent.manifest.triggers)
+    if (trigger := trigger_of(store, saved)) and trigger.enabled != routine.enabled:
+        switch(store, install.id, TRIGGER, routine.enabled)
+    return saved
+
+
+def switch_routine(store: Store, saved: SavedRoutine, enabled: bool) -> SavedRoutine:
+    """Switching on also ends the pause that ten failures bring."""
+
+    def change(tx: Transaction) -> SavedRoutine:
+        if (found := tx.get(saved.ref)) is None:
+            raise NotFound(f"The routine {saved.routine.id} has just been deleted.")
+        tx.put(switched := found.but(routine=found.routine.but(enabled=enabled)))
+        return switched
+
+    switched = store.transact(change)
+    if trigger_of(store, switched):
+        switch(store, switched.install, TRIGGER, enabled)
+    return switched
+
+
+def remove_routine(store: Store, saved: SavedRoutine) -> None:
+    if install := store.get(Install.at(saved.install)):
+        uninstall(store, install)
+    store.transact(lambda tx: tx.delete(tx.need(saved.ref).ref) if tx.get(saved.ref) else None)
+
+
+def start_routine(store: Store, settings: TriggerSettings, saved: SavedRoutine) -> str:
+    """Gives the id of a run, which waits for any earlier one. It starts also while off or paused."""
+    if trigger := trigger_of(store, saved):
+        return str(fire_now(store, settings, trigger, ()).run_id)
+    run_id, routine = store.new_id("run"), saved.routine
+
+    def change(tx: Transaction) -> Run:
+        if (install := tx.get(Install.at(saved.install))) is None:
+            raise NotFound(f"The routine {routine.id} has just been deleted.")
+        if (lane := tx.get(Lane.at(install.id))) and lane.waiting >= MAX_QUEUED:
+            raise TooFrequent(f"{MAX_QUEUED} runs of this routine already wait their turn.", retry_after=30)
+        seats = (Seat(lane=install.id), Seat(lane=f"wakes#{saved.user}", permits=settings.wakes_per_user))
+        return start_run(
+            tx, NewRun(run_id, install, routine.prompt, title=routine.name, unattended=True, seats=seats)
+        )
+
+    return store.transact(change).id
+
+
+def trigger_of(store: Store, saved: SavedRoutine) -> InstalledTrigger | None:
+    return store.get(InstalledTrigger.of(saved.install).at(TRIGGER))
+
+
+def under_way(store: Store, saved: SavedRoutine) -> list[str]:
+    """The ids of the runs whose turn it is."""
+    trigger = trigger_of(store, saved)
+    lanes = (store.get(Lane.at(name)) for name in (saved.install, *([trigger.id] if trigger else [])))
+    return [run_id for lane in lanes if lane for run_id in lane.holders]
+
+
+def standing(store: Store, saved: SavedRoutine, last_run: RoutineRun | None) -> Standing:
+    routine, trigger = saved.routine, trigger_of(store, saved)
+    enabled, paused = (trigger.enabled, trigger.paused) if trigger else (routine.enabled, None)
+    failing = paused or (last_run and last_run.status != "success")
+    upcoming = next_times(store, trigger, "UTC", 1) if trigger else []
+    return Standing(
+        **routine.model_dump(include={"id", "name", "cron", "model", "prompt"}),
+        status="inactive" if not enabled else "error" if failing else "active",
+        enabled=enabled,
+        paused=paused,
+        failures=trigger.failures if trigger else 0,
+        schedule=trigger.trigger.describe() if trigger else None,
+        limits=limits([Policy(budgets=routine.budgets)]),
+        next_run=iso(upcoming[0]) if upcoming else None,
+        last_run=last_run,
+        running=bool(under_way(store, saved)),
+        install=saved.install,
+        definition=routine.but(enabled=enabled).written(),
+    )
+
+
+def _agent(routine: Routine, closure: Mapping[str, str]) -> Agent:
+    triggers = {}
+    if routine.cron:
+        schedule = routine_schedule(routine.cron, routine.timezone or "user")
+        triggers[TRIGGER] = Trigger(schedule=schedule, prompt=routine.prompt, enabled=routine.enabled)
+    manifest = {
+        "kind": "agent",
+        "models": {"default": routine.model or DEFAULT_MODEL},
+        "tools": [*(f"{WEB}#{name}" for name in FUNCTIONS[WEB] if name in routine.built_in), *closure],
+        "triggers": triggers,
+    }
+    return Agent(
+        manifest=Manifest.model_validate(manifest),
+        policy=Policy(budgets=routine.budgets, deny=routine.deny),
+        instructions=INSTRUCTIONS,
+    )

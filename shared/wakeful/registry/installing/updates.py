@@ -1,0 +1,124 @@
+"""Keeping installs on the current releases. An update that allows more waits for its installer."""
+
+from wakeful.errors import Invalid, NotFound, Refused
+from wakeful.notify.inbox import notify
+from wakeful.registry.installing.closure import Closure, check_names, closure_of
+from wakeful.registry.installing.placing import place
+from wakeful.registry.installing.terms import Terms, terms_of, widenings
+from wakeful.registry.people import credits
+from wakeful.registry.publishing.catalogue import current_closure
+from wakeful.registry.publishing.packages import agent_release
+from wakeful.store.due import Claim
+from wakeful.store.installs import Dependent, HeldUpdate, Install, InstallMark
+from wakeful.store.registry_jobs import Refresh, Rezone, Spread
+from wakeful.store.store import DAY, Store
+from wakeful.store.transaction import Transaction
+from wakeful.store.users import User
+from wakeful.triggers.sync import replan, sync_triggers
+
+CHUNK = 50
+WIDENINGS_TOLD = 5
+
+
+def offer(store: Store, user: User, closure: Closure) -> Terms:
+    return terms_of(closure, credits.prices(store, user.id, list(closure.agents)))
+
+
+def agree(store: Store, user: User, closure: Closure, digest: str | None) -> None:
+    """Takes the price. With a `digest`, only if the terms are still those that the user was shown."""
+    owed = credits.prices(store, user.id, list(closure.agents))
+    if digest not in (None, terms_of(closure, owed).digest):
+        raise Refused(f"{closure.release.address} has changed since you saw what it may use. Look again.")
+    credits.pay(store, user, owed)
+
+
+def moved(tx: Transaction, install: Install, closure: Closure, consented: bool) -> Install:
+    """The install on this closure. Chats are observed only from the consent on, and only while it says so."""
+    observed_after = install.observed_after if closure.observed else None
+    if closure.observed and consented:
+        observed_after = observed_after or tx.store.new_id("conv")
+    return install.but(
+        release=closure.release.id, closure=closure.ids, held=None, observed_after=observed_after
+    )
+
+
+def next_closure(store: Store, install: Install) -> tuple[Closure | None, HeldUpdate | None]:
+    """What the install could move to, if anything, and what holds that back."""
+    if install.source != "published":
+        return None, None
+    try:
+        new = current_closure(store, install.agent)
+        if install.policy:
+            check_names(install.policy, new.agent.manifest, new.tools, "Your policy")
+    except NotFound:  # It was withdrawn, and those who have it keep it.
+        return None, None
+    except Invalid as error:
+        return None, HeldUpdate(problem=str(error))
+    if (new.release.id, new.ids) == (install.release, install.closure):
+        return None, None
+    # A visitor has no accounts to widen into, and accepts the notice at their next message.
+    wider = [] if install.visitor else widenings(closure_of(store, install), new)
+    return new, HeldUpdate(version=new.release.version, widenings=tuple(wider)) if wider else None
+
+
+def refresh(store: Store, claim: Claim[Refresh]) -> None:
+    def change(tx: Transaction) -> HeldUpdate | None:
+        tx.hold(claim)
+        if (install := tx.get(Install.at(claim.job.install))) is None:
+            return None
+        new, held = next_closure(store, install)
+        if new and not held:
+            place(tx, moved(tx, install, new, consented=False))
+        elif held != install.held:
+            tx.put(install.but(held=held))
+            if held and held.widenings:
+                notify(tx, install.user, install.agent, "update", _asking(install, held), install=install.id)
+        return held
+
+    def finish(tx: Transaction) -> None:
+        tx.finish(claim)
+        if held and held.problem:  # What mends it may be a package that this install does not have yet.
+            tx.plan(claim.job, tx.now + DAY)
+
+    held = store.transact(change)
+    align(store, claim.job.install)
+    store.transact(finish)
+
+
+def spread(store: Store, claim: Claim[Spread]) -> None:
+    page = store.page(Dependent.of(claim.job.address), claim.job.after, CHUNK)
+
+    def change(tx: Transaction) -> None:
+        tx.finish(claim)
+        for dependent in page.items:
+            tx.plan(Refresh(install=dependent.install))
+        if page.next:
+            tx.plan(claim.job.but(after=page.next))
+
+    store.transact(change)
+
+
+def align(store: Store, install_id: str) -> None:
+    """Brings its triggers into line with its release, again if an update arrived meanwhile."""
+    aligned = None
+    while (install := store.get(Install.at(install_id))) and install.wakes and install.release != aligned:
+        sync_triggers(store, install, agent_release(store, install.release)[1].manifest.triggers)
+        aligned = install.release
+
+
+def follow_zone(store: Store, user: str) -> None:
+    for mark in store.all(InstallMark.of(user)):
+        if (install := store.get(Install.at(mark.install))) and install.wakes:
+            replan(store, install)
+
+
+def rezone(store: Store, claim: Claim[Rezone]) -> None:
+    follow_zone(store, claim.job.user)
+    store.transact(lambda tx: tx.finish(claim))
+
+
+def _asking(install: Install, held: HeldUpdate) -> str:
+    told, more = held.widenings[:WIDENINGS_TOLD], len(held.widenings) - WIDENINGS_TOLD
+    lines = [*(f"- {line}" for line in told), *([f"- And {more} more."] if more > 0 else [])]
+    how = f"See it with `wakeful installs update {install.agent}`."
+    return "\n".join(["An update allows more, so it waits for your consent.", "", *lines, "", how])

@@ -1,0 +1,1 @@
+"""Users and visitors: signing in, credits, and exporting or deleting their data."""

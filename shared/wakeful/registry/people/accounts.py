@@ -1,0 +1,134 @@
+"""The owner, and the users whom they invite."""
+
+import re
+
+from wakeful.errors import Invalid, NotFound, Refused
+from wakeful.manifest.names import SLUG, slug_of
+from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.zones import zone_name
+from wakeful.registry.installing.updates import follow_zone
+from wakeful.registry.people import tokens
+from wakeful.store.registry_jobs import Rezone
+from wakeful.store.store import DAY, Store
+from wakeful.store.transaction import Transaction
+from wakeful.store.users import Handle, Ownership, User
+
+DEFAULT_ALLOWANCE = 2000
+INVITATION_SECONDS = 7 * DAY
+RESERVED_HANDLES = ("terminus", "wakeful")
+
+
+def ensure_owner(store: Store, handle: str, token: str | None, zone: str) -> str | None:
+    """Makes the owner if there is none. Gives their token only if it has just made one up."""
+    if token is not None and not (token.strip() and token.isascii() and token.strip().isprintable()):
+        raise Invalid("WAKEFUL_OWNER_TOKEN must fit in an HTTP header. Use ASCII letters, digits and signs.")
+    user_id, made = store.new_id("user"), tokens.new_secret()
+
+    def change(tx: Transaction) -> str | None:
+        ownership = tx.get(Ownership.at())
+        if ownership is None:
+            owner = User(id=user_id, handle=handle, timezone=zone, owner=True, created_at=tx.now)
+            enrol(tx, owner)
+        if token:
+            user = ownership.user if ownership else user_id
+            tokens.grant(tx, user, token, "token", "WAKEFUL_OWNER_TOKEN", slot="given")
+        elif ownership is None:
+            tokens.grant(tx, user_id, made, "token", "Bootstrap", slot="bootstrap")
+            return made
+        return None
+
+    return store.transact(change)
+
+
+def bootstrap(store: Store, handle: str | None, zone: str) -> tuple[User, str]:
+    """A token for whoever can reach the store itself. It replaces the one that this gave before.
+
+    It is the owner's, who is made if there is none, unless `handle` names another user.
+    """
+    made = ensure_owner(store, "you" if handle is None else handle, None, zone)
+    user = owner_of(store) if made or handle is None else user_named(store, handle)
+    return user, made or tokens.issue(store, user, "Bootstrap", slot="bootstrap").secret
+
+
+def check_handle(handle: str) -> None:
+    if not re.fullmatch(SLUG, handle) or handle in RESERVED_HANDLES:
+        near = slug_of(handle)
+        raise Invalid(
+            f"{shown(handle)} cannot be a handle. Use lower case letters, digits and hyphens, "
+            f"such as {shown('ada' if near in ('', *RESERVED_HANDLES) else near)}."
+        )
+
+
+def enrol(tx: Transaction, user: User) -> None:
+    check_handle(user.handle)
+    if tx.get(Handle.every().at(user.handle)):
+        raise Refused(f"The handle {user.handle} is taken. Choose another.")
+    tx.put(user)
+    tx.put(Handle(handle=user.handle, user=user.id))
+    if user.owner:
+        tx.put(Ownership(user=user.id))
+
+
+def invite(store: Store, handle: str, allowance: int | None = DEFAULT_ALLOWANCE) -> tuple[User, str]:
+    """The user and their one-time code. Until they sign in, inviting them again replaces the code.
+
+    After that it is refused, since the code would open their conversations to the owner.
+    """
+    user_id, code, handle = store.new_id("user"), tokens.new_secret(), handle.removeprefix("@")
+
+    def change(tx: Transaction) -> User:
+        taken = tx.get(Handle.every().at(handle))
+        user = tx.get(User.at(taken.user)) if taken else None
+        if user and user.invited:
+            tx.put(user := user.but(allowance=allowance))
+        else:
+            user = User(
+                id=user_id,
+                handle=handle,
+                allowance=allowance,
+                created_at=tx.now,
+                invited=True,
+                timezone_known=False,
+            )
+            enrol(tx, user)
+        tokens.grant(tx, user.id, code, "code", "Invitation", seconds=INVITATION_SECONDS, slot="invitation")
+        return user
+
+    return store.transact(change), code
+
+
+def user_named(store: Store, handle: str) -> User:
+    found = store.get(Handle.every().at(handle.removeprefix("@")))
+    if found is None or (user := store.get(User.at(found.user))) is None:
+        raise NotFound(
+            f"There is no user {shown(handle)}. The owner can invite them: `wakeful users invite`."
+        )
+    return user
+
+
+def owner_of(store: Store) -> User:
+    ownership = store.get(Ownership.at())
+    if ownership is None or (owner := store.get(User.at(ownership.user))) is None:
+        raise NotFound("This deployment has no owner yet. Run `wakeful users bootstrap`.")
+    return owner
+
+
+def set_allowance(store: Store, user: User, allowance: int | None) -> User:
+    def change(tx: Transaction) -> User:
+        tx.put(changed := tx.need(user.ref).but(allowance=allowance))
+        return changed
+
+    return store.transact(change)
+
+
+def set_timezone(store: Store, user: User, timezone: str) -> User:
+    zone = zone_name(timezone)
+
+    def change(tx: Transaction) -> User:
+        tx.put(changed := tx.need(user.ref).but(timezone=zone, timezone_known=True))
+        tx.plan(Rezone(user=user.id))
+        return changed
+
+    changed = store.transact(change)
+    follow_zone(store, user.id)
+    return changed

@@ -1,0 +1,209 @@
+"""Removing an install or a user. Either is gone at once, and due rows then erase its data in short steps."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from wakeful.engine.signals import cancel
+from wakeful.errors import Refused
+from wakeful.notify import channels
+from wakeful.registry.installing.placing import displace
+from wakeful.registry.installing.unpublished import delete_release
+from wakeful.registry.people import tokens
+from wakeful.registry.publishing import creations
+from wakeful.store.connections import delete_connections, delete_service_secrets
+from wakeful.store.conversations import Conversation, Turn
+from wakeful.store.creations import Creation, Keeper
+from wakeful.store.due import Claim
+from wakeful.store.erasure import erase_partition, erase_tree
+from wakeful.store.exports import Export
+from wakeful.store.installs import Dependent, Install, InstallMark
+from wakeful.store.notifications import Notification
+from wakeful.store.record import Ref
+from wakeful.store.registry_jobs import EraseInstall, EraseUser
+from wakeful.store.releases import Release, ReleaseMark
+from wakeful.store.runs import Run, RunMark
+from wakeful.store.spend import forget_spend
+from wakeful.store.store import Store
+from wakeful.store.transaction import Transaction
+from wakeful.store.users import Handle, Token, User
+from wakeful.triggers.sync import remove_triggers
+
+STEPS = 500
+WORK_SECONDS = 15
+WAIT_SECONDS = 10  # For cancelled runs to end.
+STRAGGLER_SECONDS = 90  # A request that read the install before its removal may still start a run.
+
+# Each step is a few writes. One that gives True has found something that cannot be erased yet.
+Steps = Iterator[bool | None]
+
+
+def uninstall(store: Store, install: Install) -> None:
+    store.transact(lambda tx: displace(tx, install.id))
+    remove_triggers(store, install.id)
+
+
+def remove_user(store: Store, user: User) -> None:
+    if user.owner:
+        raise Refused("A deployment needs its owner. Remove your installs and creations instead.")
+
+    def change(tx: Transaction) -> None:
+        if tx.get(user.ref):
+            tx.delete(user.ref)
+            tx.plan(EraseUser(user=user.id))
+            if (handle := tx.get(Handle.every().at(user.handle))) and handle.user == user.id:
+                tx.delete(handle.ref)
+
+    store.transact(change)
+
+
+def withdraw(store: Store, user: User, address: str) -> None:
+    """The key of a service with no release goes first, so that no later holder of the address gets it."""
+    creation = creations.kept(store, user, address)
+    if creation.publisher == user.id and not creation.releases:
+        delete_service_secrets(store, address)
+    creations.withdraw(store, user, address)
+
+
+def erase_install(store: Store, claim: Claim[EraseInstall]) -> None:
+    job = claim.job
+    wait = _work(store, _install_steps(store, job.install))
+
+    def change(tx: Transaction) -> None:
+        tx.finish(claim)
+        if wait is not None:
+            tx.plan(job, tx.now + wait)
+        elif not job.last_pass:
+            tx.plan(job.but(last_pass=True), tx.now + STRAGGLER_SECONDS)
+
+    store.transact(change)
+
+
+def erase_user(store: Store, claim: Claim[EraseUser]) -> None:
+    wait = _work(store, _user_steps(store, claim))
+
+    def change(tx: Transaction) -> None:
+        tx.finish(claim)
+        if wait is not None:
+            tx.plan(claim.job, tx.now + wait)
+
+    store.transact(change)
+
+
+def _work(store: Store, steps: Steps) -> float | None:
+    """In how many seconds to go on. None when all is done."""
+    until, waiting, taken = store.clock.now() + WORK_SECONDS, False, 0
+    for step in islice(steps, STEPS):
+        waiting, taken = waiting or bool(step), taken + 1
+        if store.clock.now() > until:
+            return 0
+    return WAIT_SECONDS if waiting else 0 if taken == STEPS else None
+
+
+def _install_steps(store: Store, install: Install) -> Steps:
+    if store.get(install.ref):  # An unpublished install was made again under the same id.
+        return
+    remove_triggers(store, install.id)
+    channels.forget_install(store, install.user, install.id)
+    under_way = False
+    for mark in store.all(RunMark.of(install.id), reverse=True):
+        run = store.get(Run.at(mark.run_id))
+        if run and not run.finished:
+            store.transact(partial(cancel, run_id=run.id, reason="The agent was uninstalled."))
+            yield (under_way := True)
+        else:
+            yield from _run_steps(store, install, mark, run)
+    if under_way:
+        return
+    for conversation in store.all(Conversation.of(install.id)):
+        yield from erase_tree(store, conversation.id)
+        yield from erase_partition(store, Turn.of(conversation.id))
+        yield from _delete(store, conversation.ref)
+    yield from erase_partition(store, Conversation.of(install.id))
+    for workspace in (install.id, *map(install.workspace_of, install.sub_agents)):
+        yield from erase_tree(store, workspace)
+    for notification in store.all(Notification.of(install.user)):
+        if notification.install == install.id:
+            yield from _delete(store, notification.ref)
+    if install.source != "published":
+        store.transact(lambda tx: delete_release(tx, install.release))
+    for grant, release in install.closure.items():
+        if install.source == "local" and grant.startswith("service:@wakeful/"):  # A routine's MCP server.
+            store.transact(partial(delete_release, release_id=release))
+
+
+def _run_steps(store: Store, install: Install, mark: RunMark, run: Run | None) -> Steps:
+    """The install's own mark goes last, since it is how a later pass finds what is left."""
+    if run and run.trigger:
+        yield from _delete(store, RunMark.of(RunMark.trigger_scope(install.id, run.trigger)).at(run.id))
+    yield from erase_partition(store, Run.at(mark.run_id))
+    yield from _delete(store, RunMark.of(install.user).at(mark.run_id), mark.ref)
+
+
+def _user_steps(store: Store, claim: Claim[EraseUser]) -> Steps:
+    user = claim.job.user
+
+    def end_visit(tx: Transaction) -> None:
+        tx.hold(claim)  # A message that has just put this off takes the lease away.
+        tx.delete(User.at(user))
+
+    store.transact(end_visit)
+    for mark in store.all(InstallMark.of(user)):
+        store.transact(partial(displace, install_id=mark.install))
+        yield None
+    delete_connections(store, user)
+    channels.forget(store, user)
+    for token in store.all(Token.of(user)):
+        store.transact(partial(tokens.drop, token=token))
+        yield None
+    for keeper in store.all(Keeper.of(user)):
+        _leave(store, keeper)
+    if store.page(EraseInstall.of(user), limit=1).items:
+        yield True
+        return
+    for keeper in store.all(Keeper.of(user)):
+        yield from _unpublish(store, keeper.address)
+    forget_spend(store, user)
+    store.blobs.delete_under(Export.folder(user))
+    for holding in (Notification.of(user), RunMark.of(user), User.at(user)):
+        yield from erase_partition(store, holding)
+
+
+def _leave(store: Store, keeper: Keeper) -> None:
+    """What nobody inherits stays listed, so that its releases are found after the user's installs."""
+    found = store.get(Creation.at(keeper.address))
+    if found and found.publisher == keeper.user and not found.maintainers:
+        delete_service_secrets(store, keeper.address)
+
+    def change(tx: Transaction) -> None:
+        tx.delete(keeper.ref)
+        if (creation := tx.get(Creation.at(keeper.address))) and creation.is_kept_by(keeper.user):
+            creations.leave(tx, creation, keeper.user)
+        if (left := tx.get(Creation.at(keeper.address))) and left.publisher == keeper.user:
+            tx.put(keeper)
+
+    store.transact(change)
+
+
+def _unpublish(store: Store, address: str) -> Steps:
+    """Releases stay while somebody else's install runs on them."""
+    if not store.page(Dependent.of(address), limit=1).items:
+        for mark in store.all(ReleaseMark.of(address)):
+            store.transact(partial(_delete_published, mark=mark))
+            yield None
+
+
+def _delete(store: Store, *refs: Ref[Any]) -> Steps:
+    def change(tx: Transaction) -> None:
+        for ref in refs:
+            tx.get(ref)  # So that its blob goes too.
+            tx.delete(ref)
+
+    store.transact(change)
+    yield None
+
+
+def _delete_published(tx: Transaction, mark: ReleaseMark) -> None:
+    delete_release(tx, Release.published_id(mark.address, mark.version))
+    tx.delete(mark.ref)

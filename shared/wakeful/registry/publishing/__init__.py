@@ -1,0 +1,1 @@
+"""From a draft to a release in the catalogue."""

@@ -1,0 +1,85 @@
+"""What is published, as anybody who is signed in finds it."""
+
+from functools import partial
+
+from wakeful.errors import Invalid, NotFound
+from wakeful.manifest.agent import POLICY
+from wakeful.manifest.packages.package import Kind
+from wakeful.manifest.reading.problems import Problems, shown
+from wakeful.manifest.tools.grants import Grant
+from wakeful.registry.installing.closure import Closure, Find, check_names, fitting, resolve
+from wakeful.store.creations import CatalogueEntry, Creation
+from wakeful.store.releases import Release
+from wakeful.store.store import Page, Store
+
+
+def published(store: Store, address: str) -> Creation:
+    """A draft is nobody else's business, so it reads as an address that does not exist."""
+    creation = store.get(Creation.at(address))
+    if creation is None or creation.current is None:
+        raise NotFound(f"Nothing is published at {shown(address)}. Check the address, or publish it first.")
+    return creation
+
+
+def release_of(store: Store, address: str, version: str | None = None) -> Release:
+    """The current release, unless `version` names another."""
+    creation = published(store, address)
+    release = store.get(Release.at(Release.published_id(address, version or str(creation.current))))
+    if release is None:
+        raise NotFound(f"{address} has no release {shown(version)}. The current one is {creation.current}.")
+    return release
+
+
+def current_release(store: Store, address: str) -> Release | None:
+    try:
+        return release_of(store, address)
+    except NotFound:
+        return None
+
+
+def finder(store: Store) -> Find:
+    return partial(_find, store)
+
+
+def grant_problem(store: Store, grant: Grant) -> str | None:
+    """Why a published tool cannot be granted: its release, pin or operation is missing."""
+    try:
+        fitting(grant, _find(store, grant))
+    except NotFound as error:
+        return str(error)
+    return None
+
+
+def current_closure(store: Store, address: str) -> Closure:
+    """What an install of this agent would run on now."""
+    release = release_of(store, address)
+    if release.agent is None:
+        kind = "service" if release.service else "skill"
+        raise Invalid(f'{address} is a {kind}. Add "{kind}:{address}" to the tools of an agent to use it.')
+    try:
+        closure = Closure(release, release.agent, resolve(address, release.agent.manifest, finder(store)))
+        for _, agent in closure.agents.values():  # A service may have renamed what a rule guards.
+            check_names(agent.policy, agent.manifest, closure.tools, POLICY)
+    except Problems as error:
+        reasons = " ".join(problem.message for problem in error.problems)
+        raise Invalid(f"The publisher of {address} has to mend its tools first. {reasons}") from None
+    return closure
+
+
+def search(
+    store: Store, words: str, kind: Kind | None, after: str | None, limit: int
+) -> Page[CatalogueEntry]:
+    """Those whose address, name or description holds every word, by address."""
+    wanted = words.casefold().split()
+    found: list[CatalogueEntry] = []
+    for entry in store.all(CatalogueEntry.every(), after):
+        text = f"{entry.address} {entry.listing.name} {entry.listing.description}".casefold()
+        if kind in (None, entry.kind) and all(word in text for word in wanted):
+            if len(found) == limit:
+                return Page(found, found[-1].address)
+            found.append(entry)
+    return Page(found, None)
+
+
+def _find(store: Store, grant: Grant) -> Release:
+    return release_of(store, str(grant.address), grant.pin)

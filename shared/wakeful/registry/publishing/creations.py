@@ -1,0 +1,168 @@
+"""Making a creation, and who keeps it: its publisher and their maintainers."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from wakeful.errors import Forbidden, Invalid, NotFound, Refused
+from wakeful.manifest.names import ADDRESS
+from wakeful.manifest.packages.package import Kind
+from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.reading.text import explain
+from wakeful.store.creations import CatalogueEntry, Creation, Draft, Keeper, Listing
+from wakeful.store.store import Store
+from wakeful.store.transaction import Transaction
+from wakeful.store.users import User
+
+MAX_MAINTAINERS = 50
+
+
+def kept(store: Store, user: User, address: str) -> Creation:
+    return _if_kept(store.get(Creation.at(address)), user, address)
+
+
+def hold(tx: Transaction, user: User, address: str) -> Creation:
+    """As `kept`, and the user must still keep it when the transaction commits."""
+    return _if_kept(tx.get(Creation.at(address)), user, address)
+
+
+def create(store: Store, user: User, address: str, kind: Kind) -> Creation:
+    return store.transact(lambda tx: begin(tx, user, address, kind))
+
+
+def begin(tx: Transaction, user: User, address: str, kind: Kind) -> Creation:
+    check_own(user, address)
+    if tx.get(Creation.at(address)):
+        raise Refused(f"The address {address} is taken. Choose another name.")
+    name = address.partition("/")[2].replace("-", " ").capitalize()
+    creation = Creation(
+        address=address, kind=kind, publisher=user.id, listing=Listing(name=name), created_at=tx.now
+    )
+    save(tx, creation)
+    tx.put(Keeper(user=user.id, address=address))
+    return creation
+
+
+def check_own(user: User, address: str) -> None:
+    if not re.fullmatch(ADDRESS, address):
+        raise Invalid(
+            f"{shown(address)} is not an address. Use lower case, digits and hyphens, such as "
+            f"@{user.handle}/release-notes."
+        )
+    publisher, _, slug = address.partition("/")
+    if publisher != f"@{user.handle}":
+        raise Forbidden(
+            f"{address} is not yours, and you do not maintain it. Use the id @{user.handle}/{slug}, or ask "
+            f"{publisher} to add you as a maintainer."
+        )
+
+
+def save(tx: Transaction, creation: Creation) -> None:
+    """Keeps the catalogue in step."""
+    tx.put(creation)
+    if creation.current and creation.listing.listed:
+        tx.put(CatalogueEntry(**dict(creation), version=creation.current))
+    else:
+        tx.delete(CatalogueEntry.every().at(creation.address))
+
+
+def edit_listing(store: Store, user: User, address: str, changes: Mapping[str, Any]) -> Creation:
+    """Changes only what is named, also inside `visitors`."""
+
+    def change(tx: Transaction) -> Creation:
+        creation = hold(tx, user, address)
+        old = creation.listing
+        visitors = {**dict(old.visitors), **(changes.get("visitors") or {})}
+        try:
+            new = Listing.model_validate({**dict(old), **changes, "visitors": visitors})
+        except ValidationError as error:
+            raise explain(error, "") from None
+        if (new.price, new.visitors) != (old.price, old.visitors):
+            _only_publisher(creation, user, "set its price or fund its visitors")
+        if creation.kind != "agent" and (new.price or new.visitors.allowed):
+            raise Invalid(f"Only an agent has a price or visitors, and {address} is a {creation.kind}.")
+        save(tx, changed := creation.but(listing=new))
+        return changed
+
+    return store.transact(change)
+
+
+def add_maintainer(store: Store, user: User, address: str, other: User) -> Creation:
+    def change(tx: Transaction) -> Creation:
+        creation = hold(tx, user, address)
+        _only_publisher(creation, user, "add a maintainer")
+        if creation.is_kept_by(tx.need(other.ref).id):
+            return creation
+        if len(creation.maintainers) >= MAX_MAINTAINERS:
+            raise Refused(f"A creation has at most {MAX_MAINTAINERS} maintainers. Remove one first.")
+        tx.put(changed := creation.but(maintainers=(*creation.maintainers, other.id)))
+        tx.put(Keeper(user=other.id, address=address))
+        return changed
+
+    return store.transact(change)
+
+
+def remove_maintainer(store: Store, user: User, address: str, other: User) -> None:
+    """A maintainer may also step down."""
+
+    def change(tx: Transaction) -> None:
+        creation = hold(tx, user, address)
+        if other.id != user.id:
+            _only_publisher(creation, user, "remove a maintainer")
+        if other.id not in creation.maintainers:
+            raise NotFound(f"{other.handle} is no maintainer of {address}.")
+        leave(tx, creation, other.id)
+
+    store.transact(change)
+
+
+def withdraw(store: Store, user: User, address: str) -> None:
+    """Ends new installs and updates. One that was never published is deleted."""
+
+    def change(tx: Transaction) -> None:
+        creation = hold(tx, user, address)
+        _only_publisher(creation, user, "withdraw it")
+        if creation.releases:
+            save(tx, creation.but(current=None))
+        else:
+            _abandon(tx, creation)
+
+    store.transact(change)
+
+
+def leave(tx: Transaction, creation: Creation, user: str) -> None:
+    """A publisher's creation passes to its first maintainer, and with none it is abandoned."""
+    tx.delete(Keeper.of(user).at(creation.address))
+    others = tuple(maintainer for maintainer in creation.maintainers if maintainer != user)
+    if user != creation.publisher:
+        tx.put(creation.but(maintainers=others))
+    elif others:
+        # The heir has not agreed to pay for visitors.
+        unfunded = Listing.model_validate(creation.listing.model_dump(exclude={"visitors"}))
+        save(tx, creation.but(publisher=others[0], maintainers=others[1:], listing=unfunded))
+    else:
+        _abandon(tx, creation)
+
+
+def _abandon(tx: Transaction, creation: Creation) -> None:
+    for keeper in (creation.publisher, *creation.maintainers):
+        tx.delete(Keeper.of(keeper).at(creation.address))
+    if draft := tx.get(Draft.at(creation.address)):
+        tx.delete(draft.ref)
+        tx.discard(draft.blob)
+    save(tx, creation.but(current=None, maintainers=(), listing=Listing(name=creation.address[:80])))
+    if not creation.releases:
+        tx.delete(creation.ref)
+
+
+def _if_kept(creation: Creation | None, user: User, address: str) -> Creation:
+    if creation is None or not creation.is_kept_by(user.id):
+        raise NotFound(f"You have no creation {shown(address)}. `wakeful listing list` shows yours.")
+    return creation
+
+
+def _only_publisher(creation: Creation, user: User, action: str) -> None:
+    if user.id != creation.publisher:
+        raise Forbidden(f"Only the publisher of {creation.address} can {action}.")

@@ -1,0 +1,109 @@
+"""Publishing a draft, and choosing the release that installs get."""
+
+from wakeful.errors import Invalid, NotFound, Refused
+from wakeful.manifest.known import Known
+from wakeful.manifest.names import version_order
+from wakeful.manifest.packages.folder import load
+from wakeful.manifest.packages.package import MANIFEST
+from wakeful.manifest.reading.edit import set_value
+from wakeful.manifest.reading.problems import shown
+from wakeful.registry.installing.closure import resolve
+from wakeful.registry.publishing import creations, drafts
+from wakeful.registry.publishing.catalogue import finder
+from wakeful.registry.publishing.packages import FIRST_VERSION, listing_of, store_release
+from wakeful.store.creations import Creation
+from wakeful.store.registry_jobs import Spread
+from wakeful.store.releases import Release, ReleaseMark
+from wakeful.store.store import Store
+from wakeful.store.transaction import Transaction
+from wakeful.store.users import User
+
+
+def publish(
+    store: Store,
+    known: Known,
+    user: User,
+    address: str,
+    note: str,
+    revision: str | None = None,
+    version: str | None = None,
+) -> ReleaseMark:
+    """With `revision`, only if the draft is still the one that the user saw. `version` goes into it first."""
+    creation = creations.kept(store, user, address)
+    if not note.strip():
+        raise Invalid("The note is empty. Say what changed in this release.")
+    package = drafts.read_draft(store, creation)
+    if revision not in (None, package.digest):
+        raise Refused("The draft has changed since you looked at it. Look again, then publish.")
+    loaded = drafts.check(store, known, address, creation.kind, package).loaded
+    if version and version != loaded.manifest.version:
+        _check_higher(creation, version)
+        manifest = package.files.get(MANIFEST) or f'{{"kind": "{creation.kind}"}}\n'.encode()
+        changes = {MANIFEST: set_value(manifest, ["version"], version)}
+        package = drafts.edit(store, user, address, package.digest, changes)
+        loaded = load(package, known)
+    if (latest := last_release(store, creation)) and latest.files == listing_of(package):
+        hint = "" if creation.current == latest.version else " `wakeful listing use` makes it current again."
+        raise Refused(f"Nothing has changed since {address} {latest.version}.{hint}")
+    version = loaded.manifest.version or next_version(creation)
+    _check_higher(creation, version)
+    release = store_release(store, Release.published_id(address, version), address, version, package, loaded)
+    try:
+        return store.transact(lambda tx: _record(tx, user, release, note.strip()))
+    except (Refused, NotFound):
+        store.blobs.delete(release.blob)
+        raise
+
+
+def make_current(store: Store, user: User, address: str, version: str) -> Creation:
+    """Installs move to it as they would to an update."""
+    creations.kept(store, user, address)
+    release = store.get(Release.at(Release.published_id(address, version)))
+    if release is None:
+        raise NotFound(f"{address} has no release {shown(version)}. `wakeful listing show` lists them.")
+    if release.agent:
+        resolve(address, release.agent.manifest, finder(store))
+
+    def change(tx: Transaction) -> Creation:
+        creations.save(tx, creation := creations.hold(tx, user, address).but(current=version))
+        tx.plan(Spread(address=address))
+        return creation
+
+    return store.transact(change)
+
+
+def last_release(store: Store, creation: Creation) -> Release | None:
+    if creation.highest is None:
+        return None
+    return store.get(Release.at(Release.published_id(creation.address, creation.highest)))
+
+
+def next_version(creation: Creation) -> str:
+    if creation.highest is None:
+        return FIRST_VERSION
+    core, early, _ = creation.highest.partition("+")[0].partition("-")
+    series, _, patch = core.rpartition(".")
+    return core if early else f"{series}.{int(patch) + 1}"
+
+
+def _check_higher(creation: Creation, version: str) -> None:
+    if creation.highest and version_order(version) <= version_order(creation.highest):
+        raise Refused(
+            f"{MANIFEST}: version: {creation.address} has a release {creation.highest}, and a release never "
+            f'changes. Use a higher version, such as "{next_version(creation)}".'
+        )
+
+
+def _record(tx: Transaction, user: User, release: Release, note: str) -> ReleaseMark:
+    address, version = release.address, release.version
+    creation = creations.hold(tx, user, address)
+    _check_higher(creation, version)
+    number = creation.releases + 1
+    mark = ReleaseMark(
+        address=address, number=number, version=version, note=note, by=user.handle, created_at=tx.now
+    )
+    tx.put(release)
+    tx.put(mark)
+    creations.save(tx, creation.but(current=version, highest=version, releases=number))
+    tx.plan(Spread(address=address))
+    return mark

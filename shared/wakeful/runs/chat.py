@@ -1,0 +1,75 @@
+"""A person says something to an installed agent."""
+
+import re
+from collections.abc import Mapping
+
+from wakeful.engine.file_tools import as_image
+from wakeful.engine.files import MAX_FILE_BYTES, MAX_NAME_BYTES
+from wakeful.engine.start import MAX_MESSAGE_CHARACTERS, NewRun
+from wakeful.errors import Invalid, Refused, TooLarge
+from wakeful.registry.publishing.packages import agent_release
+from wakeful.runs.starting import start_once
+from wakeful.store.installs import Install
+from wakeful.store.programs import PROGRAMS
+from wakeful.store.runs import Run
+from wakeful.store.store import Store
+from wakeful.store.trees import save_file
+
+MAX_ATTACHMENTS = 10
+
+
+def say(
+    store: Store,
+    install: Install,
+    message: str,
+    *,
+    conversation_id: str | None = None,
+    model: str | None = None,
+    attachments: Mapping[str, bytes] | None = None,
+    idempotency_key: str | None = None,
+) -> Run:
+    """Queues a turn. For a day, the same `idempotency_key` gives the same run."""
+    if install.id.startswith(PROGRAMS):  # A turn would have its grants, without the scopes of its calls.
+        raise Refused(f"{install.agent} is a Python program, and takes no chat. Run the program instead.")
+    attachments = attachments or {}
+    _check(message, attachments)
+    if model is not None:
+        model = agent_release(store, install.release)[1].manifest.models.choose(model)
+    paths = {f"/uploads/{_file_name(name)}": data for name, data in attachments.items()}
+    new = NewRun(
+        id=store.new_id("run"),
+        install=install,
+        text=message,
+        title=message.strip() or ", ".join(attachments),
+        conversation_id=conversation_id,
+        model=model,
+        files={path: save_file(store, path, data) for path, data in paths.items()},
+        images=list(filter(None, map(as_image, paths.values()))),
+    )
+    run = start_once(store, new, idempotency_key)
+    if run.id != new.id:
+        for file in new.files.values():
+            store.blobs.delete(file.blob)
+    return run
+
+
+def _check(message: str, attachments: Mapping[str, bytes]) -> None:
+    if not message.strip() and not attachments:
+        raise Invalid("The message is empty.")
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        raise TooLarge(
+            f"A message may have {MAX_MESSAGE_CHARACTERS:,} characters. Attach the rest as a file."
+        )
+    if len(attachments) > MAX_ATTACHMENTS:
+        raise TooLarge(f"A message may have {MAX_ATTACHMENTS} attachments.")
+    for name, data in attachments.items():
+        if len(data) > MAX_FILE_BYTES:
+            raise TooLarge(f"{name} is larger than the {MAX_FILE_BYTES >> 20} MB that a file may be.")
+    if len(set(map(_file_name, attachments))) < len(attachments):
+        raise Invalid("Two attachments have the same name. Rename one.")
+
+
+def _file_name(name: str) -> str:
+    last = re.split(r"[/\\]", name)[-1]
+    clean = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", last).strip(". ")
+    return clean.encode()[-MAX_NAME_BYTES:].decode(errors="ignore") or "file"

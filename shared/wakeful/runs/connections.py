@@ -1,0 +1,78 @@
+"""Where credentials are kept, and the provider behind the name of a connection."""
+
+from functools import cache
+from pathlib import Path
+
+from wakeful.errors import NotFound
+from wakeful.manifest.reading.problems import shown, suggestion
+from wakeful.manifest.service import Service
+from wakeful.registry.publishing.catalogue import current_release
+from wakeful.runs.platform import Platform
+from wakeful.store.installs import Install, InstallMark
+from wakeful.store.releases import Release
+from wakeful.tools import connectors
+from wakeful.tools.services.keyring import Keyring
+from wakeful.tools.services.provider import Provider
+from wakeful.wiring.settings import Config, user_folder
+
+
+def keyring_of(platform: Platform, user: str) -> Keyring:
+    """`dev`, routines and the SDK each have a store of their own, and all share the machine's credentials."""
+    if not platform.deployed:
+        from wakeful.wiring.embedded import LOCAL_USER
+
+        if user == LOCAL_USER:
+            return Keyring((machine := machine_platform()).store, lambda: machine.vault, on_this_machine=True)
+    return Keyring(platform.store, lambda: platform.vault)
+
+
+def machine_platform() -> Platform:
+    return _machine(user_folder("data") / "connections")
+
+
+@cache
+def _machine(folder: Path) -> Platform:
+    from wakeful.wiring.local import local_platform
+
+    return local_platform(folder)
+
+
+def built_in(config: Config, name: str) -> Provider:
+    from wakeful.tools.connectors.connector import ConnectorSettings
+
+    return connectors.connector_named(name).provider(config.read(ConnectorSettings, name))
+
+
+def published(address: str, service: Service) -> Provider:
+    return Provider(address, address, service.base_url, service.manifest.auth)
+
+
+def connection_of(name: str) -> str:
+    """People also type the id of a grant, such as `github.read` or `service:@acme/crm`."""
+    name = name.strip().lower().removeprefix("service:").partition("#")[0]
+    return name if name.startswith("@") else name.partition(".")[0]
+
+
+def find_provider(platform: Platform, user: str, name: str) -> Provider | None:
+    """While an update waits for the user's consent, a service is still where their install knows it."""
+    if name in connectors.NAMES:
+        return built_in(platform.config, name)
+    store, current = platform.store, current_release(platform.store, name)
+    installs = filter(None, (store.get(Install.at(mark.install)) for mark in store.all(InstallMark.of(user))))
+    used = [
+        id
+        for i in installs
+        for grant, id in i.closure.items()
+        if grant.partition("#")[0] == f"service:{name}"
+    ]
+    release = store.get(Release.at(used[0])) if used and not (current and current.id in used) else current
+    return published(name, release.service) if release and release.service else None
+
+
+def provider_named(platform: Platform, user: str, name: str) -> Provider:
+    if provider := find_provider(platform, user, name):
+        return provider
+    raise NotFound(
+        f"There is no connector {shown(name)}.{suggestion(name, connectors.NAMES)} "
+        f"Use {', '.join(connectors.NAMES)}, or the address of a published service."
+    )

@@ -1,0 +1,72 @@
+"""The tools of connectors and published services, each with the credential that it may use."""
+
+from dataclasses import replace
+from functools import partial
+
+from wakeful.engine.tool import Effect, Result, Tool
+from wakeful.errors import WakefulError
+from wakeful.manifest.service import Service, openapi_document
+from wakeful.manifest.tools.grants import Grant
+from wakeful.net import host_of
+from wakeful.registry.publishing.packages import ReleaseFolder
+from wakeful.runs.connections import built_in, keyring_of, published
+from wakeful.runs.platform import Platform
+from wakeful.store.installs import Install
+from wakeful.store.releases import Release
+from wakeful.tools.connectors import connector_named
+from wakeful.tools.services.api import Access
+from wakeful.tools.services.credentials import credential_for
+from wakeful.tools.services.openapi import Function, openapi_tool, read_functions
+from wakeful.tools.services.provider import Provider
+
+REMEMBERED = 16
+_read: dict[str, tuple[Function, ...]] = {}  # By the blob of a release, which never changes.
+
+
+def connector_tools(platform: Platform, install: Install, grant: Grant) -> list[Tool]:
+    name = grant.id.partition(".")[0]
+    return connector_named(name).tools(
+        grant.id, _access(platform, install, built_in(platform.config, name), grant)
+    )
+
+
+def service_tools(
+    platform: Platform, install: Install, grant: Grant, release: Release, service: Service
+) -> list[Tool]:
+    """All that the service has, each named by its operation. Raises if an MCP server does not say."""
+    access = _access(platform, install, published(release.address, service), grant)
+    if service.manifest.mcp:
+        from wakeful.tools.services.mcp import RemoteServer, mcp_tools
+
+        tools = mcp_tools(RemoteServer(access))
+    else:
+        tools = [openapi_tool(function, access) for function in _functions(platform, release, service)]
+    reach = {"domains": [host_of(service.base_url)]}
+    return [replace(tool, reach=lambda _: reach) for tool in tools]
+
+
+def stand_in(address: str, error: WakefulError) -> Tool:
+    """The reason may quote the service, so it reaches the model as a result and never as a description."""
+    return Tool(
+        "status",
+        f"The functions of {address} cannot be used now. Call this to learn why.",
+        {"type": "object", "properties": {}},
+        lambda *_: Result(str(error), failed=True),
+        Effect.NONE,
+        reach=lambda _: {"domains": []},
+    )
+
+
+def _access(platform: Platform, install: Install, provider: Provider, grant: Grant) -> Access:
+    keyring, user = keyring_of(platform, install.user), None if install.visitor else install.user
+    credential = partial(credential_for, keyring, platform.net, provider, user, grant.id)
+    return Access(platform.net, platform.clock, provider, credential)
+
+
+def _functions(platform: Platform, release: Release, service: Service) -> tuple[Function, ...]:
+    if (functions := _read.get(release.blob)) is None:
+        document = openapi_document(ReleaseFolder(platform.store, release).package, service.manifest)
+        if len(_read) >= REMEMBERED:
+            _read.clear()
+        functions = _read[release.blob] = read_functions(document, service)
+    return functions

@@ -211,10 +211,10 @@ def test_a_wake_waits_out_an_outage_for_an_hour_and_can_then_be_retried(world, m
 def test_a_wake_that_nobody_watches_waits_out_a_fault_of_the_platform(
     world, model_server, cause, minutes, status
 ):
-    def amend(_, outfit):
+    def amend(_, config):
         if world.clock.now() < mended:
             raise Unavailable("The key store is down.")
-        return outfit
+        return config
 
     model_server.decide, world.platform.amend, mended = "Done.", amend, world.clock.now() + minutes * 60
     new = NewRun(world.store.new_id("run"), world.install(), "Wake.", trigger="t", cause=cause)

@@ -79,7 +79,7 @@ def test_a_slot_that_fires_on_waking_waits_for_the_network(create, model_server,
     with machine.embedded:
         eventually(lambda: model_server.requests)
         eventually(lambda: clock.advance(10) or machine.write_up(unfinished=False))
-    assert machine.standing(machine.saved()[0]).last_run.reply == "Done."
+    assert machine.status(machine.saved()[0]).last_run.reply == "Done."
 
 
 def test_the_next_daemon_carries_on_a_killed_ones_run_and_repeats_no_command(

@@ -37,8 +37,8 @@ def test_a_model_failure_quits(api, model_server):
     model_server.decide = Fault(503, "The model is down.", retry_after=60)
     api.owner.post("/v1/routines/standup/run")
     api.world.drain()
-    standing = api.owner.get("/v1/routines/standup")
-    assert (standing["status"], standing["last_run"]["status"]) == ("error", "failed")
+    status = api.owner.get("/v1/routines/standup")
+    assert (status["status"], status["last_run"]["status"]) == ("error", "failed")
 
 
 def test_deny_rules_outlast_a_policy_that_is_set_on_the_install(api, model_server):

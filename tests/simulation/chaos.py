@@ -66,7 +66,7 @@ class Chaos:
         due = [ring for ring in self._rings if ring[0] <= self.clock.now()]
         if due:
             self._rings.remove(ring := self.chance.choice(due))
-            short = self._strikes("short shift", 0.1)
+            short = self._strikes("short lifetime", 0.1)
             self.attempt(answer, self.world.platform, ring[1], self.clock.now() + (100 if short else 900))
         return bool(due)
 

@@ -27,7 +27,7 @@ class World:
         self.user = User(id="user_ada", handle="ada", owner=True)
         self.store.transact(lambda tx: tx.put(self.user))
         self.tools = []  # Given to every run, beside what its agent declares.
-        self.platform.amend = lambda _, outfit: replace(outfit, tools=[*outfit.tools, *self.tools])
+        self.platform.amend = lambda _, config: replace(config, tools=[*config.tools, *self.tools])
 
     def install(
         self, instructions="Be brief.", *, policy=None, files=None, id=None, closure=None, **manifest
@@ -43,11 +43,11 @@ class World:
             self.store, self.user.id, install_id, "@ada/agent", package, agent, closure
         )
 
-    def step(self, **shift):
+    def step(self, **lifetime):
         """Answers one ring that is due. False if there is none."""
         ring = next(filter(None, (self.queue.take(name) for name in QUEUES)), None)
         if ring:
-            answer(self.platform, ring.key, **shift)
+            answer(self.platform, ring.key, **lifetime)
         return ring is not None
 
     def drain(self):

@@ -18,7 +18,7 @@ from wakeful.store.connections import delete_service_secrets
 from wakeful.store.users import User
 from wakeful.tools.connectors import NAMES
 from wakeful.tools.services import connecting
-from wakeful.tools.services.connecting import CALLBACK, Standing, callback_path
+from wakeful.tools.services.connecting import CALLBACK, ConnectionStatus, callback_path
 from wakeful.tools.services.provider import Provider
 
 router = APIRouter(tags=["connections"])
@@ -75,27 +75,27 @@ class SecretsView(View):
 
 
 @router.get("/v1/connections")
-def list_connections(platform: ThePlatform, user: Caller) -> Items[Standing]:
+def list_connections(platform: ThePlatform, user: Caller) -> Items[ConnectionStatus]:
     """The built-in connectors, and the published ones that the caller has connected."""
     names = connecting.connection_names(keyring_of(platform, user.id), user.id, NAMES)
     return Items(
-        items=[_standing(platform, user, name, find_provider(platform, user.id, name)) for name in names]
+        items=[_status(platform, user, name, find_provider(platform, user.id, name)) for name in names]
     )
 
 
 @router.get("/v1/connections/{name:path}")
-def get_connection(name: str, platform: ThePlatform, user: Caller) -> Standing:
+def get_connection(name: str, platform: ThePlatform, user: Caller) -> ConnectionStatus:
     provider = provider_named(platform, user.id, connection_of(name))
-    return _standing(platform, user, provider.name, provider)
+    return _status(platform, user, provider.name, provider)
 
 
 @router.put("/v1/connections/{name:path}")
-def connect_with_token(name: str, body: Pasted, platform: ThePlatform, user: Caller) -> Standing:
+def connect_with_token(name: str, body: Pasted, platform: ThePlatform, user: Caller) -> ConnectionStatus:
     provider = provider_named(platform, user.id, connection_of(name))
     connecting.connect_token(
         keyring_of(platform, user.id), platform.net, user.id, provider, body.token, body.grants
     )
-    return _standing(platform, user, provider.name, provider)
+    return _status(platform, user, provider.name, provider)
 
 
 @router.delete("/v1/connections/{name:path}")
@@ -115,12 +115,12 @@ def begin_oauth(body: Beginning, platform: ThePlatform, user: Caller) -> Begun:
 
 
 @router.post("/v1/oauth/finish")
-def finish_oauth(body: Returned, platform: ThePlatform, user: Caller) -> Standing:
+def finish_oauth(body: Returned, platform: ThePlatform, user: Caller) -> ConnectionStatus:
     keyring = keyring_of(platform, user.id)
     flow = connecting.find_flow(keyring.store, body.state, user.id)
     provider = provider_named(platform, user.id, flow.name)
     connecting.finish_oauth(keyring, platform.net, provider, flow, body.code)
-    return _standing(platform, user, flow.name, provider)
+    return _status(platform, user, flow.name, provider)
 
 
 @router.get(CALLBACK, status_code=303)
@@ -180,8 +180,8 @@ def delete_service_keys(platform: ThePlatform, creation: Kept) -> None:
     delete_service_secrets(platform.store, creation.address)
 
 
-def _standing(platform: Platform, user: User, name: str, provider: Provider | None) -> Standing:
-    return connecting.standing(keyring_of(platform, user.id), user.id, name, provider, platform.public_url)
+def _status(platform: Platform, user: User, name: str, provider: Provider | None) -> ConnectionStatus:
+    return connecting.status(keyring_of(platform, user.id), user.id, name, provider, platform.public_url)
 
 
 def _service_at(platform: Platform, address: str) -> Provider:

@@ -10,7 +10,7 @@ from wakeful.api.runs import RunView
 from wakeful.api.shapes import Body, Cursor, Items, Limit
 from wakeful.errors import NotFound
 from wakeful.registry.installing import routines
-from wakeful.registry.installing.routines import RoutineRun, Standing
+from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
 from wakeful.runs.routines import HttpServer, host_routine, unhost_routine
 from wakeful.store.routines import SavedRoutine
 from wakeful.store.runs import Run, RunMark
@@ -30,7 +30,7 @@ class RoutineSwitch(Body):
     enabled: StrictBool
 
 
-class RoutineDetail(Standing):
+class RoutineDetail(RoutineStatus):
     warnings: list[str]
 
 
@@ -46,20 +46,20 @@ OwnRoutine = Annotated[SavedRoutine, Depends(_own_routine)]
 @router.get("")
 def list_routines(
     platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
-) -> Items[Standing]:
+) -> Items[RoutineStatus]:
     page = platform.store.page(SavedRoutine.of(user.id), cursor, limit)
-    return Items(items=[_standing(platform.store, saved) for saved in page.items], next=page.next)
+    return Items(items=[_status(platform.store, saved) for saved in page.items], next=page.next)
 
 
 @router.post("", status_code=201)
 def create_routine(body: RoutineBody, platform: ThePlatform, user: Caller) -> RoutineDetail:
     saved, warnings = host_routine(platform, user, body.routine, body.servers, new=True)
-    return RoutineDetail(**dict(_standing(platform.store, saved)), warnings=warnings)
+    return RoutineDetail(**dict(_status(platform.store, saved)), warnings=warnings)
 
 
 @router.get("/{routine_id}")
-def get_routine(platform: ThePlatform, saved: OwnRoutine) -> Standing:
-    return _standing(platform.store, saved)
+def get_routine(platform: ThePlatform, saved: OwnRoutine) -> RoutineStatus:
+    return _status(platform.store, saved)
 
 
 @router.put("/{routine_id}")
@@ -67,13 +67,13 @@ def replace_routine(
     body: RoutineBody, platform: ThePlatform, user: Caller, saved: OwnRoutine
 ) -> RoutineDetail:
     saved, warnings = host_routine(platform, user, body.routine | {"id": saved.routine.id}, body.servers)
-    return RoutineDetail(**dict(_standing(platform.store, saved)), warnings=warnings)
+    return RoutineDetail(**dict(_status(platform.store, saved)), warnings=warnings)
 
 
 @router.patch("/{routine_id}")
-def switch_routine(body: RoutineSwitch, platform: ThePlatform, saved: OwnRoutine) -> Standing:
+def switch_routine(body: RoutineSwitch, platform: ThePlatform, saved: OwnRoutine) -> RoutineStatus:
     """`true` also ends a pause."""
-    return _standing(platform.store, routines.switch_routine(platform.store, saved, body.enabled))
+    return _status(platform.store, routines.switch_routine(platform.store, saved, body.enabled))
 
 
 @router.delete("/{routine_id}", status_code=204, response_class=Response)
@@ -88,7 +88,7 @@ def run_routine(platform: ThePlatform, saved: OwnRoutine) -> RunView:
     return RunView.model_validate(platform.store.get(Run.at(run_id)))
 
 
-def _standing(store: Store, saved: SavedRoutine) -> Standing:
+def _status(store: Store, saved: SavedRoutine) -> RoutineStatus:
     marks = store.page(RunMark.of(saved.install), limit=MAX_QUEUED + 2, reverse=True).items
     runs = (store.get(Run.at(mark.run_id)) for mark in marks)
-    return routines.standing(store, saved, next((RoutineRun.of(r) for r in runs if r and r.finished), None))
+    return routines.status(store, saved, next((RoutineRun.of(r) for r in runs if r and r.finished), None))

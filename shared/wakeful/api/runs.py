@@ -14,7 +14,7 @@ from wakeful.api.shapes import Cursor, Instant, Items, Limit, View
 from wakeful.engine import following, signals
 from wakeful.errors import TooLarge
 from wakeful.store.log import Entry
-from wakeful.store.runs import Made, Run, RunMark, Status, Usage
+from wakeful.store.runs import EffectRecord, Run, RunMark, Status, Usage
 from wakeful.store.store import Store
 
 router = APIRouter(prefix="/v1", tags=["runs"])
@@ -40,7 +40,7 @@ class RunView(View):
     release: str | None
     model: str | None
     grants: list[str]
-    effects: list[Made]
+    effects: list[EffectRecord]
     parent: str | None
     created_at: Instant
     started_at: Instant | None

@@ -4,7 +4,11 @@ from typing import Any
 
 # Today's class name: the name that was published.
 PUBLISHED = {
-    "wakeful__registry__installing__routines__Standing": "wakeful__registry__routines__Standing",
+    "EffectRecord": "Made",
+    "ConnectionStatus": "wakeful__tools__services__connecting__Standing",
+    "RoutineStatus": "wakeful__registry__routines__Standing",
+    "Items_ConnectionStatus_": "wakeful__api__shapes__Items_Standing___1",
+    "Items_RoutineStatus_": "wakeful__api__shapes__Items_Standing___2",
 }
 _REFERENCE = "#/components/schemas/"
 

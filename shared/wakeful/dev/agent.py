@@ -50,7 +50,7 @@ class DevAgent:
         self.platform.scripts = self.folder
         amend = self.platform.amend
         # Its author is watching, so an outage is reported now and not waited out.
-        self.platform.amend = lambda run, outfit: replace(amend(run, outfit), patience=0)
+        self.platform.amend = lambda run, config: replace(amend(run, config), patience=0)
         self.mirror = Mirror(self.store, INSTALL, self._state / "workspace")
         with ExitStack() as stack:
             self._journal = stack.enter_context((self._state / "journal.jsonl").open("a", buffering=1))

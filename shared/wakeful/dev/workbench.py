@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from wakeful.dev.agent import DevAgent
-from wakeful.engine.outfit import Outfit
+from wakeful.engine.config import RunConfig
 from wakeful.errors import NotFound, Refused, WakefulError
 from wakeful.manifest.agent import Manifest
 from wakeful.manifest.packages.package import MANIFEST, Package, read_folder
@@ -28,7 +28,7 @@ class Workbench:
         self._copied: dict[str, int] = {}  # For each run, the last event that the journal has.
         self._under_way: set[str] = set()
         amend = agent.platform.amend
-        agent.platform.amend = lambda run, outfit: amend(run, self._notice(run, outfit))
+        agent.platform.amend = lambda run, config: amend(run, self._notice(run, config))
         self.refresh()
 
     def refresh(self) -> None:
@@ -106,11 +106,11 @@ class Workbench:
             save(self.agent.folder / MANIFEST, data)
             self.refresh()
 
-    def _notice(self, run: Run, outfit: Outfit) -> Outfit:
+    def _notice(self, run: Run, config: RunConfig) -> RunConfig:
         with self._lock:
             if not run.parent:
                 self._under_way.add(run.id)
-        return outfit
+        return config
 
 
 def _rewrite(data: bytes, path: list[str], old: object, new: object) -> bytes:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from wakeful.engine import strict_json
-from wakeful.engine.outfit import Outfit
+from wakeful.engine.config import RunConfig
 from wakeful.engine.schemas import conform
 from wakeful.engine.stops import End
 from wakeful.engine.transcript import Transcript
@@ -22,15 +22,15 @@ def is_silent(reply: str | None) -> bool:
     return (reply or "").strip().strip("`*_.\"' \n\u200b") in ("", "NO_REPLY")
 
 
-def output_schemas(outfit: Outfit) -> list[dict[str, Any]]:
-    return [policy.output_schema for policy in outfit.policies if policy.output_schema is not None]
+def output_schemas(config: RunConfig) -> list[dict[str, Any]]:
+    return [policy.output_schema for policy in config.policies if policy.output_schema is not None]
 
 
-def judge(text: str, transcript: Transcript, outfit: Outfit, may_insist: bool) -> End | Reminded:
+def judge(text: str, transcript: Transcript, config: RunConfig, may_insist: bool) -> End | Reminded:
     """`may_insist`: the run is unattended, and has the budget for another model call."""
     reply = text.strip()
-    if schemas := output_schemas(outfit):
-        return _judge_output(reply, schemas, transcript, outfit)
+    if schemas := output_schemas(config):
+        return _judge_output(reply, schemas, transcript, config)
     if may_insist and reply.rstrip("*_").endswith(("?", "？", "؟")) and "question" not in transcript.reminded:
         return Reminded(about="question", text=DECIDE)
     # A report that merely ended on a question must not be lost because it was sent back.
@@ -38,14 +38,14 @@ def judge(text: str, transcript: Transcript, outfit: Outfit, may_insist: bool) -
 
 
 def _judge_output(
-    reply: str, schemas: list[dict[str, Any]], transcript: Transcript, outfit: Outfit
+    reply: str, schemas: list[dict[str, Any]], transcript: Transcript, config: RunConfig
 ) -> End | Reminded:
     try:
         output = strict_json.parse(_CODE_BLOCK.sub(r"\1", reply))
         for schema in schemas:
             conform(output, schema)
-        if outfit.check_output:
-            outfit.check_output(output)
+        if config.check_output:
+            config.check_output(output)
     except Invalid as error:
         if "output" in transcript.reminded:
             return End("failed", f"The answer does not match the output schema, even after a repair. {error}")

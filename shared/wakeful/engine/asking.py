@@ -10,11 +10,11 @@ from wakeful.engine import prompt
 from wakeful.engine.answers import output_schemas
 from wakeful.engine.budgets import Budget
 from wakeful.engine.compaction import SUMMARISE, compact
+from wakeful.engine.config import RunConfig
 from wakeful.engine.journal import Journal
-from wakeful.engine.outfit import Outfit
 from wakeful.engine.stops import End
+from wakeful.engine.supervisor import Supervisor
 from wakeful.engine.tokens import estimate, weigh
-from wakeful.engine.vigil import Vigil
 from wakeful.ports.model import (
     AssistantMessage,
     ContextOverflow,
@@ -39,11 +39,11 @@ class Abandoned(Exception):
 
 
 class Asking:
-    def __init__(self, journal: Journal, outfit: Outfit, budget: Budget, vigil: Vigil) -> None:
-        self._journal, self._outfit, self._budget, self._vigil = journal, outfit, budget, vigil
-        schemas = output_schemas(outfit)
+    def __init__(self, journal: Journal, config: RunConfig, budget: Budget, supervisor: Supervisor) -> None:
+        self._journal, self._config, self._budget, self._vigil = journal, config, budget, supervisor
+        schemas = output_schemas(config)
         self._template = ModelRequest(
-            prompt.instructions(outfit), (), (), schemas[-1] if schemas else None, journal.run.install
+            prompt.instructions(config), (), (), schemas[-1] if schemas else None, journal.run.install
         )
         self._revealed = -1
         self._fixed = 0  # Tokens of the instructions and the tools.
@@ -52,10 +52,10 @@ class Asking:
 
     def ask(self) -> None:
         transcript = self._journal.transcript
-        if self._outfit.model_reads_log:
+        if self._config.model_reads_log:
             self._journal.write()
         self._show_tools()
-        window = transcript.window or min(self._outfit.model.context_tokens, MAX_WINDOW)
+        window = transcript.window or min(self._config.model.context_tokens, MAX_WINDOW)
         full = transcript.weight + max(self._fixed, transcript.overhead) > window * FULL
         shrink = full and transcript.weight > window // 4
         while True:
@@ -84,7 +84,7 @@ class Asking:
     def _show_tools(self) -> None:
         revealed = self._journal.transcript.revealed
         if len(revealed) != self._revealed:
-            specs = prompt.tool_specs(self._outfit, revealed)
+            specs = prompt.tool_specs(self._config, revealed)
             self._template, self._revealed = replace(self._template, tools=specs), len(revealed)
             self._fixed = estimate(self._template.instructions + json.dumps([vars(spec) for spec in specs]))
 
@@ -112,7 +112,7 @@ class Asking:
             listen = partial(self._listen, self._pieces.append if streams else None)
             try:
                 completion = self._vigil.attend(
-                    partial(self._outfit.model.respond, request, listen), self._flush_text
+                    partial(self._config.model.respond, request, listen), self._flush_text
                 )
                 break
             except ModelUnavailable as fault:

@@ -1,9 +1,9 @@
-"""What a run may still spend, in tokens, steps and dollars. Time is the vigil's."""
+"""What a run may still spend, in tokens, steps and dollars. Time is the supervisor's."""
 
 import math
 
+from wakeful.engine.config import Cap, RunConfig
 from wakeful.engine.journal import Journal
-from wakeful.engine.outfit import Cap, Outfit
 from wakeful.engine.stops import End
 from wakeful.manifest.rules.policy import Budgets, Policy, limits
 from wakeful.ports.model import Tokens
@@ -14,12 +14,12 @@ _SAMPLE = Tokens(input=1000, output=1000)
 
 
 class Budget:
-    def __init__(self, journal: Journal, outfit: Outfit) -> None:
-        self._journal, self._outfit = journal, outfit
-        self.limits = limits(outfit.policies)
-        self._caps = list(outfit.purse.caps)
+    def __init__(self, journal: Journal, config: RunConfig) -> None:
+        self._journal, self._config = journal, config
+        self.limits = limits(config.policies)
+        self._caps = list(config.payer.caps)
         if monthly := self.limits.usd_per_month:
-            account = outfit.purse.account
+            account = config.payer.account
             self._caps.append(Cap(account, monthly, account, "The budget (budgets.usd_per_month)"))
 
     @property
@@ -39,10 +39,10 @@ class Budget:
             )
         if not self.capped:
             return None
-        model = self._outfit.model
+        model = self._config.model
         if (price := model.cost(_SAMPLE)) is None:
             problem = f"A dollar cap applies to this run, but the price of {model.id} is unknown."
-            return End("failed", f"{problem} {self._outfit.how_to_price}".strip())
+            return End("failed", f"{problem} {self._config.how_to_price}".strip())
         return self._bars_spending() if price else None
 
     def bars_tool_call(self, paid: bool) -> End | None:
@@ -52,10 +52,10 @@ class Budget:
 
     def charge(self, usd: float) -> None:
         """Comes before the log's write: the money is spent even if this worker has lost its lease."""
-        add_spend(self._journal.store, self._outfit.purse.payer, self._outfit.purse.account, usd)
+        add_spend(self._journal.store, self._config.payer.user, self._config.payer.account, usd)
 
     def charge_model_call(self, tokens: Tokens, estimated: bool, turns: int) -> Usage:
-        usd = self._outfit.model.cost(tokens)
+        usd = self._config.model.cost(tokens)
         self.charge(usd or 0)
         return Usage(
             input_tokens=tokens.input,
@@ -79,7 +79,7 @@ class Budget:
             "usd_per_run": max(self._left("usd", self.limits.usd_per_run), 1e-9),
         }
         budgets = Budgets.model_validate({name: n for name, n in left.items() if math.isfinite(n)})
-        rules = [policy.model_copy(update={"output_schema": None}) for policy in self._outfit.policies]
+        rules = [policy.model_copy(update={"output_schema": None}) for policy in self._config.policies]
         return [*rules, Policy(budgets=budgets)]
 
     def _left(self, measure: str, limit: float) -> float:
@@ -91,7 +91,7 @@ class Budget:
         if self._left("usd", most := self.limits.usd_per_run) <= 0:
             return End("spend_exceeded", f"The run used up its ${most:g} (budgets.usd_per_run).")
         for cap in self._caps:
-            if spent(self._journal.store, self._outfit.purse.payer, cap.account) >= cap.usd:
+            if spent(self._journal.store, self._config.payer.user, cap.account) >= cap.usd:
                 reason = (
                     f"{cap.label} of ${cap.usd:g} a month is used up. It starts again with the new month."
                 )

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from wakeful.engine.budgets import Budget
+from wakeful.engine.config import RunConfig
 from wakeful.engine.files import Files
 from wakeful.engine.gate import Allowed, Denied, Gate, NeedsApproval
 from wakeful.engine.journal import Journal
-from wakeful.engine.outfit import Outfit
 from wakeful.engine.signals import cancel
+from wakeful.engine.supervisor import Supervisor
 from wakeful.engine.tokens import cut, estimate
 from wakeful.engine.tool import Arguments, Call, Effect, Pending, Result
 from wakeful.engine.transcript import OpenCall
-from wakeful.engine.vigil import Vigil
 from wakeful.errors import Unavailable, WakefulError
 from wakeful.manifest.rules.policy import in_scope
 from wakeful.store import log
@@ -38,14 +38,14 @@ class Doubt(Result):
 
 
 class Calls:
-    def __init__(self, journal: Journal, outfit: Outfit, budget: Budget, vigil: Vigil) -> None:
-        self._journal, self._outfit, self._budget, self._vigil = journal, outfit, budget, vigil
-        self._gate = Gate(outfit.tools, outfit.policies, budget)
+    def __init__(self, journal: Journal, config: RunConfig, budget: Budget, supervisor: Supervisor) -> None:
+        self._journal, self._config, self._budget, self._vigil = journal, config, budget, supervisor
+        self._gate = Gate(config.tools, config.policies, budget)
 
     def work(self, signals: Signals) -> None:
         """Takes each open call as far as it can go. Calls that only read run together, the rest in order."""
         self._catch_up(signals)
-        if any(policy.approvals for policy in self._outfit.policies):
+        if any(policy.approvals for policy in self._config.policies):
             # People are asked first, so that they can answer while the free calls run.
             for pending in self._journal.transcript.open_calls:
                 if not pending.request and isinstance(verdict := self._gate.judge(pending), NeedsApproval):
@@ -119,7 +119,7 @@ class Calls:
                     effect=tool.effect.value,
                 )
             )
-        files = Files(journal.store, journal.run, self._outfit.mounts, journal.transcript.seen)
+        files = Files(journal.store, journal.run, self._config.mounts, journal.transcript.seen)
         return Started(pending, allowed, files)
 
     def _run(self, batch: list[Started]) -> None:
@@ -139,7 +139,7 @@ class Calls:
             id=started.open.id,
             run=self._journal.run,
             files=files,
-            in_scope=partial(in_scope, self._outfit.policies, tool.grant),
+            in_scope=partial(in_scope, self._config.policies, tool.grant),
             seconds_left=self._vigil.seconds_left,
             stopped=self._vigil.stopped,
             inheritance=lambda: self._budget.inheritance(self._vigil.budget_left),
@@ -211,7 +211,7 @@ class Calls:
 
     def _where_whole_is(self, started: Started) -> str:
         """A model is told of no file that it cannot read."""
-        can_read = any(tool.name == "read_file" for tool in self._outfit.tools)
+        can_read = any(tool.name == "read_file" for tool in self._config.tools)
         path = _whole(started)
         return f" The whole is in {path}." if can_read and started.files.is_saved(path) else ""
 

@@ -9,15 +9,15 @@ from wakeful.engine import answers, prompt
 from wakeful.engine.asking import Asking
 from wakeful.engine.budgets import Budget
 from wakeful.engine.calls import Calls
+from wakeful.engine.config import RunConfig, Situation
 from wakeful.engine.journal import Journal
-from wakeful.engine.leaving import Signalled, finish, park, put_off
-from wakeful.engine.outfit import Outfit, Situation
 from wakeful.engine.stops import Delay, End
-from wakeful.engine.vigil import Vigil
+from wakeful.engine.supervisor import Supervisor
+from wakeful.engine.transitions import Signalled, finish, park, put_off
 from wakeful.errors import Unavailable, WakefulError
 from wakeful.ports.model import ModelError, ModelUnavailable
 from wakeful.store import lanes, log
-from wakeful.store.due import Claim, LeaseLost, Shift
+from wakeful.store.due import Claim, LeaseLost, Lifetime
 from wakeful.store.lanes import Ticket
 from wakeful.store.runs import Opening, Run, RunJob, Signals
 from wakeful.store.store import Store
@@ -25,14 +25,16 @@ from wakeful.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 MAX_DEATHS = 3
-EQUIP_FAULTS, WAKE_EQUIP_FAULTS = 3, 11  # With the pauses between them: 15 seconds, and most of an hour.
+CONFIG_FAULTS, WAKE_CONFIG_FAULTS = 3, 11  # With the pauses between them: 15 seconds, and most of an hour.
 FIRST_DELAY, LONGEST_DELAY = 30, 600
 
-Equip = Callable[[Run], Outfit]
+Configure = Callable[[Run], RunConfig]
 Situate = Callable[[Run], Situation]
 
 
-def take_run(store: Store, claim: Claim[RunJob], shift: Shift, equip: Equip, situate: Situate) -> None:
+def take_run(
+    store: Store, claim: Claim[RunJob], lifetime: Lifetime, configure: Configure, situate: Situate
+) -> None:
     """Works on a run until it finishes, parks or is handed on."""
     run = store.get(Run.at(claim.job.run_id))
     if run is None or run.finished:
@@ -41,11 +43,11 @@ def take_run(store: Store, claim: Claim[RunJob], shift: Shift, equip: Equip, sit
     if (ticket := store.transact(lambda tx: _admit(tx, claim))) is None:
         return
     journal = Journal(store, claim, run)
-    vigil = Vigil(journal, shift)
+    supervisor = Supervisor(journal, lifetime)
     try:
-        stop = _work(journal, vigil, equip, situate)
+        stop = _work(journal, supervisor, configure, situate)
     finally:
-        vigil.end()
+        supervisor.end()
     if stop and journal.run.status != "running":
         _begin(journal, None, situate)
     if isinstance(stop, Delay):
@@ -70,32 +72,36 @@ def _admit(tx: Transaction, claim: Claim[RunJob]) -> Ticket | None:
     return None
 
 
-def _work(journal: Journal, vigil: Vigil, equip: Equip, situate: Situate) -> End | Delay | None:
+def _work(
+    journal: Journal, supervisor: Supervisor, configure: Configure, situate: Situate
+) -> End | Delay | None:
     """Gives the reason to stop, or None if the run has parked."""
-    outfit = None
+    config = None
     try:
-        vigil.look()
+        supervisor.look()
         if journal.claim.lapses >= MAX_DEATHS:
             raise End("failed", f"The run's worker died {MAX_DEATHS} times, perhaps for lack of memory.")
         if not journal.whole:
             raise End("expired", "The run waited for longer than its log is kept.")
-        outfit = vigil.attend(lambda: equip(journal.run))
-        _begin(journal, outfit, situate)
-        _loop(journal, outfit, vigil)
+        config = supervisor.attend(lambda: configure(journal.run))
+        _begin(journal, config, situate)
+        _loop(journal, config, supervisor)
     except (End, Delay) as stop:
         return stop
     except ModelUnavailable as fault:
-        return _wait_out(journal, fault, outfit.patience if outfit else 0)
+        return _wait_out(journal, fault, config.patience if config else 0)
     except LeaseLost:
         raise
     except Unavailable as fault:
-        if outfit or journal.claim.faults < (WAKE_EQUIP_FAULTS if journal.run.self_started else EQUIP_FAULTS):
+        if config or journal.claim.faults < (
+            WAKE_CONFIG_FAULTS if journal.run.self_started else CONFIG_FAULTS
+        ):
             raise  # The claim is given back, and the run carries on from its log.
         return End("failed", str(fault))
     except WakefulError as error:
         unheard = not (journal.run.unattended or journal.usage.turns)
         return End(
-            "failed", str(error), forget=unheard, refused=bool(outfit) and isinstance(error, ModelError)
+            "failed", str(error), forget=unheard, refused=bool(config) and isinstance(error, ModelError)
         )
     except Exception as error:
         logger.exception("A run broke.", extra={"run_id": journal.run.id})
@@ -105,34 +111,34 @@ def _work(journal: Journal, vigil: Vigil, equip: Equip, situate: Situate) -> End
     return None
 
 
-def _loop(journal: Journal, outfit: Outfit, vigil: Vigil) -> None:
-    budget, transcript = Budget(journal, outfit), journal.transcript
-    asking, calls = Asking(journal, outfit, budget, vigil), Calls(journal, outfit, budget, vigil)
-    vigil.timeout = budget.limits.timeout
+def _loop(journal: Journal, config: RunConfig, supervisor: Supervisor) -> None:
+    budget, transcript = Budget(journal, config), journal.transcript
+    asking, calls = Asking(journal, config, budget, supervisor), Calls(journal, config, budget, supervisor)
+    supervisor.timeout = budget.limits.timeout
     journal.start_clock()
     while True:
         if transcript.open_calls:
-            calls.work(signals := vigil.look())
+            calls.work(signals := supervisor.look())
             if transcript.open_calls:
                 with suppress(Signalled):
                     return park(journal, signals)
         elif answer := transcript.final_answer:
             may_insist = journal.run.unattended and budget.bars_model_call() is None
-            verdict = answers.judge(answer.text, transcript, outfit, may_insist)
+            verdict = answers.judge(answer.text, transcript, config, may_insist)
             if isinstance(verdict, End):
                 raise verdict
             journal.write(verdict)
         else:
-            vigil.before_step()
+            supervisor.before_step()
             asking.ask()
 
 
-def _begin(journal: Journal, outfit: Outfit | None, situate: Situate) -> None:
-    """Opens the log, even of a run that fails before it has an outfit, so every log reads the same way."""
+def _begin(journal: Journal, config: RunConfig | None, situate: Situate) -> None:
+    """Opens the log, even if the run could not be configured, so that every log begins the same way."""
     store, transcript, now = journal.store, journal.transcript, journal.store.clock.now()
     run = journal.run.but(status="running", blocked=False, started_at=journal.run.started_at or now)
-    if outfit:
-        run = run.but(release=outfit.release, model=outfit.model.id, grants=tuple(outfit.grants))
+    if config:
+        run = run.but(release=config.release, model=config.model.id, grants=tuple(config.grants))
     opening = None if transcript.started else store.get(Opening.at(run.id))
     event: log.Event | None = log.RunResumed() if transcript.finished else None
     if opening:
@@ -143,7 +149,7 @@ def _begin(journal: Journal, outfit: Outfit | None, situate: Situate) -> None:
             model=run.model,
             grants=run.grants,
             text=opening.text,
-            sent=prompt.first_message(run, opening, situate(run), now, not outfit or outfit.has_workspace),
+            sent=prompt.first_message(run, opening, situate(run), now, not config or config.has_workspace),
         )
 
     def change(tx: Transaction) -> None:

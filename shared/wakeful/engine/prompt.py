@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from wakeful.engine.outfit import Outfit, Situation
+from wakeful.engine.config import RunConfig, Situation
 from wakeful.engine.tool import Tool
 from wakeful.manifest.rules.policy import scopes_of
 from wakeful.ports.model import ToolSpec, UserMessage
@@ -33,23 +33,23 @@ MEMORY = (
 HANDED_ON = "Another agent has handed you this work, and gets your final reply. Nobody can answer questions."
 
 
-def instructions(outfit: Outfit) -> str:
-    sections = [outfit.instructions.strip()]
-    if package := outfit.mounts.get("/agent"):
+def instructions(config: RunConfig) -> str:
+    sections = [config.instructions.strip()]
+    if package := config.mounts.get("/agent"):
         paths = sorted(package.listing(), key=lambda path: (path.count("/"), path))
         lines = [f"- /agent/{path}" for path in paths[:MAX_LISTED_FILES]]
         if len(paths) > MAX_LISTED_FILES:
             lines.append(f"- and {len(paths) - MAX_LISTED_FILES} more, which list_files shows")
         sections.append("## Your files, read-only\n\n" + "\n".join(lines))
     return "\n\n".join(
-        filter(None, [*sections, *outfit.notes, GROUND_RULES, WORKSPACE * outfit.has_workspace])
+        filter(None, [*sections, *config.notes, GROUND_RULES, WORKSPACE * config.has_workspace])
     )
 
 
-def tool_specs(outfit: Outfit, revealed: Collection[str]) -> list[ToolSpec]:
-    shown = [tool for tool in outfit.tools if tool.listed]
-    shown += [tool for tool in outfit.tools if not tool.listed and tool.name in revealed]
-    return [ToolSpec(tool.name, _describe(tool, outfit), tool.parameters) for tool in shown]
+def tool_specs(config: RunConfig, revealed: Collection[str]) -> list[ToolSpec]:
+    shown = [tool for tool in config.tools if tool.listed]
+    shown += [tool for tool in config.tools if not tool.listed and tool.name in revealed]
+    return [ToolSpec(tool.name, _describe(tool, config), tool.parameters) for tool in shown]
 
 
 def first_message(
@@ -64,10 +64,10 @@ def first_message(
     return UserMessage(text="\n\n".join(filter(None, [*parts, opening.text])), images=opening.images)
 
 
-def _describe(tool: Tool, outfit: Outfit) -> str:
+def _describe(tool: Tool, config: RunConfig) -> str:
     lines = [tool.description]
     if tool.when:
         lines.append(f"When to use it: {tool.when}")
-    for kind, allowed in scopes_of(outfit.policies, tool.grant).items() if tool.grant else ():
+    for kind, allowed in scopes_of(config.policies, tool.grant).items() if tool.grant else ():
         lines.append(f"Limited to these {kind}: {', '.join(allowed) or 'none'}.")
     return "\n".join(lines)

@@ -10,7 +10,7 @@ from wakeful.engine.tokens import cut, weigh
 from wakeful.ports.model import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
 from wakeful.store import log
 from wakeful.store.conversations import Checkpoint
-from wakeful.store.runs import Made, Usage
+from wakeful.store.runs import EffectRecord, Usage
 
 RESUMED = "This run stopped before it was done, and has been started again. Carry on from where it stopped."
 WITHHELD = "[Left out, since the provider refused a request that held it.]"
@@ -51,7 +51,7 @@ class Transcript:
         self.usage = Usage()  # Its `seconds` are those of child runs.
         self.allowed_from = Usage()  # What had been used when the budgets last started afresh.
         self.seen: dict[str, str | None] = {}
-        self.effects: list[Made] = []
+        self.effects: list[EffectRecord] = []
         self.reminded: set[str] = set()
         self.question: str | None = None  # A reply that was sent back, until the agent acts on that.
         self.window: int | None = None
@@ -145,7 +145,7 @@ class Transcript:
         acted = call.started and (call.started.effect == "outside" or event.files or call.waiting)
         if call.started and acted and event.outcome != "skipped" and len(self.effects) < MAX_EFFECTS:
             arguments = cut(json.dumps(call.started.arguments, ensure_ascii=False), 100)
-            self.effects.append(Made(tool=event.tool, arguments=arguments, outcome=event.outcome))
+            self.effects.append(EffectRecord(tool=event.tool, arguments=arguments, outcome=event.outcome))
         heading = {
             "done": "",
             "failed": "The call failed.\n",

@@ -18,18 +18,18 @@ from wakeful.manifest.routine import Routine
 from wakeful.ports.clock import Clock
 from wakeful.registry.installing.routines import (
     RoutineRun,
-    Standing,
+    RoutineStatus,
     remove_routine,
     save_routine,
-    standing,
     start_routine,
+    status,
     switch_routine,
     under_way,
 )
 from wakeful.routines import results
+from wakeful.routines.config import configure_routine
 from wakeful.routines.definitions import read_definitions, write_definitions
 from wakeful.routines.keys import machine_config
-from wakeful.routines.outfit import fit_out
 from wakeful.routines.places import definitions_file, private, state_folder
 from wakeful.routines.presence import running_daemon
 from wakeful.routines.settings import RoutineSettings, read_settings
@@ -50,7 +50,7 @@ class Machine:
     def __init__(self, clock: Clock | None = None) -> None:
         self.embedded = Embedded(state_folder(), machine_config(), clock)
         self.platform, self.store = self.embedded.platform, self.embedded.store
-        self.platform.amend = partial(fit_out, self.platform)
+        self.platform.amend = partial(configure_routine, self.platform)
 
     @property
     def settings(self) -> RoutineSettings:
@@ -80,8 +80,8 @@ class Machine:
     def saved(self) -> list[SavedRoutine]:
         return list(self.store.all(SavedRoutine.of(LOCAL_USER)))
 
-    def standing(self, saved: SavedRoutine) -> Standing:
-        return standing(self.store, saved, next(results.written_runs(saved.routine.id), None))
+    def status(self, saved: SavedRoutine) -> RoutineStatus:
+        return status(self.store, saved, next(results.written_runs(saved.routine.id), None))
 
     def write_up(self, unfinished: bool = True) -> list[tuple[Routine, RoutineRun]]:
         with self._alone():

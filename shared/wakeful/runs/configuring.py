@@ -3,18 +3,18 @@
 from dataclasses import replace
 from functools import partial
 
+from wakeful.engine.config import RunConfig, Situation
 from wakeful.engine.file_tools import file_tools
 from wakeful.engine.loop import take_run
-from wakeful.engine.outfit import Outfit, Situation
 from wakeful.errors import NotFound
 from wakeful.manifest.tools.grants import WORKSPACE_FUNCTIONS
 from wakeful.models.prices import HOW_TO_PRICE
-from wakeful.registry.people.credits import purse
+from wakeful.registry.people.credits import payer_of
 from wakeful.registry.publishing.packages import ReleaseFolder, agent_release
 from wakeful.runs.models import open_model
 from wakeful.runs.platform import Platform
 from wakeful.runs.tools import granted
-from wakeful.store.due import Claim, Shift
+from wakeful.store.due import Claim, Lifetime
 from wakeful.store.installs import Install
 from wakeful.store.programs import PROGRAMS
 from wakeful.store.runs import Run, RunJob
@@ -25,15 +25,15 @@ from wakeful.wiring.work import Jobs
 WAKE_PATIENCE = 3600
 
 
-def equip(platform: Platform, run: Run) -> Outfit:
+def configure(platform: Platform, run: Run) -> RunConfig:
     store = platform.store
     install, user = store.get(Install.at(run.install)), store.get(User.at(run.user))
     if install is None or user is None:
         raise NotFound("The agent is no longer installed.")
     if install.id.startswith(PROGRAMS):
-        from wakeful.runs.programs import equip_program
+        from wakeful.runs.programs import configure_program
 
-        return platform.amend(run, equip_program(platform, run, install, user))
+        return platform.amend(run, configure_program(platform, run, install, user))
     release, agent = agent_release(store, run.release if run.parent and run.release else install.release)
     models = agent.manifest.models
     # An update may stop offering the installer's model, and the agent must not stop working for that.
@@ -41,33 +41,33 @@ def equip(platform: Platform, run: Run) -> Outfit:
     model = open_model(platform, models.choose(run.picked or preferred), user)
     own = {"wakeful.json": agent.policy, "your policy": None if run.parent else install.policy}
     grants = granted(platform, install, agent.manifest.tools, {at: p for at, p in own.items() if p})
-    outfit = Outfit(
+    config = RunConfig(
         instructions=agent.instructions,
         release=release.id,
         grants=[grant.id for grant in agent.manifest.tools],
         model=model,
         tools=[*file_tools(), *grants.tools],
         policies=[agent.policy, *filter(None, [install.policy]), *run.policies],
-        purse=purse(store, install, user),
+        payer=payer_of(store, install, user),
         mounts={"/agent": ReleaseFolder(store, release), **grants.mounts},
         notes=grants.notes,
         patience=WAKE_PATIENCE if run.trigger or run.parent else 0,
         how_to_price=HOW_TO_PRICE,
     )
-    return platform.amend(run, _if_routine(store, install, outfit) if install.source == "local" else outfit)
+    return platform.amend(run, _if_routine(store, install, config) if install.source == "local" else config)
 
 
-def _if_routine(store: Store, install: Install, outfit: Outfit) -> Outfit:
+def _if_routine(store: Store, install: Install, config: RunConfig) -> RunConfig:
     """A routine has only the file tools that it names and no folder, and quits when its model fails."""
     from wakeful.store.routines import SavedRoutine
 
     saved = store.get(SavedRoutine.of(install.user).at(install.agent))
     if saved is None or saved.install != install.id:
-        return outfit
+        return config
     left_out = set(WORKSPACE_FUNCTIONS) - set(saved.routine.built_in)
     return replace(
-        outfit,
-        tools=[tool for tool in outfit.tools if tool.grant or tool.name not in left_out],
+        config,
+        tools=[tool for tool in config.tools if tool.grant or tool.name not in left_out],
         mounts={},
         has_workspace="read_file" not in left_out,
         patience=0,
@@ -84,8 +84,8 @@ def situate(platform: Platform, run: Run) -> Situation:
     return Situation(zone, briefing(platform.store, run, zone))
 
 
-def _take(platform: Platform, claim: Claim[RunJob], shift: Shift) -> None:
-    take_run(platform.store, claim, shift, partial(equip, platform), partial(situate, platform))
+def _take(platform: Platform, claim: Claim[RunJob], lifetime: Lifetime) -> None:
+    take_run(platform.store, claim, lifetime, partial(configure, platform), partial(situate, platform))
 
 
 JOBS: Jobs = {RunJob: _take}

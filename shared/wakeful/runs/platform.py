@@ -11,7 +11,7 @@ from wakeful.store.store import Store
 from wakeful.wiring.settings import Config, PlatformSettings, known
 
 if TYPE_CHECKING:
-    from wakeful.engine.outfit import Outfit
+    from wakeful.engine.config import RunConfig
     from wakeful.manifest.known import Known
     from wakeful.net import Net
     from wakeful.ports.mail import Mail
@@ -33,7 +33,7 @@ class Platform:
     # The rest is for a process on a person's own machine.
     scripts: Path | None = None  # Where `script:FILE` is looked for. None turns the scripted model off.
     models: "dict[str, Model]" = field(default_factory=dict)  # Ready-made, by id.
-    amend: "Callable[[Run, Outfit], Outfit]" = field(default=lambda _, outfit: outfit)
+    amend: "Callable[[Run, RunConfig], RunConfig]" = field(default=lambda _, config: config)
     progress: Callable[[str], None] = field(default=lambda _: None)  # Told of slow preparations.
 
     @property

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 from wakeful.engine.calls import MAX_RESULT_TOKENS
+from wakeful.engine.config import RunConfig
 from wakeful.engine.file_tools import file_tools
 from wakeful.engine.one_call import OneCall
-from wakeful.engine.outfit import Outfit
 from wakeful.engine.tokens import estimate
 from wakeful.engine.tool import Arguments, Call, Outcome, Result, Tool
 from wakeful.manifest.agent import Manifest
@@ -15,7 +15,7 @@ from wakeful.models.prices import HOW_TO_PRICE
 from wakeful.ports.model import Model
 from wakeful.registry.installing.closure import resolve
 from wakeful.registry.installing.programs import BUILT_IN, Programs, Signature, grants_of
-from wakeful.registry.people.credits import purse
+from wakeful.registry.people.credits import payer_of
 from wakeful.registry.publishing.catalogue import finder
 from wakeful.registry.publishing.packages import agent_release
 from wakeful.runs.models import open_model
@@ -40,7 +40,7 @@ def programs_of(platform: Platform, user: str) -> Programs:
     return Programs(platform.store, platform.known, user, closure)
 
 
-def equip_program(platform: Platform, run: Run, install: Install, user: User) -> Outfit:
+def configure_program(platform: Platform, run: Run, install: Install, user: User) -> RunConfig:
     store = platform.store
     release, agent = agent_release(store, install.release)
     written = {"policy": agent.policy, "": run.policies[0] if run.policies else Policy()}
@@ -54,7 +54,7 @@ def equip_program(platform: Platform, run: Run, install: Install, user: User) ->
     else:
         model = open_model(platform, agent.manifest.models.choose(run.picked), user)
         tools = _with_reader(tools)
-    return Outfit(
+    return RunConfig(
         instructions=agent.instructions,
         release=release.id,
         grants=[grant.id for grant in agent.manifest.tools],
@@ -62,7 +62,7 @@ def equip_program(platform: Platform, run: Run, install: Install, user: User) ->
         model_reads_log=isinstance(model, OneCall),
         tools=tools,
         policies=[agent.policy, *filter(None, [install.policy]), *run.policies],
-        purse=purse(store, install, user),
+        payer=payer_of(store, install, user),
         has_workspace=False,
         how_to_price=HOW_TO_PRICE,
     )

@@ -22,8 +22,8 @@ class Direct:
         self._platform, self._store, self._programs = platform, platform.store, own
         self._followed: dict[str, Check | None] = {}
         amend = platform.amend
-        platform.amend = lambda run, outfit: amend(
-            run, replace(outfit, check_output=self._followed.get(run.id))
+        platform.amend = lambda run, config: amend(
+            run, replace(config, check_output=self._followed.get(run.id))
         )
 
     def ask(self, question: Question, check: Check | None) -> str:

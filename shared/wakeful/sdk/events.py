@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal, get_args
 
 from wakeful.ports.data import Data
-from wakeful.store.runs import Ending, Made, Usage
+from wakeful.store.runs import EffectRecord, Ending, Usage
 
 
 class _Event(Data):
@@ -75,7 +75,7 @@ class RunFinished(_Event):
     output: Any
     error: str | None
     usage: Usage
-    effects: tuple[Made, ...]
+    effects: tuple[EffectRecord, ...]
 
 
 RunEvent = (

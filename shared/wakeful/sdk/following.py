@@ -10,7 +10,7 @@ from threading import Thread
 from wakeful.errors import Refused, WakefulError
 from wakeful.sdk.events import RunEvent, RunFinished, read_event
 from wakeful.sdk.place import Place, at_work, places
-from wakeful.store.runs import Ending, Made
+from wakeful.store.runs import EffectRecord, Ending
 
 Start = Callable[[Place], str]
 
@@ -18,7 +18,9 @@ Start = Callable[[Place], str]
 class RunFailed(WakefulError):
     """A run ended in anything but success. `effects` are the calls that it had made by then."""
 
-    def __init__(self, message: str, run_id: str, ending: Ending, effects: tuple[Made, ...] = ()) -> None:
+    def __init__(
+        self, message: str, run_id: str, ending: Ending, effects: tuple[EffectRecord, ...] = ()
+    ) -> None:
         super().__init__(message, run_id, ending, effects)  # All of them, so that it can be pickled.
         self.run_id, self.ending, self.effects = run_id, ending, effects
 

@@ -10,8 +10,8 @@ from itertools import takewhile
 from pathlib import Path
 from threading import Event
 
+from wakeful.engine.config import RunConfig
 from wakeful.engine.one_call import outcome_of
-from wakeful.engine.outfit import Outfit
 from wakeful.engine.stops import End
 from wakeful.engine.tool import Arguments, Call, Effect, Result, Tool
 from wakeful.errors import NotFound, WakefulError
@@ -38,7 +38,7 @@ def host_deployed(platform: Platform, file: Path) -> None:
         platform.amend = partial(_refuse, str(error))
 
 
-def _refuse(reason: str, run: Run, outfit: Outfit) -> Outfit:
+def _refuse(reason: str, run: Run, config: RunConfig) -> RunConfig:
     raise End("failed", reason)
 
 
@@ -46,9 +46,9 @@ def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> None:
     """From now on, `generate_text` and the toolbox in this process use the platform, as its owner."""
     by_name, amend = {job.name: job for job in jobs}, platform.amend
 
-    def with_its_code(run: Run, outfit: Outfit) -> Outfit:
+    def with_its_code(run: Run, config: RunConfig) -> RunConfig:
         if not run.install.startswith(programs.JOB):
-            return amend(run, outfit)
+            return amend(run, config)
         if (job := by_name.get(run.agent)) is None:
             raise NotFound(
                 f"The file given with --jobs has no job {run.agent}. Put it back, then retry the run."
@@ -56,7 +56,7 @@ def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> None:
         called = run.status == "running" and outcome_of(platform.store, run.id)  # By the worker before.
         events = [] if called else _events(job, Wake(platform.store, run))
         handle = partial(_handle, job, events, folder)
-        return replace(outfit, tools=[Tool(ON_TRIGGER, "", {"type": "object"}, handle, Effect.OUTSIDE)])
+        return replace(config, tools=[Tool(ON_TRIGGER, "", {"type": "object"}, handle, Effect.OUTSIDE)])
 
     platform.amend = with_its_code
     places.host = Direct(platform, programs_of(platform, owner_of(platform.store).id))

@@ -43,7 +43,7 @@ class Claim(Generic[J]):
 
 
 @dataclass(frozen=True)
-class Shift:
+class Lifetime:
     """How long this worker lasts."""
 
     deadline: float = math.inf

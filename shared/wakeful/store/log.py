@@ -8,7 +8,7 @@ from wakeful.ports.clock import iso
 from wakeful.ports.data import Data
 from wakeful.ports.model import Image, Message, Native, ToolCall, UserMessage
 from wakeful.store.record import Expiring, Ref, Span
-from wakeful.store.runs import Ending, Made, Usage
+from wakeful.store.runs import EffectRecord, Ending, Usage
 
 GateCheck = Literal["grant", "arguments", "scope", "deny", "budget", "approval"]
 
@@ -144,7 +144,7 @@ class RunFinished(BaseEvent):
     output: Any
     error: str | None
     usage: Usage
-    effects: tuple[Made, ...]
+    effects: tuple[EffectRecord, ...]
 
 
 Event = Annotated[

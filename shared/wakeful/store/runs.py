@@ -40,7 +40,7 @@ class Usage(Data):
         )
 
 
-class Made(Data):
+class EffectRecord(Data):
     """An effect that a run made, or may have made."""
 
     tool: str
@@ -71,7 +71,7 @@ class Run(Expiring):
     output: Any = None
     error: str | None = None
     usage: Usage = Usage()
-    effects: tuple[Made, ...] = ()
+    effects: tuple[EffectRecord, ...] = ()
     blocked: bool = False  # It waits for a person, itself or through a child.
     capped: str | None = None  # The monthly cap that ended it: a `Cap.name`.
     started_at: float | None = None

@@ -65,8 +65,8 @@ class Driver:
             store, platform = embedded.store, embedded.platform
             platform.models[self.model.id] = self.model
             # The engine's own files are on another machine than the terminal, so their tools are left out.
-            platform.amend = lambda _, outfit: replace(
-                outfit, tools=[tool], policies=[self.policy], mounts={}, has_workspace=False
+            platform.amend = lambda _, config: replace(
+                config, tools=[tool], policies=[self.policy], mounts={}, has_workspace=False
             )
             install = embedded.install("terminal", "terminal", package_of(self.instructions))
             run = say(store, install, task, model=self.model.id)

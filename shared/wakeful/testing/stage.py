@@ -9,7 +9,7 @@ from pathlib import Path
 from wakeful.backends.local.queue import MemoryQueue
 from wakeful.backends.local.table import SqliteTable
 from wakeful.engine import strict_json
-from wakeful.engine.outfit import Outfit
+from wakeful.engine.config import RunConfig
 from wakeful.engine.signals import cancel, decide
 from wakeful.engine.tool import Call
 from wakeful.errors import Invalid, Refused, Unavailable
@@ -114,24 +114,24 @@ class Stage:
                 return Answer(approved=False, reason=refusal.reason)
         return Answer(approved=True)
 
-    def _amend(self, _: Run, outfit: Outfit) -> Outfit:
+    def _amend(self, _: Run, config: RunConfig) -> RunConfig:
         case = self.case
         named = [
             *case.results,
             *(call for step in case.steps for call in (*step.expect.calls, *step.expect.never)),
         ]
-        servers = dict(self._mcp_servers(outfit))
+        servers = dict(self._mcp_servers(config))
         tools = [
-            tool for tool in outfit.tools if whole(tool.grant) not in {whole(grant.id) for grant in servers}
+            tool for tool in config.tools if whole(tool.grant) not in {whole(grant.id) for grant in servers}
         ]
         tools += [tool for grant, url in servers.items() for tool in mcp_stand_ins(grant, url, named)]
         self.unasked.update(service_function(grant, "")[0] for grant in servers if not grant.operation)
         # Its author is watching, so an outage of the model is reported now and not waited out.
-        return replace(outfit, tools=self.tools.swap(tools), patience=0)
+        return replace(config, tools=self.tools.swap(tools), patience=0)
 
-    def _mcp_servers(self, outfit: Outfit) -> Iterator[tuple[Grant, str]]:
+    def _mcp_servers(self, config: RunConfig) -> Iterator[tuple[Grant, str]]:
         install = self.store.get(Install.at(INSTALL))
-        for grant in agent_release(self.store, outfit.release)[1].manifest.tools:
+        for grant in agent_release(self.store, config.release)[1].manifest.tools:
             if install and grant.id in install.closure:
                 release = stored_release(self.store, install.closure[grant.id])
                 if release and release.service and release.service.manifest.mcp:

@@ -51,7 +51,7 @@ def _will_be_seen(tx: Transaction, installed: InstalledTrigger, payload: Payload
     """A closer that is planned waits for an older window or for room, and gains nothing by coming sooner."""
     if due := tx.due(Closer.at(installed.id)):
         return not due.leased  # One that is at work may have looked already.
-    planning.summon_closer(tx, installed, _closes(installed, payload))
+    planning.schedule_window_close(tx, installed, _closes(installed, payload))
     return True
 
 

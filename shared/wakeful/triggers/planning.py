@@ -43,7 +43,7 @@ def save(tx: Transaction, new: InstalledTrigger) -> InstalledTrigger:
     elif new.trigger.watch and (not was or was.watch != new.trigger.watch):
         tx.plan(Poll(trigger_id=new.id, install=new.install, name=new.name))
     elif new.trigger.webhook and old and (not was or was.webhook != new.trigger.webhook):
-        summon_closer(tx, new, tx.now)
+        schedule_window_close(tx, new, tx.now)
 
     if old and _subject(old.trigger.watch) != _subject(new.trigger.watch):
         _forget_page(tx, new)
@@ -102,7 +102,7 @@ def replan_slot(tx: Transaction, installed: InstalledTrigger) -> None:
         plan_slot(tx, installed)
 
 
-def summon_closer(tx: Transaction, installed: InstalledTrigger, at: float) -> None:
+def schedule_window_close(tx: Transaction, installed: InstalledTrigger, at: float) -> None:
     """Has the closer look by `at`. One at work is left alone: it cannot end on a stale trigger or lane."""
     due, at = tx.due(Closer.at(installed.id)), max(at, tx.now)
     if due is None or (not due.leased and due.at > at):

@@ -48,7 +48,7 @@ def settle(store: Store, claim: Claim[Settle]) -> None:
             installed = _count(tx, installed, run)
         # Its permit is free. A pause made just above comes first, and so keeps the deliveries that wait.
         if installed and installed.live and _has_backlog(store, installed):
-            planning.summon_closer(tx, installed, tx.now)
+            planning.schedule_window_close(tx, installed, tx.now)
 
     store.transact(change)
     log.info("A run is settled.", extra={"run_id": run.id, "status": job.status})

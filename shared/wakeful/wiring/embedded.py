@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from wakeful.backends.local.table import SqliteTable
-from wakeful.engine.outfit import Outfit
+from wakeful.engine.config import RunConfig
 from wakeful.engine.tool import Tool
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import load_agent
@@ -71,6 +71,6 @@ class Embedded:
         self._own_tools[install_id] = tools
         return install_unpublished(self.store, self.user.id, install_id, name, package, agent, closure)
 
-    def _amend(self, run: Run, outfit: Outfit) -> Outfit:
+    def _amend(self, run: Run, config: RunConfig) -> RunConfig:
         own = () if run.parent else self._own_tools.get(run.install, ())
-        return replace(outfit, tools=list({tool.name: tool for tool in (*outfit.tools, *own)}.values()))
+        return replace(config, tools=list({tool.name: tool for tool in (*config.tools, *own)}.values()))

@@ -6,7 +6,7 @@ from functools import partial
 from wakeful.errors import Invalid
 from wakeful.runs.platform import Platform
 from wakeful.store.deliveries import Closer, Delivery
-from wakeful.store.due import Claim, Shift
+from wakeful.store.due import Claim, Lifetime
 from wakeful.store.installs import Install
 from wakeful.store.triggers import InstalledTrigger, Occurrence, Poll, Slot, Sweep
 from wakeful.triggers.firing import Sent, fire_now
@@ -57,7 +57,7 @@ def _permit(platform: Platform, installed: InstalledTrigger) -> Callable[[str], 
     return lambda url: in_scope(policies, "watches.manage", "domains", host_of(url))
 
 
-def _poll(platform: Platform, claim: Claim[Poll], _: Shift) -> None:
+def _poll(platform: Platform, claim: Claim[Poll], _: Lifetime) -> None:
     from wakeful.triggers.polls import take_poll
 
     take_poll(platform.store, platform.net, _settings(platform), claim, partial(_permit, platform))

@@ -11,11 +11,11 @@ from wakeful.ports.table import Key
 from wakeful.runs.platform import Platform
 from wakeful.store import tick as ticking
 from wakeful.store.claims import claim, give_back
-from wakeful.store.due import SHARDS, Claim, LeaseLost, Shift
+from wakeful.store.due import SHARDS, Claim, LeaseLost, Lifetime
 from wakeful.store.record import Job
 
 # A use case ends by finishing its claim, or by planning the row anew. If it raises, the row is tried again.
-UseCase = Callable[[Platform, Claim[Any], Shift], None]
+UseCase = Callable[[Platform, Claim[Any], Lifetime], None]
 Jobs = Mapping[type[Job], UseCase]
 
 # A kind, up to its first dot, names the module here whose `JOBS` has it. It is imported on demand.
@@ -34,7 +34,7 @@ def answer(platform: Platform, key: Key, deadline: float = math.inf, ending: Eve
     if held is None:
         return False
     try:
-        _jobs(held.job.kind)[type(held.job)](platform, held, Shift(deadline, ending or Event()))
+        _jobs(held.job.kind)[type(held.job)](platform, held, Lifetime(deadline, ending or Event()))
     except LeaseLost:
         pass
     except Exception:

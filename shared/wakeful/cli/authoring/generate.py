@@ -63,7 +63,7 @@ def _own_services() -> Iterator[str]:
     client = deployment()
     is_remote = client and (os.environ.get("WAKEFUL_URL") or LOCAL) != LOCAL
     kept = Deployment(client) if client and is_remote else ThisMachine(client, None)
-    connected = (standing.name for standing in kept.standings() if standing.status == "connected")
+    connected = (status.name for status in kept.statuses() if status.status == "connected")
     yield from (name for name in connected if client or name in BUILT_IN)
     creations = client.items("/v1/creations") if client else ()
     yield from (made["id"] for made in creations if made["kind"] == "service" and made["version"])

@@ -10,10 +10,10 @@ from urllib.parse import parse_qsl
 from wakeful.cli.connect.targets import Grants, Place
 from wakeful.cli.output import warn
 from wakeful.errors import Refused
-from wakeful.tools.services.connecting import FLOW_SECONDS, Standing, callback_path
+from wakeful.tools.services.connecting import FLOW_SECONDS, ConnectionStatus, callback_path
 
 
-def consent(place: Place, name: str, grants: Grants, port: int, browser: bool) -> Standing:
+def consent(place: Place, name: str, grants: Grants, port: int, browser: bool) -> ConnectionStatus:
     answers: SimpleQueue[dict[str, str]] = SimpleQueue()
     state = ""
 

@@ -11,7 +11,7 @@ from wakeful.cli.session import signed_in
 
 if TYPE_CHECKING:
     from wakeful.cli.connect.targets import Place
-    from wakeful.tools.services.connecting import Standing
+    from wakeful.tools.services.connecting import ConnectionStatus
 
 _NAME = "github, gmail, slack, attio, or a service's address or folder. With none, they are listed."
 
@@ -50,7 +50,7 @@ def connect(
     client = signed_in()
     place: Place = Deployment(client) if client and not local else ThisMachine(client, port)
     if name is None:
-        return _show_all(place.standings(), as_json)
+        return _show_all(place.statuses(), as_json)
     name = place.resolve(name)
     if remove:
         revoked = place.disconnect(name)
@@ -68,10 +68,10 @@ def connect(
         place.set_secret(name, client_id, ask("Key" if key_stdin else "Client secret (empty for none)"))
         what = "key" if key_stdin else "OAuth client"
         if client_id is not None:
-            warn(f"Its callback URL is {place.standing(name).callback_url}")
+            warn(f"Its callback URL is {place.status(name).callback_url}")
         return say_json({"name": name}) if as_json else say(f"The {what} of {name} is set {place.where}.")
 
-    before = place.standing(name)
+    before = place.status(name)
     if token_stdin or (before.methods == ("token",) and sys.stdin.isatty()):
         made = place.paste(name, ask(f"Token for {before.title}"), only)
     else:
@@ -86,9 +86,9 @@ def connect(
     return None
 
 
-def _show_all(standings: "list[Standing]", as_json: bool) -> None:
+def _show_all(statuses: "list[ConnectionStatus]", as_json: bool) -> None:
     if as_json:
-        return say_json({"items": [each.model_dump(mode="json") for each in standings]})
+        return say_json({"items": [each.model_dump(mode="json") for each in statuses]})
     rows = [
         (
             each.name,
@@ -97,8 +97,8 @@ def _show_all(standings: "list[Standing]", as_json: bool) -> None:
             ", ".join(each.grants or ()),
             " or ".join(each.methods),
         )
-        for each in standings
+        for each in statuses
     ]
     say_table(("name", "status", "account", "grants", "connects by"), rows, "")
-    callbacks = [f"  {each.name}: {each.callback_url}" for each in standings if each.callback_url]
+    callbacks = [f"  {each.name}: {each.callback_url}" for each in statuses if each.callback_url]
     return warn("\n".join(["The callback URL of each OAuth application:", *callbacks]))

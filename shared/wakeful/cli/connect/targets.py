@@ -10,7 +10,7 @@ from wakeful.runs import connections
 from wakeful.sdk.client import Client, path
 from wakeful.tools.connectors import NAMES
 from wakeful.tools.services import connecting
-from wakeful.tools.services.connecting import Standing
+from wakeful.tools.services.connecting import ConnectionStatus
 from wakeful.tools.services.provider import Provider
 from wakeful.wiring.embedded import LOCAL_USER
 from wakeful.wiring.settings import known
@@ -26,11 +26,11 @@ class Place(Protocol):
     usual_port: int
 
     def resolve(self, typed: str) -> str: ...
-    def standings(self) -> list[Standing]: ...
-    def standing(self, name: str) -> Standing: ...
-    def paste(self, name: str, token: str, grants: Grants) -> Standing: ...
+    def statuses(self) -> list[ConnectionStatus]: ...
+    def status(self, name: str) -> ConnectionStatus: ...
+    def paste(self, name: str, token: str, grants: Grants) -> ConnectionStatus: ...
     def begin(self, name: str, grants: Grants, port: int) -> str: ...
-    def finish(self, state: str, code: str) -> Standing: ...
+    def finish(self, state: str, code: str) -> ConnectionStatus: ...
     def disconnect(self, name: str) -> bool: ...
     def set_secret(self, name: str, client_id: str | None, secret: str) -> None: ...
 
@@ -44,23 +44,27 @@ class Deployment:
     def resolve(self, typed: str) -> str:
         return _read(typed)[0]
 
-    def standings(self) -> list[Standing]:
-        return [Standing.model_validate(item) for item in self._client.items(path("connections"))]
+    def statuses(self) -> list[ConnectionStatus]:
+        return [ConnectionStatus.model_validate(item) for item in self._client.items(path("connections"))]
 
-    def standing(self, name: str) -> Standing:
-        return Standing.model_validate(self._client.call("GET", path("connections", *name.split("/"))))
+    def status(self, name: str) -> ConnectionStatus:
+        return ConnectionStatus.model_validate(
+            self._client.call("GET", path("connections", *name.split("/")))
+        )
 
-    def paste(self, name: str, token: str, grants: Grants) -> Standing:
+    def paste(self, name: str, token: str, grants: Grants) -> ConnectionStatus:
         body = {"token": token, "grants": grants}
-        return Standing.model_validate(self._client.call("PUT", path("connections", *name.split("/")), body))
+        return ConnectionStatus.model_validate(
+            self._client.call("PUT", path("connections", *name.split("/")), body)
+        )
 
     def begin(self, name: str, grants: Grants, port: int) -> str:
         body = {"connector": name, "grants": grants, "port": port}
         return str(self._client.call("POST", path("oauth"), body)["url"])
 
-    def finish(self, state: str, code: str) -> Standing:
+    def finish(self, state: str, code: str) -> ConnectionStatus:
         body = {"state": state, "code": code}
-        return Standing.model_validate(self._client.call("POST", path("oauth", "finish"), body))
+        return ConnectionStatus.model_validate(self._client.call("POST", path("oauth", "finish"), body))
 
     def disconnect(self, name: str) -> bool:
         return bool(self._client.call("DELETE", path("connections", *name.split("/")))["revoked"])
@@ -87,27 +91,26 @@ class ThisMachine:
             self._providers[name] = connections.published(name, service)
         return name
 
-    def standings(self) -> list[Standing]:
+    def statuses(self) -> list[ConnectionStatus]:
         names = connecting.connection_names(self._keyring, LOCAL_USER, NAMES)
         return [
-            connecting.standing(self._keyring, LOCAL_USER, n, self._providers.get(n), self._url)
-            for n in names
+            connecting.status(self._keyring, LOCAL_USER, n, self._providers.get(n), self._url) for n in names
         ]
 
-    def standing(self, name: str) -> Standing:
-        return connecting.standing(self._keyring, LOCAL_USER, name, self._provider(name), self._url)
+    def status(self, name: str) -> ConnectionStatus:
+        return connecting.status(self._keyring, LOCAL_USER, name, self._provider(name), self._url)
 
-    def paste(self, name: str, token: str, grants: Grants) -> Standing:
+    def paste(self, name: str, token: str, grants: Grants) -> ConnectionStatus:
         connecting.connect_token(self._keyring, self._net, LOCAL_USER, self._provider(name), token, grants)
-        return self.standing(name)
+        return self.status(name)
 
     def begin(self, name: str, grants: Grants, port: int) -> str:
         return connecting.begin_oauth(self._keyring, LOCAL_USER, self._provider(name), self._url, grants)
 
-    def finish(self, state: str, code: str) -> Standing:
+    def finish(self, state: str, code: str) -> ConnectionStatus:
         flow = connecting.find_flow(self._keyring.store, state)
         connecting.finish_oauth(self._keyring, self._net, self._provider(flow.name), flow, code)
-        return self.standing(flow.name)
+        return self.status(flow.name)
 
     def disconnect(self, name: str) -> bool:
         return connecting.disconnect(self._keyring, self._net, LOCAL_USER, name, self._providers.get(name))
@@ -123,7 +126,7 @@ class ThisMachine:
         if name not in self._providers and name.startswith("@"):
             if self._client is None:
                 raise NotFound(f"To find {name}, sign in with `wakeful login`, or give the service's folder.")
-            there = Deployment(self._client).standing(name)
+            there = Deployment(self._client).status(name)
             if there.api_url and there.auth:
                 self._providers[name] = Provider(name, name, there.api_url, there.auth)
         return self._providers.get(name) or connections.provider_named(self._platform, LOCAL_USER, name)

@@ -15,7 +15,7 @@ from wakeful.cli.routines.hosts import Place, open_place
 from wakeful.cli.routines.views import local_time, say_routine, say_routines, say_runs
 from wakeful.errors import NotFound
 from wakeful.manifest.routine import Routine
-from wakeful.registry.installing.routines import RoutineRun, Standing
+from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
 from wakeful.routines import results
 from wakeful.routines.keys import machine_config
 from wakeful.routines.notice import note
@@ -93,7 +93,7 @@ def edit(
         raise typer.BadParameter(f"{min(wrong)} is no flag that has a default.", param_hint="--unset")
     flags = context.params | {"prompt": flag.read_prompt(prompt, prompt_file)}
     place = open_place(remote)
-    definition = place.standing(place.find(wanted)).definition
+    definition = place.status(place.find(wanted)).definition
     if cleared or flag.given(flags):
         kept = {key: value for key, value in definition.items() if key not in cleared}
         routine = flag.with_flags(kept, flags, known(machine_config()))
@@ -107,19 +107,19 @@ def edit(
 @app.command("list")
 def list_routines(remote: Remote = False, as_json: AsJson = False) -> None:
     """Each routine, with its status and its last and next run."""
-    standings = open_place(remote).standings()
+    statuses = open_place(remote).statuses()
     if as_json:
-        say_json({"items": [standing.model_dump(mode="json") for standing in standings]})
+        say_json({"items": [status.model_dump(mode="json") for status in statuses]})
     else:
-        say_routines(standings, remote)
+        say_routines(statuses, remote)
 
 
 @app.command("show")
 def show_routine(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
     """A routine's definition and its last run."""
     place = open_place(remote)
-    standing = place.standing(place.find(wanted))
-    say_json(standing.model_dump(mode="json")) if as_json else say_routine(standing, remote)
+    status = place.status(place.find(wanted))
+    say_json(status.model_dump(mode="json")) if as_json else say_routine(status, remote)
 
 
 @app.command()
@@ -203,13 +203,13 @@ def _with_files(routine_id: str, run: RoutineRun, remote: bool) -> dict[str, Any
     return run.model_dump() | dict(zip(("transcript_file", "summary_file"), files, strict=True))
 
 
-def _tell(verb: str, standing: Standing, remote: bool, as_json: bool) -> None:
+def _tell(verb: str, status: RoutineStatus, remote: bool, as_json: bool) -> None:
     if as_json:
-        say_json(standing.model_dump(mode="json"))
-    elif standing.next_run:
-        say(f"{verb} {standing.id}. It runs {standing.schedule}, next at {local_time(standing.next_run)}.")
+        say_json(status.model_dump(mode="json"))
+    elif status.next_run:
+        say(f"{verb} {status.id}. It runs {status.schedule}, next at {local_time(status.next_run)}.")
     else:
-        by_hand = f"wakeful routine run {standing.id}{' --remote' * remote}"
-        say(f"{verb} {standing.id}. It runs only with `{by_hand}`.")
-    if standing.next_run and not remote:
+        by_hand = f"wakeful routine run {status.id}{' --remote' * remote}"
+        say(f"{verb} {status.id}. It runs only with `{by_hand}`.")
+    if status.next_run and not remote:
         offer_daemon(ask=verb == "Created" and not as_json)

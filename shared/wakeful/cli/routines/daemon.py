@@ -101,8 +101,8 @@ def status(as_json: AsJson = False) -> None:
         missing = _missing(machine, daemon)
     except WakefulError as error:
         problem, missing = str(error), {}
-    standings = [machine.standing(saved) for saved in machine.saved()] if machine else []
-    scheduled = sorted((s for s in standings if s.cron and s.enabled), key=lambda s: s.next_run or "~")
+    statuses = [machine.status(saved) for saved in machine.saved()] if machine else []
+    scheduled = sorted((s for s in statuses if s.cron and s.enabled), key=lambda s: s.next_run or "~")
     if as_json:
         listed = {"id", "cron", "next_run", "paused", "status"}
         return say_json(
@@ -127,8 +127,8 @@ def status(as_json: AsJson = False) -> None:
     )
     rows = ([s.id, s.cron, "paused" if s.paused else local_time(s.next_run)] for s in scheduled)
     say_table(["id", "schedule", "next run"], rows, "Nothing is scheduled.")
-    for standing in (s for s in scheduled if s.paused):
-        warn(pause_of(standing))
+    for status in (s for s in scheduled if s.paused):
+        warn(pause_of(status))
     if problem:
         warn(f"warning: Edits are not taken up until this is mended. {problem}")
     return _warn_of_keys(missing)

@@ -13,12 +13,12 @@ from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.models import check_model_id
 from wakeful.manifest.routine import Routine, for_deployment, identify
 from wakeful.manifest.rules.deny import DenyRule
-from wakeful.registry.installing.routines import RoutineRun, Standing, switch_routine, under_way
+from wakeful.registry.installing.routines import RoutineRun, RoutineStatus, switch_routine, under_way
 from wakeful.routines import results
+from wakeful.routines.config import served_tools, workdir_of
 from wakeful.routines.definitions import read_definitions
 from wakeful.routines.keys import machine_config
 from wakeful.routines.machine import Machine
-from wakeful.routines.outfit import served_tools, workdir_of
 from wakeful.routines.settings import read_settings
 from wakeful.store.routines import SavedRoutine
 from wakeful.store.runs import Run, RunMark
@@ -26,16 +26,16 @@ from wakeful.wiring.embedded import machine_zone
 
 
 class Place(Protocol):
-    def standings(self) -> list[Standing]: ...
+    def statuses(self) -> list[RoutineStatus]: ...
 
     def find(self, wanted: str, or_deleted: bool = False) -> str:
         """The id. With `or_deleted`, that of a deleted routine whose runs are still there counts too."""
 
-    def standing(self, routine_id: str) -> Standing: ...
+    def status(self, routine_id: str) -> RoutineStatus: ...
 
-    def save(self, routine: Routine, new: bool) -> Standing: ...
+    def save(self, routine: Routine, new: bool) -> RoutineStatus: ...
 
-    def switch(self, routine_id: str, enabled: bool) -> Standing: ...
+    def switch(self, routine_id: str, enabled: bool) -> RoutineStatus: ...
 
     def delete(self, routine_id: str, purge: bool) -> None: ...
 
@@ -59,20 +59,20 @@ class ThisMachine:
         self.machine.write_up()
         self.machine.sync()
 
-    def standings(self) -> list[Standing]:
-        return [self.standing(saved.routine.id) for saved in self.machine.saved()]
+    def statuses(self) -> list[RoutineStatus]:
+        return [self.status(saved.routine.id) for saved in self.machine.saved()]
 
     def find(self, wanted: str, or_deleted: bool = False) -> str:
         if or_deleted and results.has_results(wanted):
             return wanted
         return identify(wanted, {saved.routine.id: saved.routine.name for saved in self.machine.saved()})
 
-    def standing(self, routine_id: str) -> Standing:
+    def status(self, routine_id: str) -> RoutineStatus:
         written = next((routine for routine in read_definitions() if routine.id == routine_id), None)
-        standing = self.machine.standing(self._saved(routine_id))
-        return standing.model_copy(update={"definition": written.written()}) if written else standing
+        status = self.machine.status(self._saved(routine_id))
+        return status.model_copy(update={"definition": written.written()}) if written else status
 
-    def save(self, routine: Routine, new: bool) -> Standing:
+    def save(self, routine: Routine, new: bool) -> RoutineStatus:
         machine = self.machine
         workdir_of(routine)
         check_model_id(str(machine.settings.fill(routine, machine_zone()).model), machine.platform.known)
@@ -88,12 +88,12 @@ class ThisMachine:
             return [routine if other.id == routine.id else other for other in routines]
 
         machine.sync(edit)
-        return self.standing(routine.id)
+        return self.status(routine.id)
 
-    def switch(self, routine_id: str, enabled: bool) -> Standing:
+    def switch(self, routine_id: str, enabled: bool) -> RoutineStatus:
         self.machine.sync(lambda every: [r.but(enabled=enabled) if r.id == routine_id else r for r in every])
         switch_routine(self.machine.store, self._saved(routine_id), enabled)
-        return self.standing(routine_id)
+        return self.status(routine_id)
 
     def delete(self, routine_id: str, purge: bool) -> None:
         self.machine.sync(lambda every: [routine for routine in every if routine.id != routine_id])
@@ -133,16 +133,16 @@ class Deployment:
     def __init__(self) -> None:
         self._client = session.client()
 
-    def standings(self) -> list[Standing]:
-        return list(map(Standing.model_validate, self._client.items("/v1/routines")))
+    def statuses(self) -> list[RoutineStatus]:
+        return list(map(RoutineStatus.model_validate, self._client.items("/v1/routines")))
 
     def find(self, wanted: str, or_deleted: bool = False) -> str:
-        return identify(wanted, {standing.id: standing.name for standing in self.standings()})
+        return identify(wanted, {status.id: status.name for status in self.statuses()})
 
-    def standing(self, routine_id: str) -> Standing:
-        return Standing.model_validate(self._client.call("GET", f"/v1/routines/{routine_id}"))
+    def status(self, routine_id: str) -> RoutineStatus:
+        return RoutineStatus.model_validate(self._client.call("GET", f"/v1/routines/{routine_id}"))
 
-    def save(self, routine: Routine, new: bool) -> Standing:
+    def save(self, routine: Routine, new: bool) -> RoutineStatus:
         config = machine_config()
         settings, servers = read_settings(config), {}
         routine = settings.fill(for_deployment(routine), machine_zone())
@@ -159,10 +159,10 @@ class Deployment:
         answer = self._client.call(method, route, {"routine": routine.written(), "servers": servers})
         for warning in answer["warnings"]:
             warn(f"warning: {warning}")
-        return Standing.model_validate(answer)
+        return RoutineStatus.model_validate(answer)
 
-    def switch(self, routine_id: str, enabled: bool) -> Standing:
-        return Standing.model_validate(
+    def switch(self, routine_id: str, enabled: bool) -> RoutineStatus:
+        return RoutineStatus.model_validate(
             self._client.call("PATCH", f"/v1/routines/{routine_id}", {"enabled": enabled})
         )
 
@@ -184,13 +184,13 @@ class Deployment:
 
     def runs(self, routine_id: str, limit: int) -> list[RoutineRun]:
         runs = self._client.items(
-            f"/v1/installs/{self.standing(routine_id).install}/runs", limit=min(limit, 200)
+            f"/v1/installs/{self.status(routine_id).install}/runs", limit=min(limit, 200)
         )
         return [_run_of(run) for run in islice(runs, limit)]
 
     def summary(self, routine_id: str, run: RoutineRun) -> str:
         events = list(self._client.items(f"/v1/runs/{run.id}/log"))
-        return results.summary(self.standing(routine_id).name, run, events)
+        return results.summary(self.status(routine_id).name, run, events)
 
 
 def _run_of(run: dict[str, Any]) -> RoutineRun:

@@ -6,14 +6,14 @@ from datetime import datetime
 from wakeful.cli.events import brief
 from wakeful.cli.output import say, say_table, warn
 from wakeful.manifest.reading.duration import format_duration
-from wakeful.registry.installing.routines import RoutineRun, Standing
+from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
 
 
 def local_time(instant: str | None) -> str:
     return f"{datetime.fromisoformat(instant).astimezone():%Y-%m-%d %H:%M}" if instant else "-"
 
 
-def say_routines(standings: Sequence[Standing], remote: bool) -> None:
+def say_routines(statuses: Sequence[RoutineStatus], remote: bool) -> None:
     rows = (
         [
             each.id,
@@ -25,33 +25,33 @@ def say_routines(standings: Sequence[Standing], remote: bool) -> None:
             brief(each.model or "", 32),
             brief(each.prompt, 40),
         ]
-        for each in standings
+        for each in statuses
     )
     headings = ["id", "status", "last run", "tokens", "next run", "schedule", "model", "prompt"]
     say_table(headings, rows, "There are no routines. `wakeful routine create` makes one.")
-    for each in standings:
+    for each in statuses:
         if each.paused:
             warn(pause_of(each, remote))
 
 
-def pause_of(standing: Standing, remote: bool = False) -> str:
-    resume = f"wakeful routine enable {standing.id}{' --remote' * remote}"
-    return f"{standing.id} is paused until `{resume}`. {standing.paused}"
+def pause_of(status: RoutineStatus, remote: bool = False) -> str:
+    resume = f"wakeful routine enable {status.id}{' --remote' * remote}"
+    return f"{status.id} is paused until `{resume}`. {status.paused}"
 
 
-def say_routine(standing: Standing, remote: bool) -> None:
-    limits, written, last = standing.limits, standing.definition, standing.last_run
+def say_routine(status: RoutineStatus, remote: bool) -> None:
+    limits, written, last = status.limits, status.definition, status.last_run
     counts = {"tokens": limits.tokens, "model calls": limits.max_turns, "tool calls": limits.max_tool_calls}
     budgets = [format_duration(limits.timeout) if limits.timeout else "any time"]
     budgets += [f"{most:,} {what}" if most else f"any number of {what}" for what, most in counts.items()]
     facts = {
-        "id": standing.id,
-        "name": standing.name,
-        "status": standing.status + " (running)" * standing.running,
-        "paused": standing.paused and pause_of(standing, remote),
-        "schedule": f"{standing.cron}: {standing.schedule}" if standing.cron else "manual",
-        "next run": standing.next_run and local_time(standing.next_run),
-        "model": standing.model,
+        "id": status.id,
+        "name": status.name,
+        "status": status.status + " (running)" * status.running,
+        "paused": status.paused and pause_of(status, remote),
+        "schedule": f"{status.cron}: {status.schedule}" if status.cron else "manual",
+        "next run": status.next_run and local_time(status.next_run),
+        "model": status.model,
         "budgets": ", ".join(budgets),
         "tools": ", ".join(written.get("tools", ["files", "shell"])) or "none",
         "deny": ", ".join(written.get("deny", ())),
@@ -62,7 +62,7 @@ def say_routine(standing: Standing, remote: bool) -> None:
         "result": last and brief(last.error or last.reply or "", 400),
     }
     say("".join(f"{label:10}{fact}\n" for label, fact in facts.items() if fact))
-    say(standing.prompt)
+    say(status.prompt)
 
 
 def say_runs(runs: Sequence[RoutineRun]) -> None:

@@ -56,7 +56,7 @@ class RoutineRun(Data):
         )
 
 
-class Standing(Data):
+class RoutineStatus(Data):
     """How a routine stands."""
 
     id: str
@@ -157,12 +157,12 @@ def under_way(store: Store, saved: SavedRoutine) -> list[str]:
     return [run_id for lane in lanes if lane for run_id in lane.holders]
 
 
-def standing(store: Store, saved: SavedRoutine, last_run: RoutineRun | None) -> Standing:
+def status(store: Store, saved: SavedRoutine, last_run: RoutineRun | None) -> RoutineStatus:
     routine, trigger = saved.routine, trigger_of(store, saved)
     enabled, paused = (trigger.enabled, trigger.paused) if trigger else (routine.enabled, None)
     failing = paused or (last_run and last_run.status != "success")
     upcoming = next_times(store, trigger, "UTC", 1) if trigger else []
-    return Standing(
+    return RoutineStatus(
         **routine.model_dump(include={"id", "name", "cron", "model", "prompt"}),
         status="inactive" if not enabled else "error" if failing else "active",
         enabled=enabled,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wakeful.engine.outfit import Cap, Purse
+from wakeful.engine.config import Cap, Payer
 from wakeful.errors import Refused
 from wakeful.ports.data import Data
 from wakeful.store.creations import Creation
@@ -40,23 +40,23 @@ def balance(store: Store, user: User) -> Balance:
     )
 
 
-def purse(store: Store, install: Install, user: User) -> Purse:
+def payer_of(store: Store, install: Install, user: User) -> Payer:
     if not install.visitor:
-        return Purse(user.id, install.id, _allowance(store, user, "Your allowance"))
+        return Payer(user.id, install.id, _allowance(store, user, "Your allowance"))
     creation = store.get(Creation.at(install.agent))
-    if creation is None or (funded := visitors_purse(store, creation)) is None:
+    if creation is None or (funded := visitors_payer(store, creation)) is None:
         raise Refused("This agent no longer takes visitors.")
     return funded
 
 
-def visitors_purse(store: Store, creation: Creation) -> Purse | None:
+def visitors_payer(store: Store, creation: Creation) -> Payer | None:
     """None unless the agent takes visitors. They all share one account of its publisher's."""
     visitors, publisher = creation.listing.visitors, store.get(User.at(creation.publisher))
     if not (visitors.allowed and creation.current and publisher):
         return None
     account = f"visitors:{creation.address}"
     cap = Cap(account, visitors.credits_per_month / CREDITS_PER_USD, account, "The budget for visitors")
-    return Purse(publisher.id, account, [cap, *_allowance(store, publisher, "The publisher's allowance")])
+    return Payer(publisher.id, account, [cap, *_allowance(store, publisher, "The publisher's allowance")])
 
 
 def prices(store: Store, user: str, addresses: Sequence[str]) -> dict[str, int]:

@@ -37,7 +37,7 @@ class Visit:
 
 def open_to_visitors(store: Store, address: str) -> Creation:
     creation = store.get(Creation.at(address))
-    if not (creation and creation.listing.listed and credits.visitors_purse(store, creation)):
+    if not (creation and creation.listing.listed and credits.visitors_payer(store, creation)):
         raise NotFound(f"No agent at {shown(address)} takes visitors. If you have an account, install it.")
     return creation
 
@@ -122,13 +122,13 @@ def _policy(visitors: Visitors) -> Policy:
 
 def _check_funds(store: Store, creation: Creation) -> None:
     """The publisher is told once a month. The visitor learns nothing of the publisher's amounts."""
-    purse, address = credits.visitors_purse(store, creation), creation.address
-    if purse is None or all(spent(store, purse.payer, cap.account) < cap.usd for cap in purse.caps):
+    payer, address = credits.visitors_payer(store, creation), creation.address
+    if payer is None or all(spent(store, payer.user, cap.account) < cap.usd for cap in payer.caps):
         return
     text = (
         "Visitors are being turned away: their budget, or your allowance, is used up for this month. "
         f"Raise the budget with `wakeful listing set {address} --visitor-credits N`."
     )
-    occasion = f"{purse.account}:{month_of(store.clock.now())}"
-    store.transact(lambda tx: notify(tx, purse.payer, address, "budget", text, once=occasion))
+    occasion = f"{payer.account}:{month_of(store.clock.now())}"
+    store.transact(lambda tx: notify(tx, payer.user, address, "budget", text, once=occasion))
     raise TooFrequent("This agent has used up its budget for visitors. Try again next month.", HOUR)

@@ -23,7 +23,7 @@ CALLBACK = "/oauth/{connector}/callback"
 FLOW_SECONDS = 600
 
 
-class Standing(Data):
+class ConnectionStatus(Data):
     """All that a person is shown of a connector."""
 
     name: str
@@ -48,7 +48,9 @@ def callback_path(name: str) -> str:
     return CALLBACK.format(connector=name.removeprefix("@").replace("/", "."))
 
 
-def standing(keyring: Keyring, user: str, name: str, provider: Provider | None, base_url: str) -> Standing:
+def status(
+    keyring: Keyring, user: str, name: str, provider: Provider | None, base_url: str
+) -> ConnectionStatus:
     """`provider` is None for a service that cannot be looked up."""
     shown: dict[str, Any] = {"name": name, "title": name, "status": "not_connected"}
     if found := keyring.connection(user, name):
@@ -64,7 +66,7 @@ def standing(keyring: Keyring, user: str, name: str, provider: Provider | None, 
             "auth": provider.auth,
             "callback_url": base_url + callback_path(name) if provider.auth.oauth else None,
         }
-    return Standing(**shown)
+    return ConnectionStatus(**shown)
 
 
 def connection_names(keyring: Keyring, user: str, built_in: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wakeful.engine.outfit import Outfit
+from wakeful.engine.config import RunConfig
 from wakeful.engine.tool import Tool
 from wakeful.errors import NotFound
 from wakeful.manifest.routine import Routine
@@ -26,22 +26,22 @@ LATE_SECONDS = 60
 WAKING_PATIENCE = 300
 
 
-def fit_out(platform: Platform, run: Run, outfit: Outfit) -> Outfit:
+def configure_routine(platform: Platform, run: Run, config: RunConfig) -> RunConfig:
     saved = platform.store.get(SavedRoutine.of(run.user).at(run.agent))
     if saved is None or saved.install != run.install:
         raise NotFound("The routine has been deleted.")
-    routine, config = saved.routine, platform.config
+    routine = saved.routine
     folder = workdir_of(routine)
     # The files are named too, since each may be a link into the working folder, as dotfiles often are.
     barred = [user_folder("config"), user_folder("data"), user_folder("cache")]
     barred += [definitions_file(), config_file(), keys_file()]
     own = [
         *Workdir(folder, barred).tools(),
-        shell_tool(folder, config.environ, read_settings(config).shell_env),
+        shell_tool(folder, platform.config.environ, read_settings(platform.config).shell_env),
     ]
-    web = [tool for tool in outfit.tools if tool.grant]
+    web = [tool for tool in config.tools if tool.grant]
     return replace(
-        outfit,
+        config,
         tools=[
             *(tool for tool in own if tool.name in routine.built_in),
             *web,

@@ -1,4 +1,4 @@
-"""Keeping watch during slow work: over the lease, the time budget, a cancel, and the shift's end."""
+"""Keeping watch during slow work: over the lease, the time budget, a cancel, and the lifetime's end."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from wakeful.engine.journal import Journal
 from wakeful.engine.stops import Delay, End
-from wakeful.store.due import Shift
+from wakeful.store.due import Lifetime
 from wakeful.store.runs import Signals
 
 T = TypeVar("T")
@@ -21,9 +21,9 @@ STEP_MARGIN = 300  # No new step begins this close to the worker's deadline,
 LAST_MARGIN = 15  # and one under way is given up this close to it.
 
 
-class Vigil:
-    def __init__(self, journal: Journal, shift: Shift) -> None:
-        self._journal, self._shift = journal, shift
+class Supervisor:
+    def __init__(self, journal: Journal, lifetime: Lifetime) -> None:
+        self._journal, self._lifetime = journal, lifetime
         self._steps = self._pulses = 0
         self._looked = False  # Since the last slow work began.
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
@@ -40,7 +40,7 @@ class Vigil:
     @property
     def seconds_left(self) -> float:
         """For one call: a finite number, so that it can be handed to any timeout."""
-        return max(min(self.budget_left, self._shift_left - LAST_MARGIN, 24 * 3600), 0)
+        return max(min(self.budget_left, self._lifetime_left - LAST_MARGIN, 24 * 3600), 0)
 
     def look(self) -> Signals:
         """The run's signals as they are now. Raises End if it has been cancelled."""
@@ -53,8 +53,8 @@ class Vigil:
         if not self._looked:
             self.look()
         self._stop_if_out_of_time()
-        # Every worker makes one step at least, so a run finishes however short the shifts are.
-        if self._shift.ending.is_set() or (self._steps and self._shift_left < STEP_MARGIN):
+        # Every worker makes one step at least, so a run finishes however short the lifetimes are.
+        if self._lifetime.ending.is_set() or (self._steps and self._lifetime_left < STEP_MARGIN):
             raise Delay("hand-over", "The worker's time was nearly up.")
         self._steps += 1
 
@@ -110,7 +110,7 @@ class Vigil:
                 self.look()
                 self._looked = False
             self._stop_if_out_of_time()
-            if self._shift_left < LAST_MARGIN or (self._shift.ending.is_set() and not patient):
+            if self._lifetime_left < LAST_MARGIN or (self._lifetime.ending.is_set() and not patient):
                 raise Delay("hand-over", "The worker's time was up.")
 
     def _serve(self) -> None:
@@ -119,8 +119,8 @@ class Vigil:
         self._tasks.put(None)
 
     @property
-    def _shift_left(self) -> float:
-        return self._shift.deadline - self._journal.store.clock.now()
+    def _lifetime_left(self) -> float:
+        return self._lifetime.deadline - self._journal.store.clock.now()
 
     def _stop_if_out_of_time(self) -> None:
         if self.budget_left <= 0:

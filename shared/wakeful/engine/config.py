@@ -21,23 +21,23 @@ class Cap:
 
 
 @dataclass(frozen=True)
-class Purse:
+class Payer:
     """Whose money a run spends."""
 
-    payer: str
+    user: str
     account: str  # Usually the install's id.
     caps: Sequence[Cap] = ()  # Beside the policies' own `usd_per_month`.
 
 
 @dataclass(frozen=True)
-class Outfit:
+class RunConfig:
     instructions: str
     release: str
     grants: Sequence[str]
     model: Model
     tools: Sequence[Tool]
     policies: Sequence[Policy]  # The release's first. All of them must allow a call.
-    purse: Purse
+    payer: Payer
     mounts: Mapping[str, Folder] = field(default_factory=dict)  # Such as /agent and /skills/<slug>.
     has_workspace: bool = True  # False when its tools work on a real folder or in a container instead.
     model_reads_log: bool = False  # Then nothing is held back from the store when it is asked.

@@ -16,8 +16,8 @@ from tests.support.world import World
 from wakeful.ports.queue import QUEUES
 from wakeful.registry.publishing.packages import agent_release
 from wakeful.runs.chat import say
-from wakeful.triggers.endpoints import make_endpoint
 from wakeful.triggers.sync import sync_triggers
+from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.hooks import HookRequest, receive
 from wakeful.wiring.work import answer, tick
 

@@ -18,8 +18,8 @@ from wakeful.registry.installing.unpublished import install_unpublished, package
 from wakeful.runs.chat import say
 from wakeful.store.runs import RunJob
 from wakeful.store.users import User
-from wakeful.triggers.endpoints import make_endpoint
 from wakeful.triggers.sync import sync_triggers
+from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.aws import aws_platform
 
 

@@ -17,8 +17,8 @@ from wakeful.manifest.triggers import Trigger
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install
 from wakeful.store.transaction import Transaction
-from wakeful.triggers.endpoints import make_endpoint
 from wakeful.triggers.sync import sync_triggers
+from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.hooks import HookRequest, receive
 from wakeful.wiring.local import local_platform
 from wakeful.wiring.settings import Config

@@ -18,8 +18,8 @@ from wakeful.manifest.triggers import Trigger
 from wakeful.runs.chat import say
 from wakeful.sdk.client import Client
 from wakeful.store.runs import Answer, Approval, RunMark
-from wakeful.triggers.endpoints import make_endpoint
 from wakeful.triggers.sync import sync_triggers
+from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.hooks import HookRequest, receive
 
 MODEL = {"default": "local:small"}

@@ -16,7 +16,7 @@ from tests.registry.samples import blobs, rows
 from tests.support.api import package
 from wakeful.errors import Invalid, TooLarge
 from wakeful.manifest.packages.package import unpack
-from wakeful.triggers.payloads import read_body
+from wakeful.triggers.webhook.payloads import read_body
 
 DOCS = Path(__file__).parents[2] / "docs"
 MB = 2**20

@@ -27,11 +27,11 @@ from wakeful.ports.model import ModelError, ModelRequest, UserMessage
 from wakeful.tools.services.scrubbing import Scrubber
 from wakeful.tools.services.styles import Style, escape
 from wakeful.tools.web.markdown import main_content
-from wakeful.triggers import signatures
-from wakeful.triggers.diffs import difference
-from wakeful.triggers.numbers import number_at
-from wakeful.triggers.payloads import read_body
-from wakeful.triggers.visible import visible_text
+from wakeful.triggers.watch.diffs import difference
+from wakeful.triggers.watch.numbers import number_at
+from wakeful.triggers.watch.visible import visible_text
+from wakeful.triggers.webhook import signatures
+from wakeful.triggers.webhook.payloads import read_body
 
 WORD = st.text(st.characters(categories=["Ll", "Lu"]), min_size=1, max_size=8)
 MARKUP = soup(

@@ -28,8 +28,8 @@ from wakeful.store.lanes import Lane, Ticket
 from wakeful.store.notifications import Notification
 from wakeful.store.runs import Run, RunMark
 from wakeful.store.triggers import InstalledTrigger, Occurrence, WatchMemory
-from wakeful.triggers.endpoints import make_endpoint
 from wakeful.triggers.sync import switch
+from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.hooks import HookRequest, receive
 
 HOUR, DAY = 3600, 86_400

@@ -6,9 +6,9 @@ from wakeful.registry.publishing.packages import agent_release
 from wakeful.store.notifications import Notification
 from wakeful.store.runs import RunMark
 from wakeful.store.triggers import InstalledTrigger, Occurrence
-from wakeful.triggers.bundles import deliveries_of
-from wakeful.triggers.endpoints import make_endpoint
 from wakeful.triggers.sync import switch, sync_triggers
+from wakeful.triggers.webhook.bundles import deliveries_of
+from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.hooks import HookRequest, receive
 from wakeful.wiring.triggers import fire
 

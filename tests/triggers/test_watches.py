@@ -4,7 +4,7 @@ import pytest
 from tests.support.model_server import Fault, calls
 from tests.support.site import Page
 from wakeful.net import Net
-from wakeful.triggers import pages
+from wakeful.triggers.watch import pages
 
 PRICE = r"\$([0-9.]+)"
 HTML = {"Content-Type": "text/html"}

@@ -8,7 +8,7 @@ import pytest
 from tests.support.model_server import Fault, calls
 from wakeful.errors import Unavailable
 from wakeful.store.deliveries import Closer, Delivery
-from wakeful.triggers import gathering
+from wakeful.triggers.webhook import windows as gathering
 from wakeful.wiring.work import answer
 
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from wakeful.triggers.payloads import MAX_BYTES
+from wakeful.triggers.webhook.payloads import MAX_BYTES
 from wakeful.wiring.hooks import HookRequest, receive
 
 router = APIRouter(tags=["webhooks"])

@@ -11,12 +11,12 @@ from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
 from wakeful.store.deliveries import Delivery, Endpoint, Scheme
 from wakeful.store.store import Store
 from wakeful.store.triggers import InstalledTrigger, Occurrence, Outcome
-from wakeful.triggers.endpoints import make_endpoint
-from wakeful.triggers.gathering import describe
 from wakeful.triggers.own import remove_own
 from wakeful.triggers.planning import find
 from wakeful.triggers.sync import switch
 from wakeful.triggers.upcoming import next_times
+from wakeful.triggers.webhook.endpoints import make_endpoint
+from wakeful.triggers.webhook.windows import describe
 from wakeful.wiring.triggers import fire
 
 router = APIRouter(prefix="/v1/installs/{install_id}/triggers", tags=["triggers"])

@@ -8,7 +8,7 @@ from wakeful.sdk.job_events import Delivery, JobEvent, ScheduleEvent, WatchEvent
 from wakeful.store.runs import Run
 from wakeful.store.store import Store
 from wakeful.store.trees import Tree
-from wakeful.triggers.bundles import deliveries_of
+from wakeful.triggers.webhook.bundles import deliveries_of
 
 E = TypeVar("E", bound=JobEvent, covariant=True)
 
@@ -77,8 +77,8 @@ def watch(
 
 
 def _changes(wake: Wake) -> Iterator[WatchEvent]:
-    from wakeful.triggers.diffs import difference
-    from wakeful.triggers.polls import AFTER, BEFORE
+    from wakeful.triggers.watch.diffs import difference
+    from wakeful.triggers.watch.polls import AFTER, BEFORE
 
     tree = wake.store.get(Tree.at(wake.run.conversation_id))
     assert tree

@@ -17,9 +17,9 @@ from wakeful.store.triggers import InstalledTrigger, Slot
 from wakeful.testing.case import Body, Page, Step, as_text
 from wakeful.testing.stage import INSTALL, Stage
 from wakeful.triggers import planning
-from wakeful.triggers.endpoints import make_endpoint
-from wakeful.triggers.receiving import Challenge, accept
 from wakeful.triggers.settings import TriggerSettings
+from wakeful.triggers.webhook.endpoints import make_endpoint
+from wakeful.triggers.webhook.receiving import Challenge, accept
 from wakeful.wiring.triggers import fire
 
 EVERYTHING = "(?s).*"

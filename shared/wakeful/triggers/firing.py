@@ -10,11 +10,11 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger, Occurrence
 from wakeful.triggers import planning
-from wakeful.triggers.bundles import bundle
-from wakeful.triggers.payloads import read_body
-from wakeful.triggers.receiving import as_payload
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.wakes import Wake, record, start_wake
+from wakeful.triggers.webhook.bundles import bundle
+from wakeful.triggers.webhook.payloads import read_body
+from wakeful.triggers.webhook.receiving import as_payload
 
 log = logging.getLogger(__name__)
 MAX_QUEUED = 20

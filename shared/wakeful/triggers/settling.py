@@ -21,7 +21,7 @@ from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger, OpenWake, WatchMemory
 from wakeful.triggers import failures, planning
 from wakeful.triggers.briefing import recent_runs, remember
-from wakeful.triggers.verdicts import after_run
+from wakeful.triggers.watch.verdicts import after_run
 
 log = logging.getLogger(__name__)
 LINE_CHARACTERS = 300

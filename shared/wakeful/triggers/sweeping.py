@@ -10,7 +10,7 @@ from wakeful.store.lanes import Lane, Place
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import OpenWake, Sweep
-from wakeful.triggers.gathering import drop
+from wakeful.triggers.webhook.windows import drop
 
 
 def sweep(store: Store, claim: Claim[Sweep]) -> None:

@@ -8,8 +8,8 @@ from http import HTTPStatus
 
 from wakeful.errors import TooFrequent, Unavailable, WakefulError
 from wakeful.runs.platform import Platform
-from wakeful.triggers.receiving import Challenge, accept
 from wakeful.triggers.settings import TriggerSettings
+from wakeful.triggers.webhook.receiving import Challenge, accept
 
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 5

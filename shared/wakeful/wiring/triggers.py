@@ -10,11 +10,11 @@ from wakeful.store.due import Claim, Lifetime
 from wakeful.store.installs import Install
 from wakeful.store.triggers import InstalledTrigger, Occurrence, Poll, Slot, Sweep
 from wakeful.triggers.firing import Sent, fire_now
-from wakeful.triggers.gathering import close_windows, take_delivery
 from wakeful.triggers.planning import find
+from wakeful.triggers.schedule.slots import take_slot
 from wakeful.triggers.settings import TriggerSettings
-from wakeful.triggers.slots import take_slot
 from wakeful.triggers.sweeping import sweep
+from wakeful.triggers.webhook.windows import close_windows, take_delivery
 from wakeful.wiring.work import Jobs
 
 
@@ -36,7 +36,7 @@ def fire_burst(platform: Platform, install_id: str, name: str, deliveries: Seque
         raise Invalid(f"{name} is a {installed.trigger.kind}. Only a webhook takes a payload.")
     if not installed.trigger.watch:
         return fire_now(platform.store, _settings(platform), installed, deliveries)
-    from wakeful.triggers.polls import look
+    from wakeful.triggers.watch.polls import look
 
     return look(platform.store, platform.net, _settings(platform), installed, _permit(platform, installed))
 
@@ -58,7 +58,7 @@ def _permit(platform: Platform, installed: InstalledTrigger) -> Callable[[str], 
 
 
 def _poll(platform: Platform, claim: Claim[Poll], _: Lifetime) -> None:
-    from wakeful.triggers.polls import take_poll
+    from wakeful.triggers.watch.polls import take_poll
 
     take_poll(platform.store, platform.net, _settings(platform), claim, partial(_permit, platform))
 

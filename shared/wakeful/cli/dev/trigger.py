@@ -12,9 +12,9 @@ from wakeful.ports.clock import iso
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run
 from wakeful.store.triggers import Occurrence
-from wakeful.triggers.payloads import MAX_BYTES, check_size
 from wakeful.triggers.planning import find
-from wakeful.triggers.verdicts import figure
+from wakeful.triggers.watch.verdicts import figure
+from wakeful.triggers.webhook.payloads import MAX_BYTES, check_size
 from wakeful.wiring import triggers
 from wakeful.wiring.embedded import Embedded
 

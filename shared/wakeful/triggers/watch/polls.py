@@ -15,11 +15,12 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import save_file
 from wakeful.store.triggers import InstalledTrigger, Occurrence, Outcome, Poll, Reading, WatchMemory
-from wakeful.triggers import failures, planning, verdicts
-from wakeful.triggers.diffs import difference
-from wakeful.triggers.pages import read_page
+from wakeful.triggers import failures, planning
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.wakes import PROMPT_CHARACTERS, Wake, record, start_wake
+from wakeful.triggers.watch import verdicts
+from wakeful.triggers.watch.diffs import difference
+from wakeful.triggers.watch.pages import read_page
 
 log = logging.getLogger(__name__)
 Permit = Callable[[str], bool] | None

@@ -15,9 +15,9 @@ from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger
 from wakeful.triggers import planning
-from wakeful.triggers.bundles import bundle
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.wakes import has_room, record, start_wake
+from wakeful.triggers.webhook.bundles import bundle
 
 log = logging.getLogger(__name__)
 KEPT_DAYS = 7

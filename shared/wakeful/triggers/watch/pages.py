@@ -13,8 +13,8 @@ from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.triggers import Watch
 from wakeful.net import Net, Response, host_of
 from wakeful.store.triggers import Reading
-from wakeful.triggers.numbers import number_at
-from wakeful.triggers.visible import tidy, visible_text
+from wakeful.triggers.watch.numbers import number_at
+from wakeful.triggers.watch.visible import tidy, visible_text
 
 FETCH_SECONDS = 20
 PATTERN_SECONDS = 2.0

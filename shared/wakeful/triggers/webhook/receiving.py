@@ -12,9 +12,9 @@ from wakeful.store.deliveries import Delivery, Endpoint, Knock, Payload, Receipt
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import SENDS, Raced
 from wakeful.store.trees import save_file
-from wakeful.triggers import payloads, senders, signatures
-from wakeful.triggers.payloads import Body
 from wakeful.triggers.settings import TriggerSettings
+from wakeful.triggers.webhook import payloads, senders, signatures
+from wakeful.triggers.webhook.payloads import Body
 
 log = logging.getLogger(__name__)
 INLINE_BYTES = 4096

@@ -8,8 +8,8 @@ from wakeful.store.deliveries import Endpoint, Scheme
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.triggers import planning
-from wakeful.triggers.receiving import digest_of
-from wakeful.triggers.signatures import signing_key
+from wakeful.triggers.webhook.receiving import digest_of
+from wakeful.triggers.webhook.signatures import signing_key
 
 MAX_SECRET_LENGTH = 1000
 

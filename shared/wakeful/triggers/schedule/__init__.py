@@ -1,0 +1,1 @@
+"""Waking at set times."""

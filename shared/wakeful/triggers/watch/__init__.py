@@ -1,0 +1,1 @@
+"""Waking when a web page changes."""

@@ -1,0 +1,1 @@
+"""Waking when a sender posts to a secret URL."""

@@ -24,8 +24,8 @@ from wakeful.models.settings import ModelSettings
 from wakeful.net import inflate
 from wakeful.observe.follow import Follower
 from wakeful.ports.model import ModelError, ModelRequest, UserMessage
+from wakeful.tools.services.openapi.styles import Style, escape
 from wakeful.tools.services.scrubbing import Scrubber
-from wakeful.tools.services.styles import Style, escape
 from wakeful.tools.web.markdown import main_content
 from wakeful.triggers.watch.diffs import difference
 from wakeful.triggers.watch.numbers import number_at

@@ -10,7 +10,7 @@ from wakeful.runs import connections
 from wakeful.sdk.in_process import record_folder
 from wakeful.sdk.place import places
 from wakeful.store.runs import Run, RunMark
-from wakeful.tools.services.connecting import connect_token
+from wakeful.tools.services.connections.connecting import connect_token
 from wakeful.wiring.embedded import LOCAL_USER
 from wakeful.wiring.local import local_platform
 

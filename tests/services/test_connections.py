@@ -17,7 +17,7 @@ from wakeful.registry.people.accounts import invite
 from wakeful.runs.connections import built_in, keyring_of
 from wakeful.runs.tools import granted
 from wakeful.store.connections import Connection, delete_connections, export_connections, missing_connections
-from wakeful.tools.services.credentials import LEASE, OwnAccount
+from wakeful.tools.services.connections.credentials import LEASE, OwnAccount
 
 READ = {
     GitHub: "github_list_repos",

@@ -15,7 +15,7 @@ from wakeful.registry.people.tokens import issue
 from wakeful.registry.publishing import drafts, releases
 from wakeful.registry.publishing.catalogue import finder
 from wakeful.runs.connections import keyring_of, provider_named
-from wakeful.tools.services.connecting import connect_token
+from wakeful.tools.services.connections.connecting import connect_token
 
 
 def connect(world, name, token, grants=None):

@@ -17,8 +17,8 @@ from wakeful.runs.platform import Platform
 from wakeful.store.connections import delete_service_secrets
 from wakeful.store.users import User
 from wakeful.tools.connectors import NAMES
-from wakeful.tools.services import connecting
-from wakeful.tools.services.connecting import CALLBACK, ConnectionStatus, callback_path
+from wakeful.tools.services.connections import connecting
+from wakeful.tools.services.connections.connecting import CALLBACK, ConnectionStatus, callback_path
 from wakeful.tools.services.provider import Provider
 
 router = APIRouter(tags=["connections"])

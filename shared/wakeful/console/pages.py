@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from wakeful.errors import NotFound, WakefulError
 from wakeful.runs.platform import Platform
-from wakeful.tools.services.connecting import CALLBACK
+from wakeful.tools.services.connections.connecting import CALLBACK
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -82,8 +82,7 @@ def _server(platform: Platform, routine: Routine, name: str) -> "Server":
     from wakeful.manifest.service import Auth
     from wakeful.net import Net
     from wakeful.net.guard import parse
-    from wakeful.tools.services.api import Access
-    from wakeful.tools.services.credentials import Credential
+    from wakeful.tools.services.api import Access, Credential
     from wakeful.tools.services.mcp import ProcessServer, RemoteServer
     from wakeful.tools.services.provider import Provider
 

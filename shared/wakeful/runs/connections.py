@@ -11,7 +11,7 @@ from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install, InstallMark
 from wakeful.store.releases import Release
 from wakeful.tools import connectors
-from wakeful.tools.services.keyring import Keyring
+from wakeful.tools.services.connections.keyring import Keyring
 from wakeful.tools.services.provider import Provider
 from wakeful.wiring.settings import Config, user_folder
 

@@ -123,7 +123,7 @@ def _package(store: Store, server: HttpServer) -> Package:
 def _tokens(servers: Mapping[str, HttpServer]) -> dict[str, str]:
     if not servers:
         return {}
-    from wakeful.tools.services.keyring import clean_secret
+    from wakeful.tools.services.connections.keyring import clean_secret
 
     return {name: clean_secret(server.token, "token") for name, server in servers.items() if server.token}
 

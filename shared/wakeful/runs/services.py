@@ -15,8 +15,8 @@ from wakeful.store.installs import Install
 from wakeful.store.releases import Release
 from wakeful.tools.connectors import connector_named
 from wakeful.tools.services.api import Access
-from wakeful.tools.services.credentials import credential_for
-from wakeful.tools.services.openapi import Function, openapi_tool, read_functions
+from wakeful.tools.services.connections.credentials import credential_for
+from wakeful.tools.services.openapi.tools import Function, openapi_tool, read_functions
 from wakeful.tools.services.provider import Provider
 
 REMEMBERED = 16

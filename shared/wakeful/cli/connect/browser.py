@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 from wakeful.cli.connect.targets import Grants, Place
 from wakeful.cli.output import warn
 from wakeful.errors import Refused
-from wakeful.tools.services.connecting import FLOW_SECONDS, ConnectionStatus, callback_path
+from wakeful.tools.services.connections.connecting import FLOW_SECONDS, ConnectionStatus, callback_path
 
 
 def consent(place: Place, name: str, grants: Grants, port: int, browser: bool) -> ConnectionStatus:

@@ -11,7 +11,7 @@ from wakeful.cli.session import signed_in
 
 if TYPE_CHECKING:
     from wakeful.cli.connect.targets import Place
-    from wakeful.tools.services.connecting import ConnectionStatus
+    from wakeful.tools.services.connections.connecting import ConnectionStatus
 
 _NAME = "github, gmail, slack, attio, or a service's address or folder. With none, they are listed."
 

@@ -9,8 +9,8 @@ from wakeful.manifest.service import Service, load_service
 from wakeful.runs import connections
 from wakeful.sdk.client import Client, path
 from wakeful.tools.connectors import NAMES
-from wakeful.tools.services import connecting
-from wakeful.tools.services.connecting import ConnectionStatus
+from wakeful.tools.services.connections import connecting
+from wakeful.tools.services.connections.connecting import ConnectionStatus
 from wakeful.tools.services.provider import Provider
 from wakeful.wiring.embedded import LOCAL_USER
 from wakeful.wiring.settings import known

@@ -9,8 +9,8 @@ from wakeful.manifest.service import OAuth
 from wakeful.net import Net
 from wakeful.tools.connectors.connector import Connector, Json, Text, pick
 from wakeful.tools.services.api import Api, Unaccepted, clip, segment
-from wakeful.tools.services.oauth import post_revocation
-from wakeful.tools.services.provider import Client, Provider, Tokens
+from wakeful.tools.services.connections.oauth import post_revocation
+from wakeful.tools.services.provider import Client, Get, Provider, Tokens
 
 Object = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9_-]+$", description="Its slug, such as people, companies or deals.")
@@ -35,8 +35,8 @@ class Attio(Provider):
             return None
         return f"{body['message']} {body.get('validation_errors') or ''}"
 
-    def account(self, api: Api) -> str:
-        token = api.get(_at("self"))
+    def account(self, get: Get) -> str:
+        token = get(_at("self"))
         if token.get("active") is False:
             raise Unaccepted("Attio does not accept the credential.")
         return str(token["workspace_name"])

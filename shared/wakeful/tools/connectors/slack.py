@@ -12,8 +12,8 @@ from wakeful.net import Net, Response
 from wakeful.ports.clock import iso
 from wakeful.tools.connectors.connector import Connector, Cursor, Json, Moment, Text, pick, read_moment
 from wakeful.tools.services.api import Api, clip
-from wakeful.tools.services.oauth import post_form
-from wakeful.tools.services.provider import Client, Provider, Tokens, parsed
+from wakeful.tools.services.connections.oauth import post_form
+from wakeful.tools.services.provider import Client, Get, Provider, Tokens, parsed
 
 Channel = Annotated[str, Field(pattern=r"^#?[^\s#,]+$", description="A name such as #general, or an id.")]
 Stamp = Annotated[str, Field(pattern=r"^\d+\.\d+$", description="The `ts` of a message.")]
@@ -58,8 +58,8 @@ class Slack(Provider):
         user = answer.get("authed_user")  # A refresh answers at the top level.
         return user if isinstance(user, dict) and "access_token" in user else answer
 
-    def account(self, api: Api) -> str:
-        me = api.get("/auth.test")
+    def account(self, get: Get) -> str:
+        me = get("/auth.test")
         return f"{me['user']} in {me['team']}"
 
     def revoke(self, net: Net, client: Client, tokens: Tokens) -> bool:

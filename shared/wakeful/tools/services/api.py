@@ -26,14 +26,34 @@ from wakeful.errors import (
 from wakeful.net import Net, Response, Unreachable
 from wakeful.net.guard import parse
 from wakeful.ports.clock import Clock
-from wakeful.tools.services.credentials import Credential
 from wakeful.tools.services.provider import Provider, parsed
+from wakeful.tools.services.scrubbing import Scrubber
 
 READING = ("GET", "HEAD", "OPTIONS")
 TIMEOUT = 60
 RETRIES = 2
 LONGEST_WAIT = 10
 MAX_COMPLAINT = 1500
+
+
+class Credential:
+    """A fixed secret, or none."""
+
+    remedy = ""  # For when the service rejects it.
+
+    def __init__(self, secret: str | None = None) -> None:
+        self._secret = secret
+        self._used = {secret} if secret else set()
+
+    def secret(self) -> str | None:
+        return self._secret
+
+    def renew(self) -> bool:
+        """The service has rejected the secret. True if there is now another."""
+        return False
+
+    def scrubber(self) -> Scrubber:
+        return Scrubber(tuple(self._used))
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,7 @@ from wakeful.engine.tool import Arguments, Call, Effect, Result, Tool
 from wakeful.errors import Refused, Unavailable, WakefulError
 from wakeful.net.guard import parse
 from wakeful.ports.model import Image
-from wakeful.tools.services.api import Access, Unaccepted, clip, dump
-from wakeful.tools.services.credentials import Credential
+from wakeful.tools.services.api import Access, Credential, Unaccepted, clip, dump
 from wakeful.tools.services.schema import Schemas
 
 T = TypeVar("T")

@@ -3,9 +3,9 @@
 A published service is a plain `Provider`. A built-in connector overrides what its API does differently.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -15,8 +15,7 @@ from wakeful.net import Net, Response
 from wakeful.net.guard import parse
 from wakeful.ports.data import Data
 
-if TYPE_CHECKING:
-    from wakeful.tools.services.api import Api
+Get = Callable[[str], Any]  # Sends an authenticated GET to a path of the API, and returns the parsed body.
 
 
 class Client(Data):
@@ -85,7 +84,7 @@ class Provider:
         """The part of the token address's answer that holds `access_token`."""
         return answer
 
-    def account(self, api: "Api") -> str | None:
+    def account(self, get: Get) -> str | None:
         """Whose credential this is, for the person to recognise."""
         return None
 

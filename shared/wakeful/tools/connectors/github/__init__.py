@@ -7,9 +7,9 @@ from wakeful.manifest.service import OAuth
 from wakeful.net import Net, Response
 from wakeful.tools.connectors.connector import Connector
 from wakeful.tools.connectors.github import reading, writing
-from wakeful.tools.services.api import Api, segment
-from wakeful.tools.services.oauth import basic
-from wakeful.tools.services.provider import Client, Provider, Tokens
+from wakeful.tools.services.api import segment
+from wakeful.tools.services.connections.oauth import basic
+from wakeful.tools.services.provider import Client, Get, Provider, Tokens
 
 
 class GitHub(Provider):
@@ -36,8 +36,8 @@ class GitHub(Provider):
             return None
         return f"{body['message']} {json.dumps(body['errors']) if body.get('errors') else ''}"
 
-    def account(self, api: Api) -> str:
-        return str(api.get("/user")["login"])
+    def account(self, get: Get) -> str:
+        return str(get("/user")["login"])
 
     def revoke(self, net: Net, client: Client, tokens: Tokens) -> bool:
         return net.request(

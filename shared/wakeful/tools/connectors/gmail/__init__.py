@@ -6,9 +6,8 @@ from wakeful.manifest.service import OAuth
 from wakeful.net import Net, Response
 from wakeful.tools.connectors.connector import Connector
 from wakeful.tools.connectors.gmail import reading, sending
-from wakeful.tools.services.api import Api
-from wakeful.tools.services.oauth import post_revocation
-from wakeful.tools.services.provider import Client, Provider, Tokens
+from wakeful.tools.services.connections.oauth import post_revocation
+from wakeful.tools.services.provider import Client, Get, Provider, Tokens
 
 _SCOPE = "https://www.googleapis.com/auth/gmail."
 
@@ -28,8 +27,8 @@ class Gmail(Provider):
         error = body.get("error") if isinstance(body, dict) else None
         return str(error.get("message") or "") if isinstance(error, dict) else None
 
-    def account(self, api: Api) -> str:
-        return str(api.get(reading.at("profile"))["emailAddress"])
+    def account(self, get: Get) -> str:
+        return str(get(reading.at("profile"))["emailAddress"])
 
     def revoke(self, net: Net, client: Client, tokens: Tokens) -> bool:
         return post_revocation(net, self, tokens)

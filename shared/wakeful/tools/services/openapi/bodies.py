@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wakeful.manifest.openapi import resolve
+from wakeful.tools.services.openapi.styles import Style, escape, text_of
 from wakeful.tools.services.schema import is_file
-from wakeful.tools.services.styles import Style, escape, text_of
 
 FORM, MULTIPART, BYTES = (
     "application/x-www-form-urlencoded",

@@ -13,9 +13,9 @@ from wakeful.errors import Invalid
 from wakeful.manifest.openapi import Operation, resolve
 from wakeful.manifest.service import Auth, Service
 from wakeful.tools.services.api import READING, Access, Api, clip, dump, segment
-from wakeful.tools.services.bodies import Body, body_of
+from wakeful.tools.services.openapi.bodies import Body, body_of
+from wakeful.tools.services.openapi.styles import Style, escape
 from wakeful.tools.services.schema import Schemas
-from wakeful.tools.services.styles import Style, escape
 
 MAX_DESCRIPTION = 1000
 _USUAL_STYLES = {"path": "simple", "query": "form", "header": "simple", "cookie": "form"}

@@ -13,10 +13,9 @@ from wakeful.ports.data import Data
 from wakeful.store.connections import Authorization, Connection
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
-from wakeful.tools.services.api import Access, Api, Unaccepted
-from wakeful.tools.services.credentials import Credential
-from wakeful.tools.services.keyring import Keyring, clean_secret
-from wakeful.tools.services.oauth import ask_for_tokens
+from wakeful.tools.services.api import Access, Api, Credential, Unaccepted
+from wakeful.tools.services.connections.keyring import Keyring, clean_secret
+from wakeful.tools.services.connections.oauth import ask_for_tokens
 from wakeful.tools.services.provider import Client, Provider, Tokens
 
 CALLBACK = "/oauth/{connector}/callback"
@@ -211,8 +210,9 @@ def _client(keyring: Keyring, provider: Provider, redirect_uri: str) -> Client:
 
 def _account(keyring: Keyring, net: Net, provider: Provider, token: str) -> str | None:
     """A token that is rejected is refused now. One that could not be checked may still be good."""
+    api = Api(Access(net, keyring.store.clock, provider, lambda: Credential(token)))
     try:
-        account = provider.account(Api(Access(net, keyring.store.clock, provider, lambda: Credential(token))))
+        account = provider.account(api.get)
     except Unaccepted:
         raise
     except (WakefulError, LookupError, TypeError):

@@ -4,34 +4,14 @@ from wakeful.errors import Forbidden, Refused, WakefulError
 from wakeful.net import Net
 from wakeful.store.connections import Connection
 from wakeful.store.transaction import Transaction
-from wakeful.tools.services.keyring import Keyring
-from wakeful.tools.services.oauth import TIMEOUT, Withdrawn, ask_for_tokens
+from wakeful.tools.services.api import Credential
+from wakeful.tools.services.connections.keyring import Keyring
+from wakeful.tools.services.connections.oauth import TIMEOUT, Withdrawn, ask_for_tokens
 from wakeful.tools.services.provider import Provider, Tokens
-from wakeful.tools.services.scrubbing import Scrubber
 
 EARLY = 60  # Seconds before its end that a token is renewed.
 LEASE = 2 * TIMEOUT + 20  # Longer than a renewal can take.
 POLL = 0.1
-
-
-class Credential:
-    """A fixed secret, or none."""
-
-    remedy = ""  # For when the service rejects it.
-
-    def __init__(self, secret: str | None = None) -> None:
-        self._secret = secret
-        self._used = {secret} if secret else set()
-
-    def secret(self) -> str | None:
-        return self._secret
-
-    def renew(self) -> bool:
-        """The service has rejected the secret. True if there is now another."""
-        return False
-
-    def scrubber(self) -> Scrubber:
-        return Scrubber(tuple(self._used))
 
 
 class PublishersKey(Credential):

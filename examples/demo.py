@@ -18,7 +18,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 
 from wakeful.cli.output import say
 from wakeful.models.endpoints import find_endpoint
@@ -64,7 +64,7 @@ class Demo:
         for count, hosts in enumerate([("web-1", "web-2", "web-3"), ("web-1",)], 1):
             say(f"   Posted:    'disk full' {'again ' * (count > 1)}from {', '.join(hosts)}")
             for host in hosts:
-                httpx.post(url, json={"alert": "disk full", "host": host}).raise_for_status()
+                httpx2.post(url, json={"alert": "disk full", "host": host}).raise_for_status()
             self.report(self.listed(f"{install}/runs", count)[0]["id"])
 
     def schedule(self) -> None:
@@ -133,8 +133,8 @@ def real_model() -> str | None:
         if f"{provider.upper()}_BASE_URL" in os.environ:
             url = find_endpoint(provider, os.environ).base_url
             try:
-                return f"{provider}:{httpx.get(f'{url}/models').json()['data'][0]['id']}"
-            except (httpx.HTTPError, ValueError, LookupError, TypeError):
+                return f"{provider}:{httpx2.get(f'{url}/models').json()['data'][0]['id']}"
+            except (httpx2.HTTPError, ValueError, LookupError, TypeError):
                 sys.exit(f"{url} lists no model. Start it, or name one: make demo MODEL={provider}:NAME")
     return None
 

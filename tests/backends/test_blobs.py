@@ -1,6 +1,6 @@
 from urllib.parse import parse_qs, urlsplit
 
-import httpx
+import httpx2
 import pytest
 
 from wakeful.backends.aws.blobs import S3Blobs
@@ -64,8 +64,8 @@ def test_presigned_urls_carry_a_blob_in_and_out_of_s3(clients, name):
     blobs = S3Blobs(clients, name)
     up = blobs.upload("transfer/a", 6, 60)
     assert parse_qs(urlsplit(up.url).query)["X-Amz-SignedHeaders"] == ["content-length;host"]
-    httpx.put(up.url, content=b"<html>", headers=up.headers).raise_for_status()
-    down = httpx.get(blobs.download("transfer/a", 60, 'é "1"\r\n.html').url)
+    httpx2.put(up.url, content=b"<html>", headers=up.headers).raise_for_status()
+    down = httpx2.get(blobs.download("transfer/a", 60, 'é "1"\r\n.html').url)
     assert down.content == b"<html>"
     assert down.headers["content-type"] == "application/octet-stream"
     assert down.headers["content-disposition"] == "attachment; filename*=UTF-8''%C3%A9%20%221%22%0D%0A.html"

@@ -1,6 +1,6 @@
 import json
 
-import httpx
+import httpx2
 from playwright.sync_api import expect
 
 from tests.support.browser import in_a_browser
@@ -105,8 +105,8 @@ def test_the_set_up_writes_only_what_was_changed(dev, tabs, model_server, site):
 
 
 def test_only_its_own_page_is_answered(dev):
-    before, port = dev.manifest, httpx.URL(dev.url).port
-    with httpx.Client(base_url=dev.url, timeout=60) as http:
+    before, port = dev.manifest, httpx2.URL(dev.url).port
+    with httpx2.Client(base_url=dev.url, timeout=60) as http:
         for foreign in (
             {"Host": f"rebound.example:{port}"},
             {"Origin": "https://elsewhere.example"},

@@ -1,7 +1,7 @@
 import json
 import zipfile
 
-import httpx
+import httpx2
 from playwright.sync_api import expect
 
 from tests.support.browser import in_a_browser
@@ -102,7 +102,7 @@ def test_a_webhook_wakes_the_agent_and_the_notification_leads_to_its_run(tab, ho
     tab.press("Make the URL")
     url = tab.page.get_by_role("textbox", name="Webhook URL").input_value()
     tab.press("Done")
-    httpx.post(url, json={"build": "<script>green</script>"}, timeout=60).raise_for_status()
+    httpx2.post(url, json={"build": "<script>green</script>"}, timeout=60).raise_for_status()
     tab.page.get_by_role("link", name="The build is green.").wait_for()
     assert url not in tab.page.content()
 
@@ -326,7 +326,7 @@ def test_an_account_that_an_agent_needs_is_connected_by_token_or_by_consent(tab,
     expect(tab.page.get_by_role("button", name="Disconnect GitHub")).to_be_visible()
     assert hosted.owner.get("/v1/connections/github")["method"] == "oauth"
 
-    state = httpx.URL(hosted.owner.post("/v1/oauth", {"connector": "github"})["url"]).params["state"]
+    state = httpx2.URL(hosted.owner.post("/v1/oauth", {"connector": "github"})["url"]).params["state"]
     refused = tab.page.goto(f"{hosted.url}/oauth/github/callback?state={state}&error=access_denied")
     tab.sees("consent was not given")
     tab.was_refused(refused.status)

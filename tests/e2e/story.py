@@ -3,7 +3,7 @@
 import json
 import re
 
-import httpx
+import httpx2
 
 from tests.support.model_server import calls
 from tests.support.served import api_of, eventually
@@ -55,7 +55,7 @@ def wakes_in_all_four_ways(deployment, folder):
 
     hook = cli("webhook", install, "deploys")["url"]
     for number in (1, 2, 2, 3):
-        sent = httpx.post(
+        sent = httpx2.post(
             hook, json={"deploy": f"v{number}"}, headers={"Idempotency-Key": str(number)}, timeout=90
         )
         assert sent.status_code == 202
@@ -83,5 +83,5 @@ def wakes_in_all_four_ways(deployment, folder):
         assert run["status"] == "success"
         assert eventually(lambda run=run: told_of(run)) == [(address, f"Woken by {run['trigger']}.")]
     assert api.delete(f"/v1/installs/{install}").is_success
-    assert httpx.post(hook, json={}, timeout=90).status_code == 404
+    assert httpx2.post(hook, json={}, timeout=90).status_code == 404
     return hook

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.model_server import calls
@@ -53,4 +53,4 @@ def test_an_installed_copy_can_init_validate_dev_and_serve(tmp_path, model_serve
     assert run(wakeful, "dev", "mine", "--prompt", "Hi.", **options) == "Read.\n"
     with serving(tmp_path / "data", model_server, site, command=[wakeful]) as served:
         for route in ("/healthz", "/openapi.json", "/sign-in"):
-            assert httpx.get(served.url + route, timeout=60).status_code == 200
+            assert httpx2.get(served.url + route, timeout=60).status_code == 200

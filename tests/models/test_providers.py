@@ -77,7 +77,7 @@ def test_opening_and_pricing_a_model_import_nothing_heavy():
         from wakeful.tools import web
         from wakeful.tools.media import tool
         open_model("openai:gpt-5.5", ModelSettings(), {"OPENAI_API_KEY": "k"}, scripts=None).cost(Tokens())
-        print(*{"openai", "genai_prices", "httpx", "httpx2", "pypdf", "markdownify"} & set(sys.modules))
+        print(*{"openai", "genai_prices", "httpx2", "pypdf", "markdownify"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
 

@@ -1,7 +1,6 @@
 """What may be reached. DNS and the wire are both fake here, so nothing is ever contacted."""
 
 import anyio
-import httpx
 import httpx2
 import pytest
 from hypothesis import given, settings
@@ -20,10 +19,10 @@ NOT_PUBLIC = [
 
 
 class Web:
-    def __init__(self, answer=lambda request: httpx.Response(200), names=None, allow=()):
+    def __init__(self, answer=lambda request: httpx2.Response(200), names=None, allow=()):
         self.sent, self.looked_up = [], []
         self._answer, self._names = answer, names or {}
-        self.net = Net(allow, self._resolve, httpx.MockTransport(self._send))
+        self.net = Net(allow, self._resolve, httpx2.MockTransport(self._send))
 
     def _resolve(self, host, port):
         self.looked_up.append(host)
@@ -35,8 +34,8 @@ class Web:
 
 
 def redirecting(to, status=302):
-    moved = httpx.Response(status, headers={"location": to})
-    return lambda request: moved if request.url.path == "/start" else httpx.Response(200)
+    moved = httpx2.Response(status, headers={"location": to})
+    return lambda request: moved if request.url.path == "/start" else httpx2.Response(200)
 
 
 @pytest.mark.parametrize("address", NOT_PUBLIC)
@@ -95,7 +94,7 @@ def test_a_name_that_turns_private_between_hops_is_blocked():
 
     def rebind(request):
         names["shop.example"] = ["10.0.0.1"]
-        return httpx.Response(302, headers={"location": "/next"})
+        return httpx2.Response(302, headers={"location": "/next"})
 
     with pytest.raises(Blocked):
         Web(rebind, names).net.request("GET", "https://shop.example/")
@@ -152,7 +151,7 @@ def test_an_exception_opens_only_its_own_host_and_port():
         Net(["wiki.lan:eighty"])
 
 
-@pytest.mark.parametrize(("fault", "attempts"), [(httpx.ConnectError, 2), (httpx.ReadError, 1)])
+@pytest.mark.parametrize(("fault", "attempts"), [(httpx2.ConnectError, 2), (httpx2.ReadError, 1)])
 def test_the_next_address_is_tried_only_while_nothing_was_sent(fault, attempts):
     def fail(request):
         raise fault(str(request.url))

@@ -9,7 +9,7 @@ from base64 import b64decode, b64encode
 from contextlib import closing
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from tests.proofs.offline import OfflineNet, cut_off
 from tests.registry.samples import DAILY, service, skill
@@ -35,7 +35,7 @@ def open_world(folder, clock, model_server, price):
 
     def answer(request):
         sent.append(request)
-        return httpx.Response(200, html=f"<p>Now ${price}</p>")
+        return httpx2.Response(200, html=f"<p>Now ${price}</p>")
 
     cut_off(world, model_server, OfflineNet(answer=answer))
     model_server.decide = lambda _: "Noted."

@@ -1,6 +1,5 @@
 """A way out that leads nowhere, for tests whose addresses are made up or generated."""
 
-import httpx
 import httpx2
 
 from wakeful.models.endpoints import BUILT_IN, variable
@@ -10,22 +9,24 @@ from wakeful.net import Net
 class OfflineNet(Net):
     """Looks nothing up. Only `site` is really asked; `answer` gives the reply of every other address."""
 
-    def __init__(self, site=None, answer=lambda request: httpx.Response(200, json={})):
-        self.wire = httpx.HTTPTransport(verify=False)
+    def __init__(self, site=None, answer=lambda request: httpx2.Response(200, json={})):
+        self.wire = httpx2.HTTPTransport(verify=False)
 
         def send(request):
             is_site = site and request.url.netloc.decode() == site.host
             return self.wire.handle_request(request) if is_site else _streamed(answer(request))
 
-        super().__init__([site.host] if site else [], lambda *_: ["93.184.216.34"], httpx.MockTransport(send))
+        super().__init__(
+            [site.host] if site else [], lambda *_: ["93.184.216.34"], httpx2.MockTransport(send)
+        )
 
     def async_transport(self, **options):
         return super().async_transport(**options, inner=httpx2.MockTransport(_no_server))
 
 
 def _streamed(response):
-    stream = httpx.ByteStream(response.content)
-    return httpx.Response(response.status_code, headers=response.headers, stream=stream)
+    stream = httpx2.ByteStream(response.content)
+    return httpx2.Response(response.status_code, headers=response.headers, stream=stream)
 
 
 def _no_server(_):

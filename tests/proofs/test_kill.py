@@ -4,7 +4,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-import httpx
+import httpx2
 
 from tests.support.api import Api
 from tests.support.clock import FakeClock
@@ -23,17 +23,17 @@ def load_and_kill(served, hooks, round):
     """Gives what was acknowledged. The kill comes in mid-stream, while a wake is waiting on the model."""
     hold, slow = Event(), f"slow-{round}"
     served.model.decide = lambda asked: Reply("Noted.", hold=hold if slow in asked.prompt else None)
-    first = httpx.post(served.url + hooks[slow], content=slow, timeout=90)
+    first = httpx2.post(served.url + hooks[slow], content=slow, timeout=90)
     acknowledged = {first.json()["id"]: slow.encode()}
     eventually(lambda: any(slow in asked.prompt for asked in served.model.requests))
 
     def send(sender):
-        with httpx.Client(base_url=served.url, timeout=90) as http:
+        with httpx2.Client(base_url=served.url, timeout=90) as http:
             for number in range(BEFORE_THE_KILL):
                 body = f"{round}-{sender}-{number}" + "." * 5000 * (number % 10 == 9)  # Some go to a blob.
                 try:
                     answer = http.post(hooks["burst" if number % 16 else "each"], content=body)
-                except httpx.TransportError:
+                except httpx2.TransportError:
                     return
                 assert answer.status_code == 202, answer.text
                 acknowledged[answer.json()["id"]] = body.encode()
@@ -52,7 +52,7 @@ def test_kill_9_under_load_loses_no_acknowledged_delivery(tmp_path, model_server
     ada = Api(world).owner
     install = ada.install(ada.publish("listener", triggers=TRIGGERS))
     urls = {name: ada.post(f"/v1/installs/{install.id}/triggers/{name}/url")["url"] for name in TRIGGERS}
-    hooks = {name: httpx.URL(url).path for name, url in urls.items()}
+    hooks = {name: httpx2.URL(url).path for name, url in urls.items()}
     world.store.table.close()
 
     acknowledged = {}

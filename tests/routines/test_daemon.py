@@ -10,7 +10,7 @@ import threading
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.clock import FakeClock
@@ -146,8 +146,8 @@ def test_under_launchd_serve_is_kept_running_too(cli, manager, home):
     def answers():
         try:
             headers = {"Authorization": f"Bearer {token}"}
-            return httpx.get(f"http://127.0.0.1:{port}/v1/runs", headers=headers).is_success
-        except httpx.TransportError:
+            return httpx2.get(f"http://127.0.0.1:{port}/v1/runs", headers=headers).is_success
+        except httpx2.TransportError:
             return False
 
     eventually(answers)

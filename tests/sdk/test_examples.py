@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from pydantic import BaseModel, field_validator
 
@@ -71,7 +71,7 @@ def new_deal(api, job):
         len(finished()),
         api.post(f"/v1/installs/job_{job}/triggers/attio/url", json={}).json()["url"],
     )
-    httpx.post(url, json=NEW_DEAL).raise_for_status()
+    httpx2.post(url, json=NEW_DEAL).raise_for_status()
     return eventually(lambda: len(runs := finished()) > before and runs)[0]
 
 

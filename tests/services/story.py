@@ -8,7 +8,7 @@ import sys
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-import httpx
+import httpx2
 
 from tests.support.github import GitHub
 from tests.support.model_server import calls
@@ -59,7 +59,7 @@ def connect_in_a_browser(environ, *arguments, paste=False):
             while not (line := process.stderr.readline()).startswith("http"):
                 assert line, said
                 said += line
-            page = httpx.get(line.strip(), follow_redirects=not paste, timeout=90)
+            page = httpx2.get(line.strip(), follow_redirects=not paste, timeout=90)
             assert paste or "close this page" in page.text, page.text
             out, err = process.communicate(page.headers["location"] + "\n" if paste else None, timeout=90)
         finally:
@@ -105,7 +105,7 @@ def is_published_installed_and_connected(deployment, folder):
     sign_in = {"code": code, "name": "laptop", "timezone": "Asia/Tokyo"}
     token = ada.post("/v1/sign-in", json=sign_in).json()["token"]
     as_bo = {"WAKEFUL_URL": deployment.url, "WAKEFUL_TOKEN": token}
-    bo = httpx.Client(base_url=deployment.url, headers={"Authorization": f"Bearer {token}"}, timeout=90)
+    bo = httpx2.Client(base_url=deployment.url, headers={"Authorization": f"Bearer {token}"}, timeout=90)
     installed = wakeful("install", f"@{publisher}/release-notes", "--yes", "--json", env=as_bo)
     assert "wakeful connect github" in installed.stderr
     install = f"/v1/installs/{json.loads(installed.stdout)['id']}"

@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.attio import Attio
@@ -155,11 +155,11 @@ def test_a_code_from_one_provider_never_goes_to_the_token_address_of_another(wor
     publish_service(world, "hub", site.url(""), THINGS, auth={"type": "connector", "oauth": oauth})
     keys = api.put("/v1/service-keys/ada/hub", json={"client_id": "the-publishers"}).json()
     assert keys["callback_url"].endswith("/oauth/ada.hub/callback")
-    begun = httpx.URL(api.post("/v1/oauth", json={"connector": "@ada/hub", "port": port}).json()["url"])
+    begun = httpx2.URL(api.post("/v1/oauth", json={"connector": "@ada/hub", "port": port}).json()["url"])
     # The publisher's page sends the browser on to GitHub, which returns only to its registered callback.
     callback = api.get("/v1/connections/github").json()["callback_url"]
     asked = {**begun.params, "client_id": github.client_id, "redirect_uri": callback}
-    back = httpx.URL(httpx.get(f"{github.url}/authorize", params=asked).headers["location"])
+    back = httpx2.URL(httpx2.get(f"{github.url}/authorize", params=asked).headers["location"])
     api.app.state.identify = lambda _: world.user
     assert "another provider" in api.get(back.path, params=back.params, follow_redirects=False).text
     assert "/token" not in [request.path for request in site.requests]

@@ -7,7 +7,7 @@ from collections import Counter
 from functools import partial
 from itertools import pairwise
 
-import httpx
+import httpx2
 
 from tests.simulation.chaos import Chaos
 from tests.support.clock import FakeClock
@@ -78,7 +78,7 @@ class Month:
         self.effects, self.approved, self.acknowledged, self.turns = Counter(), set(), [], []
         self.price = self.sent = self.version = 0
         world.platform.models[self.model.id] = self.model
-        pages = httpx.MockTransport(lambda _: httpx.Response(200, html=f"<p>Price {self.price}</p>"))
+        pages = httpx2.MockTransport(lambda _: httpx2.Response(200, html=f"<p>Price {self.price}</p>"))
         world.platform.net = Net(resolver=lambda *_: ["93.184.215.14"], transport=pages)
         world.tools += [tool(name, partial(self._act, name)) for name in ("send", "pay")]
 

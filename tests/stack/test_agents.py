@@ -3,7 +3,7 @@
 import hmac
 import json
 
-import httpx
+import httpx2
 
 from tests.e2e.story import wakes_in_all_four_ways
 from tests.services.story import is_published_installed_and_connected
@@ -60,7 +60,7 @@ def test_what_bash_writes_in_one_run_python_reads_in_the_next(stack, tmp_path):
     body = json.dumps({"padding": "x" * 10_000}).encode()
     for key, status in ((b"wrong", 401), (b"s3cret", 202)):
         signature = {"X-Hub-Signature-256": f"sha256={hmac.new(key, body, 'sha256').hexdigest()}"}
-        assert httpx.post(hook, content=body, headers=signature, timeout=90).status_code == status
+        assert httpx2.post(hook, content=body, headers=signature, timeout=90).status_code == status
     assert wait_for(replies, "the wake") == ["Written."]
 
     stack.model.queue(

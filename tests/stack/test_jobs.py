@@ -1,4 +1,4 @@
-import httpx
+import httpx2
 
 from tests.support.served import api_of, eventually
 from tests.support.stack import NAME, on_the_stack
@@ -28,7 +28,7 @@ def test_a_deployed_job_runs_in_its_own_function_and_is_not_dropped_by_accident(
         assert shipped == {"jobs.py", "greetings.py"}
         stack.model.queue("Hello.")
         url = stack.wakeful("webhook", "job_greet", "webhook").stdout.strip()
-        httpx.post(url, json={"from": "Ada"}, timeout=90).raise_for_status()
+        httpx2.post(url, json={"from": "Ada"}, timeout=90).raise_for_status()
 
         def finished():
             stack.tick()
@@ -40,4 +40,4 @@ def test_a_deployed_job_runs_in_its_own_function_and_is_not_dropped_by_accident(
         assert "--no-jobs" in stack.wakeful("deploy", "--stack", NAME, "--yes").stderr
     finally:
         stack.deploy("--no-jobs")
-    assert httpx.post(url, json={}, timeout=90).status_code == 409
+    assert httpx2.post(url, json={}, timeout=90).status_code == 409

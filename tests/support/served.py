@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.model_server import ModelServer
@@ -59,7 +59,7 @@ def served(tmp_path, model_server, site):
 def api_of(deployment):
     """For a `Served` or a `Stack`."""
     headers = {"Authorization": f"Bearer {deployment.token}"}
-    return httpx.Client(base_url=deployment.url, headers=headers, timeout=90)
+    return httpx2.Client(base_url=deployment.url, headers=headers, timeout=90)
 
 
 def eventually(look, seconds=240):

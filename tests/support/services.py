@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 from fastapi.testclient import TestClient
 
 from tests.support.model_server import Reply
@@ -41,7 +41,7 @@ def consent(api, name, **more):
     """Follows OAuth as far as the way back, and gives the `state` and the `code`."""
     begun = api.post("/v1/oauth", json={"connector": name, **more})
     assert begun.status_code == 200, begun.text
-    return dict(httpx.URL(httpx.get(begun.json()["url"]).headers["location"]).params)
+    return dict(httpx2.URL(httpx2.get(begun.json()["url"]).headers["location"]).params)
 
 
 def authorize(api, name, **more):

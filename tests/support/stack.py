@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.emulator import Emulator, emulate, sam_environment
@@ -124,7 +124,7 @@ def stack(tmp_path_factory):
             *(f"--set={name}={value}" for name, value in parameters.items()),
             *(f"--secret={name}" for name in keys),
         )["token"]
-        with httpx.Client(
+        with httpx2.Client(
             base_url=f"{emulator.url}/_aws/execute-api/{stack.resource('HttpApi')}", timeout=60
         ) as api:
             door.route("*", _forward_to(api))

@@ -1,6 +1,6 @@
 """An agent's own schedules and watches, made in conversation."""
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.model_server import Reply
@@ -94,11 +94,11 @@ def test_a_watch_keeps_to_the_installs_domains_through_redirects(world, installe
 
     def serve(request):
         hosts.append(request.headers["host"])
-        return httpx.Response(
-            302, headers={"location": "https://other.example.org/"}, stream=httpx.ByteStream(b"")
+        return httpx2.Response(
+            302, headers={"location": "https://other.example.org/"}, stream=httpx2.ByteStream(b"")
         )
 
-    world.platform.net = Net(resolver=lambda *_: ["93.184.216.34"], transport=httpx.MockTransport(serve))
+    world.platform.net = Net(resolver=lambda *_: ["93.184.216.34"], transport=httpx2.MockTransport(serve))
     agent = installed({}, tools=TOOLS, policy={"scopes": {"watches.manage": {"domains": ["example.com"]}}})
     use(agent, "add_watch", name="t", url="https://other.example.org/")
     assert agent.state() is None

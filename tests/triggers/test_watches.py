@@ -1,4 +1,4 @@
-import httpx
+import httpx2
 import pytest
 
 from tests.support.model_server import Fault, calls
@@ -267,7 +267,7 @@ def test_a_new_pattern_starts_afresh_and_a_new_interval_does_not(world, watch, s
 
 def test_a_name_that_resolves_to_a_private_address_is_a_failed_poll_and_is_never_contacted(world, installed):
     sent = []
-    transport = httpx.MockTransport(lambda request: sent.append(request) or httpx.Response(200))
+    transport = httpx2.MockTransport(lambda request: sent.append(request) or httpx2.Response(200))
     world.platform.net = Net(resolver=lambda host, port: ["10.0.0.7"], transport=transport)
     agent = installed({"t": {"watch": {"url": "https://shop.example.com/"}}})
     world.drain()

@@ -22,11 +22,11 @@ def route(collection: str, address: str, *rest: str) -> str:
 
 def download(url: str) -> bytes:
     """The address is its own permit, so the token is not sent, and the address is not printed."""
-    import httpx
+    import httpx2
 
     try:
-        response = httpx.get(url, timeout=httpx.Timeout(120, connect=10))
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        response = httpx2.get(url, timeout=httpx2.Timeout(120, connect=10))
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise Unavailable(f"The download failed ({type(error).__name__}). Try again.") from None
     if response.status_code != 200:
         raise Unavailable(f"The download was answered with {response.status_code}. Try again.")

@@ -68,7 +68,7 @@ def _net(base_url: str) -> Net:
 
 
 def _multipart(fields: Mapping[str, Any], uploads: Sequence[Upload]) -> tuple[str, bytes]:
-    import httpx
+    import httpx2
 
-    request = httpx.Request("POST", "/", data=fields, files=list(uploads))
+    request = httpx2.Request("POST", "/", data=fields, files=list(uploads))
     return request.headers["content-type"], request.read()

@@ -1,24 +1,22 @@
-"""Guarded HTTP. httpx is imported by the first request, so holding a `Net` costs a cold start nothing."""
+"""Guarded HTTP. The first request imports httpx2, so creating a `Net` adds nothing to a cold start."""
 
 import re
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 from wakeful.errors import Invalid
 from wakeful.net.deadline import Deadline
-from wakeful.net.guard import Blocked, Guard, Resolver, Target, Unreachable
-from wakeful.net.inflate import read_body
+from wakeful.net.guard import Blocked, Guard, Resolver, Unreachable
 from wakeful.net.response import Response
 
 if TYPE_CHECKING:
-    import httpx
     import httpx2
 
-_DEFAULT_HEADERS = {"user-agent": "Mozilla/5.0 (compatible; Wakeful)", "accept": "*/*"}
+    from wakeful.net.transport import Transport
+
 # Any other header may be a credential, whatever its name, and so stays with the origin that it was meant for.
 _HARMLESS_HEADERS = {"accept", "accept-language", "range", "user-agent"}
 _FRAMING_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "accept-encoding"}
@@ -33,7 +31,7 @@ class Net:
         self,
         allow_hosts: Iterable[str] = (),
         resolver: Resolver | None = None,
-        transport: "httpx.BaseTransport | None" = None,
+        transport: "httpx2.BaseTransport | None" = None,
     ) -> None:
         self._guard = Guard(allow_hosts, resolver)
         self._given_transport = transport
@@ -66,7 +64,7 @@ class Net:
                 if target.login:
                     sending.setdefault("authorization", f"Basic {b64encode(target.login.encode()).decode()}")
                 try:
-                    response = self._exchange(method, target, sending, body, deadline, max_bytes)
+                    response = self._transport.send(method, target, sending, body, deadline, max_bytes)
                 except Unreachable as error:
                     error.sent |= hop > 0
                     raise
@@ -93,82 +91,15 @@ class Net:
         inner: "httpx2.AsyncBaseTransport | None" = None,
     ) -> "httpx2.AsyncBaseTransport":
         """The same guard for `httpx2.AsyncClient(transport=..., trust_env=False)`, which `mcp` takes."""
-        from wakeful.net.async_transport import GuardedTransport
+        from wakeful.net.transport import AsyncTransport
 
-        return GuardedTransport(self._guard, permit, max_bytes, inner)
+        return AsyncTransport(self._guard, permit, max_bytes, inner)
 
     @cached_property
-    def _transport(self) -> "httpx.BaseTransport":
-        import httpx
+    def _transport(self) -> "Transport":
+        from wakeful.net.transport import Transport
 
-        # A pool knows a connection only by its address, and would reuse it for a name that the certificate
-        # was never checked against. So none is kept.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        return self._given_transport or httpx.HTTPTransport(limits=limits)
-
-    def _exchange(
-        self,
-        method: str,
-        target: Target,
-        headers: Mapping[str, str],
-        body: bytes | None,
-        deadline: Deadline,
-        max_bytes: int,
-    ) -> Response:
-        import httpx
-
-        sent = False
-        try:
-            addresses = deadline.wait_for(lambda: self._guard.addresses(target))[:4]
-            while True:
-                request = _pinned(method, target, addresses[0], headers, body, deadline, len(addresses))
-                try:
-                    sent = True
-                    answer = self._transport.handle_request(request)
-                    break
-                except (httpx.ConnectError, httpx.ConnectTimeout):
-                    sent = False
-                    if not (addresses := addresses[1:]):
-                        raise
-            with closing(answer):
-                assert isinstance(answer.stream, httpx.SyncByteStream)
-                coding = answer.headers.get("content-encoding", "")
-                received = read_body(answer.stream, coding, max_bytes, target.authority)
-            deadline.left()  # Hanging up looks like the end of a body that has no stated length.
-        except (httpx.TransportError, TimeoutError) as error:
-            raise Unreachable(f"{target.authority} {_reason(error, deadline)}.", sent=sent) from None
-        return Response(answer.status_code, answer.headers, received, target.url)
-
-
-def _pinned(
-    method: str,
-    target: Target,
-    address: str,
-    headers: Mapping[str, str],
-    body: bytes | None,
-    deadline: Deadline,
-    candidates: int,
-) -> "httpx.Request":
-    """A request that goes to the checked address, while TLS and the server still see the name."""
-    import httpx
-
-    try:
-        url = httpx.URL(target.url).copy_with(host=address)
-    except httpx.InvalidURL:
-        raise Blocked(f"The address on {target.authority} is too long or holds control characters.") from None
-    fields = {"host": target.authority, "accept-encoding": "gzip, deflate", **_DEFAULT_HEADERS, **headers}
-    left = deadline.left()
-    return httpx.Request(
-        method,
-        url,
-        headers=[(name.encode(), value.encode()) for name, value in fields.items()],
-        content=body,
-        extensions={
-            "sni_hostname": target.host,
-            "timeout": {"connect": left / candidates, "read": left, "write": left, "pool": left},
-            "trace": deadline.trace,
-        },
-    )
+        return Transport(self._guard, self._given_transport)
 
 
 def _checked(headers: Mapping[str, str]) -> dict[str, str]:
@@ -188,20 +119,3 @@ def _location(response: Response) -> str:
         return urljoin(response.url, response.headers["location"])
     except ValueError:
         raise Blocked("The server redirected to something that is not a web address.") from None
-
-
-def _reason(error: Exception, deadline: Deadline) -> str:
-    """In words of our own, since a library's may quote the request."""
-    import httpx
-
-    try:
-        deadline.left()
-    except TimeoutError:
-        return "did not answer in time"
-    if isinstance(error, httpx.TimeoutException | TimeoutError):
-        return "did not answer in time"
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return "has a certificate that is expired, untrusted or for another name"
-    if isinstance(error, httpx.ConnectError):
-        return "did not accept the connection"
-    return "broke off before its answer was complete"

@@ -29,6 +29,10 @@ class Deadline:
             while self._sockets:
                 self._sockets.pop().close()
 
+    @property
+    def passed(self) -> bool:
+        return time.monotonic() >= self._end
+
     def left(self) -> float:
         """The seconds that remain. Raises TimeoutError once there are none."""
         seconds = self._end - time.monotonic()

@@ -137,7 +137,7 @@ class Guard:
         return target
 
     def addresses(self, target: Target) -> list[str]:
-        """Where to connect. One private address among them refuses them all."""
+        """Up to four IP addresses to try. A host that has any private address is refused."""
         if literal(target.host):
             return [target.host]
         try:
@@ -148,7 +148,7 @@ class Guard:
             raise Unreachable(f"{target.host} was not found. Check the name.")
         if not self._is_exception(target) and not all(is_public(ip_address(each)) for each in found):
             raise _blocked(target, "leads to an address that is not public")
-        return found
+        return found[:4]
 
     def _is_exception(self, target: Target) -> bool:
         return (target.host, target.port) in self._allowed or (target.host, None) in self._allowed

@@ -6,25 +6,31 @@ from collections.abc import Iterable
 from wakeful.errors import Invalid, TooLarge
 
 
+def check_size(size: int, max_bytes: int, host: str) -> None:
+    if size > max_bytes:
+        raise TooLarge(f"The answer from {host} is larger than the limit of {max_bytes:,} bytes.")
+
+
+def unwanted_compression(host: str) -> Invalid:
+    return Invalid(f"{host} compressed its answer in a way that was not asked for.")
+
+
 def read_body(chunks: Iterable[bytes], content_encoding: str, max_bytes: int, host: str) -> bytes:
-    too_large = TooLarge(f"The answer from {host} is larger than the limit of {max_bytes:,} bytes.")
     received = bytearray()
     for chunk in chunks:
         received += chunk
-        if len(received) > max_bytes:
-            raise too_large
+        check_size(len(received), max_bytes, host)
     body = bytes(received)
     codings = [coding.strip() for coding in content_encoding.lower().split(",")]
     for coding in reversed(codings) if body else ():
         if coding in ("br", "zstd", "compress") or len(codings) > 3:
-            raise Invalid(f"{host} compressed its answer in a way that was not asked for.")
+            raise unwanted_compression(host)
         if coding in ("gzip", "x-gzip", "deflate"):
             try:
                 body = _inflate(body, max_bytes + 1)
             except zlib.error:
                 raise Invalid(f"The compressed answer from {host} is damaged.") from None
-            if len(body) > max_bytes:
-                raise too_large
+            check_size(len(body), max_bytes, host)
     return body
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
-import httpx
+import httpx2
 
 from wakeful import errors
 
@@ -38,7 +38,7 @@ class Client:
         if not (token := token.strip()) or not token.isascii() or not token.isprintable():
             raise errors.Unauthenticated("The token is empty, or holds characters that no token has.")
         self._signed = {"Authorization": f"Bearer {token}"}
-        self._http = httpx.Client(timeout=httpx.Timeout(60, connect=10), follow_redirects=True)
+        self._http = httpx2.Client(timeout=httpx2.Timeout(60, connect=10), follow_redirects=True)
 
     def request(
         self,
@@ -48,7 +48,7 @@ class Client:
         *,
         params: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
-    ) -> httpx.Response:
+    ) -> httpx2.Response:
         headers = {**self._signed, "Content-Type": "application/json", **(headers or {})}
         content = None if body is None else json.dumps(body)
         query = {name: value for name, value in (params or {}).items() if value is not None}
@@ -115,12 +115,12 @@ class Client:
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             reason = str(error) or type(error).__name__
             raise errors.Unavailable(f"{self.url} did not answer ({reason}). Is it running?") from None
 
 
-def _accepted(response: httpx.Response) -> httpx.Response:
+def _accepted(response: httpx2.Response) -> httpx2.Response:
     status = response.status_code
     if status < 400:
         return response

@@ -14,7 +14,7 @@ def start_logging() -> Logger:
     logger = Logger(service="wakeful", utc=True, use_rfc3339=True)
     logger.registered_handler.addFilter(_annotate)
     # At INFO these two write paths and URLs, which can hold secrets.
-    for name in ("httpx", "mangum"):
+    for name in ("httpx2", "mangum"):
         logging.getLogger(name).setLevel(logging.WARNING)
     return logger
 

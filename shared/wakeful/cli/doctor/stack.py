@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-import httpx
+import httpx2
 
 from wakeful.backends.aws.stack import Stack, as_operator, find_account
 from wakeful.cli.doctor.command import Advice, Check
@@ -45,8 +45,8 @@ def _state(stack: Stack) -> str:
 
 def _api(url: str) -> str:
     try:
-        status = httpx.get(f"{url}/healthz", timeout=30).status_code
-    except httpx.HTTPError as error:
+        status = httpx2.get(f"{url}/healthz", timeout=30).status_code
+    except httpx2.HTTPError as error:
         raise WakefulError(
             f"{url} cannot be reached: {error}. Check its DNS record and certificate."
         ) from None

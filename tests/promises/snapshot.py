@@ -63,6 +63,8 @@ def _binds(fact, old):
 
 
 if __name__ == "__main__":
+    import tests.conftest  # noqa: F401  Commands are run, so they get the tests' dummy keys and network guard.
+
     for name, look in SURFACES.items():
         path, surface = FOLDER / f"{name}.txt", look()
         for loss in broken(read(path.read_text()), surface) if path.exists() else []:

@@ -5,14 +5,20 @@ A fact is `place:what`. One that begins with `!` is a demand on the caller, such
 
 import dataclasses
 import inspect
+import json
 import pkgutil
 import tempfile
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
+from unittest.mock import patch
 
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_jsonable_python
 
 import wakeful.store
+from tests.promises.output import output
 from wakeful.api.app import create_app
 from wakeful.cli.app import COMMANDS, load
 from wakeful.store.record import Record
@@ -26,6 +32,25 @@ LOWER = ("minimum", "exclusiveMinimum", "minLength", "minItems")
 
 def _word(value):
     return "".join(str(value).split())
+
+
+def _default(place, value, path=""):
+    """An object's default is given key by key, so that the object may gain a field."""
+    value = to_jsonable_python(value, fallback=lambda other: type(other).__name__)
+    if isinstance(value, dict) and value:
+        return {fact for key, inner in value.items() for fact in _default(place, inner, f"{path}.{key}")}
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
+    text = json.dumps(value, separators=(",", ":")).replace(" ", "\\u0020")
+    return {f"{place}:default{path}={text}"}
+
+
+def _with_made_defaults():
+    """Has JSON Schemas show what a `default_factory` makes, which pydantic leaves out."""
+
+    def default_of(_, schema):
+        return schema["default_factory"]() if "default_factory" in schema else schema.get("default")
+
+    return patch.object(GenerateJsonSchema, "get_default_value", default_of)
 
 
 def _accepted(schema, place, definitions, above=()):
@@ -47,6 +72,9 @@ def _accepted(schema, place, definitions, above=()):
         f"!{place}:{key}={_word(schema[key])}" for key in (*UPPER, *LOWER, "pattern") if key in schema
     )
     yield from (f"!{place}.{name}:required" for name in schema.get("required", []))
+    for name, value in schema.get("properties", {}).items():
+        if name not in schema.get("required", []):
+            yield from _default(f"{place}.{name}", value.get("default"))
     inner = {f".{name}": value for name, value in schema.get("properties", {}).items()}
     inner |= {f"[{number}]": value for number, value in enumerate(schema.get("prefixItems", []))}
     for step, value in {**inner, "[]": schema.get("items"), "{}": schema.get("additionalProperties")}.items():
@@ -87,7 +115,10 @@ def of_openapi(document):
                 if parameter["in"] != "path":
                     name = parameter["name"].lower()
                     facts.update(_accepted(parameter["schema"], name, definitions))
-                    facts.update([f"!{name}:required"] * parameter.get("required", False))
+                    if parameter.get("required"):
+                        facts.add(f"!{name}:required")
+                    else:
+                        facts.update(_default(name, parameter["schema"].get("default")))
             body = operation.get("requestBody", {})
             facts.update(["!body:required"] * body.get("required", False))
             for content in body.get("content", {}).values():
@@ -110,7 +141,7 @@ def of_command(name, command):
             facts.add(f"{place}:{'flag' if getattr(parameter, 'is_flag', False) else 'value'}")
             facts.update(f"{place}:={_word(choice)}" for choice in parameter.type_descriptor.choices or ())
             facts.update([f"{place}:many"] * (parameter.multiple or parameter.nargs == -1))
-            facts.update([f"!{place}:required"] * parameter.required)
+            facts.update({f"!{place}:required"} if parameter.required else _default(place, parameter.default))
     found = {name: facts}
     for word, inner in getattr(command, "commands", {}).items():
         found |= of_command(f"{name} {word}", inner)
@@ -126,13 +157,19 @@ def _signature(function):
             continue
         facts.update([f"{parameter.name}:#{position}"] * (parameter.kind != parameter.KEYWORD_ONLY))
         facts.update([f"{parameter.name}:keyword"] * (parameter.kind != parameter.POSITIONAL_ONLY))
-        facts.update([f"!{parameter.name}:required"] * (parameter.default is parameter.empty))
+        if parameter.default is parameter.empty:
+            facts.add(f"!{parameter.name}:required")
+        else:
+            facts.update(_default(parameter.name, parameter.default))
     return facts
 
 
 def of_object(name, value):
     if not inspect.isclass(value):
-        return {name: _signature(value) if inspect.isfunction(value) else set()}
+        members = {
+            f":member={member.__name__}" for member in get_args(value)
+        }  # Of a union, such as RunEvent.
+        return {name: _signature(value) if inspect.isfunction(value) else members}
     found = {name: (facts := set())}
     package = value.__module__.partition(".")[0]
     ours = [base for base in value.__mro__ if base.__module__.partition(".")[0] == package]
@@ -140,8 +177,14 @@ def of_object(name, value):
     facts.update(f":is={base.__name__}" for base in ours[1:] if not base.__name__.startswith("_"))
     if issubclass(value, BaseModel):
         facts.update(f"{field}:field" for field in value.model_fields)
+        with _with_made_defaults():
+            schema = value.model_json_schema(mode="serialization")
+        # Programs read these models and do not make them, so a new required field demands nothing.
+        facts.update(fact for fact in _accepted(schema, "", schema.get("$defs", {})) if fact[0] != "!")
     elif dataclasses.is_dataclass(value):
         facts.update(f"{f.name}:field" for f in dataclasses.fields(value) if not f.name.startswith("_"))
+        for made in (f for f in dataclasses.fields(value) if f.default_factory is not dataclasses.MISSING):
+            facts.update(_default(made.name, made.default_factory()))
     for member in {member for base in ours for member in vars(base)} - {"model_config", "model_post_init"}:
         held = getattr(value, member, None)
         if member.startswith("_") and (member != "__init__" or is_protocol or not inspect.isfunction(held)):
@@ -165,7 +208,8 @@ def record_types():
 
 
 def of_record(kind):
-    schema = kind.model_json_schema()
+    with _with_made_defaults():
+        schema = kind.model_json_schema()
     facts = {f":format={kind.format}", *_accepted(schema, "", schema.get("$defs", {}))}
     if "kind" in kind.__class_vars__:
         facts.add(f":kind={kind.kind}")
@@ -177,7 +221,7 @@ def _merged(parts):
 
 
 def http():
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _with_made_defaults():
         return of_openapi(create_app(local_platform(Path(folder), Config({}))).openapi())
 
 
@@ -194,4 +238,4 @@ def records():
     return _merged(map(of_record, record_types()))
 
 
-SURFACES = {"http": http, "cli": cli, "python": python, "records": records}
+SURFACES = {"http": http, "cli": cli, "python": python, "records": records, "output": output}

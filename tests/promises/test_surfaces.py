@@ -1,3 +1,4 @@
+from dataclasses import field, make_dataclass
 from typing import Annotated, ClassVar, Literal, Protocol
 
 import pytest
@@ -6,6 +7,7 @@ from fastapi import FastAPI
 from pydantic import Field, create_model
 
 from tests.promises import surfaces
+from tests.promises.output import NOT_RUN, not_covered, of_lines
 from tests.promises.snapshot import FOLDER, broken, read, written
 from wakeful.store.record import Record
 
@@ -15,6 +17,35 @@ def test_nothing_that_was_promised_is_lost(name):
     promised, now = read((FOLDER / f"{name}.txt").read_text()), surfaces.SURFACES[name]()
     assert len(promised) > 20 and read(written(now)) == now
     assert broken(promised, now) == [], "See docs/compatibility.md."
+    if name == "output":
+        assert not_covered(surfaces.cli(), now) == [], "Run these commands in tests/promises/output.py."
+
+
+def test_a_command_with_json_must_be_run_or_excused():
+    commands = {"go": {"--json:flag"}, "stay": {"--json:flag"}, "quiet": set()}
+    assert not_covered(commands, {"stay": set()}) == ["go"]
+    assert not_covered(surfaces.cli(), {}) and set(NOT_RUN) <= set(surfaces.cli())
+
+
+STARTED = {"type": "started", "at": 1, "tool": "bash", "usage": {"usd": 1}, "error": None}
+ENDED = {"type": "ended", "at": 2, "tool": "bash", "files": [{"path": "a"}]}
+
+
+@pytest.mark.parametrize(
+    ("lines", "loss"),
+    [
+        ([STARTED | {"more": 1, "error": "Late.", "tool": "python"}, ENDED], None),
+        ([STARTED], "<ended>:object"),
+        ([STARTED | {"usage": {"cost": 1}}, ENDED], "<started>.usage.usd:present"),
+        ([STARTED | {"at": "noon"}, ENDED], "<started>.at:number"),
+        ([{k: v for k, v in STARTED.items() if k != "error"}, ENDED], "<started>.error:present"),
+        ([STARTED, {k: v for k, v in ENDED.items() if k != "tool"}], "<ended>.tool:present"),
+        ([STARTED, ENDED | {"files": [{"name": "a"}]}], "<ended>.files[].path:present"),
+    ],
+)
+def test_printed_json_and_events_may_gain_keys_and_not_lose_them(lines, loss):
+    losses = broken({"go": of_lines([STARTED, ENDED])}, {"go": of_lines(lines)})
+    assert f"go lost {loss}" in losses if loss else losses == []
 
 
 def test_a_record_whose_format_was_raised_upgrades_the_earlier_ones():
@@ -59,11 +90,11 @@ def test_an_incompatible_record_fails_until_its_format_is_raised(old, new, break
     assert broken(record(**old), record(2, **new)) == []
 
 
-def api(path="/notes", takes=None, gives=None):
+def api(path="/notes", takes=None, gives=None, limit=20):
     body = create_model("New", **takes or {"text": str})
     view = create_model("Note", **gives or {"id": str, "text": str})
 
-    def create(note: body) -> view: ...
+    def create(note: body, limit: int | None = limit) -> view: ...
 
     app = FastAPI()
     app.post(path)(create)
@@ -97,7 +128,10 @@ def test_a_command_may_gain_and_not_lose():
     def other(name: str, place: str): ...
 
     assert broken(command(old), command(more)) == []
-    losses = ["go lost --json:flag", "go lost --no-json:flag", "go now demands #2:required"]
+    losses = [
+        f"go lost {flag}:{fact}" for flag in ("--json", "--no-json") for fact in ("default=false", "flag")
+    ]
+    losses.append("go now demands #2:required")
     assert broken(command(old), command(other)) == losses
 
 
@@ -128,3 +162,44 @@ def test_a_protocol_may_ask_no_more_of_a_plug_in():
     assert broken(surfaces.of_object("P", Old), surfaces.of_object("P", New)) == [
         "P now demands leap:required"
     ]
+
+
+def flag_with(default):
+    def go(limit: int | None = default): ...
+
+    return command(go)
+
+
+def made(default):
+    return field(default_factory=lambda: default)
+
+
+WITH_DEFAULT = {
+    "parameter": lambda default: surfaces.of_object("ask", lambda limit=default: None),
+    "dataclass field": lambda default: surfaces.of_object(
+        "D", make_dataclass("D", [("a", int, made(default))])
+    ),
+    "model field": lambda default: surfaces.of_object("M", create_model("M", a=(int | None, default))),
+    "flag": flag_with,
+    "query": lambda default: api(limit=default),
+    "body field": lambda default: api(takes={"limit": (int | None, default)}),
+    "record field": lambda default: record(a=(int | None, default)),
+    "made record field": lambda default: record(a=(int | None, Field(default_factory=lambda: default))),
+    "inner record field": lambda default: record(a=inner(x=(int | None, default))),
+}
+
+
+@pytest.mark.parametrize("where", WITH_DEFAULT)
+@pytest.mark.parametrize(("old", "new"), [(1, 2), (None, 2), (1, None), (1, 1)])
+def test_a_default_may_not_change(where, old, new):
+    assert bool(broken(WITH_DEFAULT[where](old), WITH_DEFAULT[where](new))) == (old != new)
+
+
+def test_an_sdk_event_may_gain_fields_but_not_lose_or_retype_them():
+    def event(**fields):
+        return surfaces.of_object("Done", create_model("Done", usage=inner(**fields)))
+
+    assert broken(event(usd=float), event(usd=float, tokens=int)) == []
+    assert broken(event(usd=float), event(usd=str)) == ["Done lost .usage[].usd:number"]
+    assert broken(event(usd=float), event(cost=float)) == ["Done lost .usage[].usd:number"]
+    assert broken(surfaces.of_object("E", int | str | bytes), surfaces.of_object("E", int | str))

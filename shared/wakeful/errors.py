@@ -4,9 +4,20 @@ The CLI prints one as a line and exits with 1. The API answers with `status` and
 Any other exception that reaches a person is a bug.
 """
 
+from wakeful.remedies import Remedy, with_remedy
+
 
 class WakefulError(Exception):
+    """`message` suits every reader. `str(error)` adds the remedy's command, for terminals and tracebacks."""
+
     status = 500
+
+    def __init__(self, message: str = "", remedy: Remedy | None = None) -> None:
+        super().__init__(message)
+        self.message, self.remedy = message, remedy
+
+    def __str__(self) -> str:
+        return with_remedy(self.message, self.remedy)
 
 
 class Invalid(WakefulError):

@@ -81,7 +81,7 @@ def test_a_dead_channel_is_given_up_after_a_day_and_the_others_say_so_once(desk)
         desk.world.jump(3600)
     assert desk.channel("dead")["given_up"] == 2
     [notice] = [note for note in desk.inbox() if note["topic"] == "channel"]
-    assert "wakeful notify test dead" in notice["text"]
+    assert notice["remedy"] == {"action": "test_channel", "subject": "dead", "local": False}
     assert "answered 503" in desk.site.received("/alive")[2].text
     tries = len(desk.site.requests)
     desk.world.jump(DAY)

@@ -173,10 +173,9 @@ def test_a_flow_expires(world, site, api, clock):
 
 
 def test_with_no_oauth_application_the_callback_and_the_other_way_are_named(api):
-    detail = api.post("/v1/oauth", json={"connector": "slack"}).json()["detail"]
-    assert all(
-        part in detail for part in ("/oauth/slack/callback", "WAKEFUL_SLACK_CLIENT_ID", "--token-stdin")
-    )
+    problem = api.post("/v1/oauth", json={"connector": "slack"}).json()
+    assert all(part in problem["detail"] for part in ("/oauth/slack/callback", "WAKEFUL_SLACK_CLIENT_ID"))
+    assert problem["remedy"] == {"action": "paste_token", "subject": "slack", "local": False}
 
 
 def test_a_pasted_token_is_tidied_and_checked(world, site, api):

@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from wakeful.errors import Forbidden, NotFound, Unauthenticated
+from wakeful.remedies import Remedy
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run
@@ -48,14 +49,14 @@ def _owner(user: Caller) -> User:
 def _own_install(install_id: str, platform: ThePlatform, user: Caller) -> Install:
     install = platform.store.get(Install.at(install_id))
     if install is None or install.user != user.id:
-        raise NotFound(f"You have no install {install_id!r}. `wakeful installs list` shows yours.")
+        raise NotFound(f"You have no install {install_id!r}.", Remedy("list_installs"))
     return install
 
 
 def _own_run(run_id: str, platform: ThePlatform, user: Caller) -> Run:
     run = platform.store.get(Run.at(run_id))
     if run is None or run.user != user.id:
-        raise NotFound(f"You have no run {run_id!r}. `wakeful runs list` shows yours.")
+        raise NotFound(f"You have no run {run_id!r}.", Remedy("list_runs"))
     return run
 
 

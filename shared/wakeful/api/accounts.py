@@ -47,7 +47,7 @@ class NewUser(Body):
 
 
 class Link(View):
-    url: str = Field(description="It signs in once: open it, or give it to `wakeful login`.")
+    url: str = Field(description="It signs in once: open it, or sign the CLI in with it.")
 
 
 class Invitation(Link):

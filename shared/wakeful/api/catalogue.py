@@ -106,7 +106,7 @@ def get_entry(platform: ThePlatform, user: Caller, address: Address) -> Detail:
         try:
             closure = catalogue.current_closure(store, address)
         except Invalid as error:
-            detail.problem = str(error)
+            detail.problem = error.message
         else:
             detail.terms = offer(store, user, closure)
             detail.missing_connections = missing(store, user.id, closure)

@@ -16,6 +16,7 @@ from wakeful.registry.publishing import drafts
 from wakeful.registry.publishing.differences import Difference, differences
 from wakeful.registry.publishing.packages import ReleaseFolder
 from wakeful.registry.publishing.releases import last_release
+from wakeful.remedies import Remedy
 from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation, Draft
 from wakeful.store.uploads import read_upload
@@ -114,7 +115,7 @@ def get_draft_file(path: str, platform: ThePlatform, creation: Kept) -> Response
     if (content := drafts.read_draft(platform.store, creation).files.get(path)) is None:
         raise NotFound(f"The draft has no file {shown(path)}.")
     if len(content) > MAX_DIRECT_BYTES:
-        raise TooLarge(f"This file is too large to open here. Use `wakeful clone {creation.address}`.")
+        raise TooLarge("This file is too large to open here.", Remedy("clone", creation.address))
     return attachment(content, path.rpartition("/")[2])
 
 

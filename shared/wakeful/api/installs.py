@@ -14,6 +14,7 @@ from wakeful.registry.installing import installs, updates
 from wakeful.registry.installing.closure import closure_of
 from wakeful.registry.installing.terms import Terms, terms_of
 from wakeful.registry.people import removal
+from wakeful.remedies import Remedy
 from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation
 from wakeful.store.installs import HeldUpdate, Install, InstallMark, Source
@@ -47,6 +48,7 @@ class InstallDetail(InstallView):
     terms: Terms
     missing_connections: list[str]
     warnings: list[str]
+    remedy: Remedy | None = Field(description="What the installer can do about the warnings.")
 
 
 class InstallChange(Body):
@@ -172,6 +174,7 @@ def _detail(platform: Platform, user: User, install: Install) -> InstallDetail:
     store = platform.store
     closure = closure_of(store, install)
     agent = closure.agent
+    about_model = model_warnings(platform, user, closure, install)
     return InstallDetail(
         **dict(_view(store, install, closure.release)),
         runs_on=model_of(agent, install.model),
@@ -179,8 +182,6 @@ def _detail(platform: Platform, user: User, install: Install) -> InstallDetail:
         limits=limits([agent.policy, *filter(None, [install.policy])]),
         terms=terms_of(closure, {}),
         missing_connections=installs.missing(store, user.id, closure),
-        warnings=[
-            *model_warnings(platform, user, closure, install),
-            *installs.overruled(install, agent),
-        ],
+        warnings=[*about_model, *installs.overruled(install, agent)],
+        remedy=Remedy("choose_model") if about_model else None,
     )

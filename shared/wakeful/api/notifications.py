@@ -10,6 +10,7 @@ from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
 from wakeful.notify.channels import NewChannel, add_channel, find_channel, remove_channel
 from wakeful.notify.inbox import link_of
 from wakeful.notify.sending import try_channel
+from wakeful.remedies import Remedy
 from wakeful.store.channels import Channel, Kind
 from wakeful.store.notifications import Notification, Topic
 from wakeful.wiring.notify import outlets
@@ -25,6 +26,7 @@ class NotificationView(View):
     link: str
     install: str | None
     run_id: str | None
+    remedy: Remedy | None
     created_at: Instant
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any
 
@@ -21,14 +22,15 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
 def answer_errors(app: FastAPI) -> None:
     @app.exception_handler(WakefulError)
     async def expected(_: Request, error: WakefulError) -> Response:
-        headers, more = {}, {}
+        headers = {}
+        more: dict[str, Any] = {"remedy": asdict(error.remedy)} if error.remedy else {}
         if isinstance(error, TooFrequent):
             headers["Retry-After"] = str(error.retry_after)
         if isinstance(error, Unauthenticated):
             headers["WWW-Authenticate"] = "Bearer"
         if isinstance(error, Problems):
-            more["problems"] = [{"place": p.place, "message": p.message} for p in error.problems]
-        return problem(error.status, str(error), headers, **more)
+            more["problems"] = [asdict(each) for each in error.problems]
+        return problem(error.status, error.message, headers, **more)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:

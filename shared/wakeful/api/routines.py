@@ -11,6 +11,7 @@ from wakeful.api.shapes import Body, Cursor, Items, Limit
 from wakeful.errors import NotFound
 from wakeful.registry.installing import routines
 from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
+from wakeful.remedies import Remedy
 from wakeful.runs.routines import HttpServer, host_routine, unhost_routine
 from wakeful.store.routines import SavedRoutine
 from wakeful.store.runs import Run, RunMark
@@ -36,7 +37,7 @@ class RoutineDetail(RoutineStatus):
 
 def _own_routine(routine_id: str, platform: ThePlatform, user: Caller) -> SavedRoutine:
     if (saved := platform.store.get(SavedRoutine.of(user.id).at(routine_id))) is None:
-        raise NotFound(f"You have no routine {routine_id!r}. `wakeful routine list --remote` shows yours.")
+        raise NotFound(f"You have no routine {routine_id!r}.", Remedy("list_remote_routines"))
     return saved
 
 

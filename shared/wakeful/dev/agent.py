@@ -135,4 +135,4 @@ class DevAgent:
 def _end(tx: Transaction, run: Run) -> None:
     if job := tx.get(RunJob.at(run.id)):
         tx.plan(job)
-    cancel(tx, run.id, "`wakeful dev` stopped during this turn.")
+    cancel(tx, run.id, "The dev session stopped during this turn.")

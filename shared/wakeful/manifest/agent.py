@@ -18,6 +18,7 @@ from wakeful.manifest.rules.policy import Policy, check_policy_names, parse_poli
 from wakeful.manifest.tools.grants import Grant, function_patterns, whole
 from wakeful.manifest.triggers import Trigger, TriggerName
 from wakeful.ports.data import Data
+from wakeful.remedies import Remedy
 
 __all__ = ["INSTRUCTIONS", "POLICY", "Agent", "Known", "Manifest", "Models", "check_policy", "load_agent"]
 
@@ -28,8 +29,7 @@ MOVED_KEYS = ("models", "tools", "triggers")  # Another revision of the format h
 MAX_TOOLS = 200
 MAX_TRIGGERS = 200
 
-_FIX = "Run `wakeful validate --fix` to rewrite the folder."
-_START = "`wakeful init agent` writes one."
+_OTHER_REVISION = "belongs to another revision of this format."
 
 
 class Manifest(Written):
@@ -47,8 +47,6 @@ class Manifest(Written):
 
     @classmethod
     def _unknown(cls, key: str) -> str:
-        if key == "terminus_version":
-            return f"terminus_version belongs to another revision of this format. {_FIX}"
         if key in ("name", "description", "icon", "price", "listing"):
             return f"The {key} is set on the agent's page, and changes without a release. Remove it here."
         if key in Policy.model_fields:
@@ -95,7 +93,11 @@ def load_agent(package: Package, known: Known | None = None) -> Agent:
     with gathering(found):
         instructions = _instructions(package)
     with gathering(found):
-        written = read_json(required(package, MANIFEST, _START), MANIFEST, found)
+        written = read_json(required(package, MANIFEST, "agent"), MANIFEST, found)
+        if isinstance(written, dict) and "terminus_version" in written:
+            del written["terminus_version"]
+            place = place_of(MANIFEST, ("terminus_version",))
+            found.append(Problem(place, f"terminus_version {_OTHER_REVISION}", Remedy("fix_folder")))
         manifest = Manifest.read(written, MANIFEST, known)
     with gathering(found):
         policy = parse_policy(package.files.get(POLICY, b"{}"), POLICY)
@@ -137,13 +139,13 @@ def _reserved(package: Package) -> Iterator[Problem]:
 
 
 def _instructions(package: Package) -> str:
-    text = decode(required(package, INSTRUCTIONS, f"It holds the instructions. {_START}"), INSTRUCTIONS)
+    text = decode(required(package, INSTRUCTIONS, "agent"), INSTRUCTIONS)
     if not text.strip():
         raise refuse(INSTRUCTIONS, "The file is empty. Write the agent's job in it.")
     block = front_matter(text)
     if moved := [key for key in (*MOVED_KEYS, "terminus_version") if block and block.has(key)]:
-        what = f"Front matter with {', '.join(moved)} belongs to another revision of this format."
-        raise refuse(INSTRUCTIONS, f"{what} {_FIX}")
+        what = f"Front matter with {', '.join(moved)} {_OTHER_REVISION}"
+        raise refuse(INSTRUCTIONS, what, Remedy("fix_folder"))
     return text
 
 

@@ -18,6 +18,7 @@ from wakeful.manifest.schedule import routine_schedule
 from wakeful.manifest.tools.grants import ARGUMENTS, FUNCTIONS, WEB, WORKSPACE_FUNCTIONS
 from wakeful.manifest.triggers import MAX_PROMPT
 from wakeful.manifest.zones import zone_name
+from wakeful.remedies import Remedy
 
 SHELL = "shell"
 DEFAULT_PROVIDER = DEFAULT_MODEL.partition(":")[0]
@@ -181,7 +182,6 @@ def identify(wanted: str, names: Mapping[str, str]) -> str:
         raise Invalid(f"{shown(wanted)} could be any of {', '.join(sorted(found))}. Give a whole id.")
     if not found:
         raise NotFound(
-            f"There is no routine {shown(wanted)}.{suggestion(wanted, names)} `wakeful routine list` shows "
-            "those of this machine, and with --remote those of the deployment."
+            f"There is no routine {shown(wanted)}.{suggestion(wanted, names)}", Remedy("list_routines")
         )
     return found[0]

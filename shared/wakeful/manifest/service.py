@@ -115,9 +115,7 @@ def load_service(package: Package, known: Known | None = None) -> Service:
     found: list[Problem] = []
     written = None
     with gathering(found):
-        written = read_json(
-            required(package, MANIFEST, "`wakeful init service` writes one."), MANIFEST, found
-        )
+        written = read_json(required(package, MANIFEST, "service"), MANIFEST, found)
         manifest = ServiceManifest.read(written, MANIFEST, known)
     if isinstance(written, dict) and written.get("mcp") is None:
         with gathering(found):

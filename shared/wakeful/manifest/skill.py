@@ -57,7 +57,7 @@ def load_skill(package: Package) -> Skill:
         written = read_json(package.files.get(MANIFEST, b'{"kind": "skill"}'), MANIFEST, found)
         manifest = SkillManifest.read(written, MANIFEST, Known())
     with gathering(found):
-        heading, body = _read(decode(required(package, SKILL, "`wakeful init skill` writes one."), SKILL))
+        heading, body = _read(decode(required(package, SKILL, "skill"), SKILL))
     if found:
         raise Problems(found)
     warnings = []

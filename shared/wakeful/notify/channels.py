@@ -6,6 +6,7 @@ from typing import Any
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.notify.carrier import Address, Outlets, carrier
 from wakeful.ports.vault import Vault
+from wakeful.remedies import Remedy
 from wakeful.store.channels import Channel, Kind
 from wakeful.store.installs import Install
 from wakeful.store.store import Store
@@ -36,7 +37,7 @@ def add_channel(
     if new.install is not None:
         install = store.get(Install.at(new.install))
         if install is None or install.user != user:
-            raise NotFound(f"You have no install {new.install!r}. `wakeful installs list` shows yours.")
+            raise NotFound(f"You have no install {new.install!r}.", Remedy("list_installs"))
     to, secret = new.to.strip(), (new.secret or "").strip() or None
     if not to.isprintable():
         raise Invalid("The address holds a line break or a character that cannot be seen. Copy it again.")

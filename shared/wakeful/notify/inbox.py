@@ -1,5 +1,6 @@
 """Telling a user something. It lands in their inbox with the change that it tells of."""
 
+from wakeful.remedies import Remedy
 from wakeful.store.notifications import Announce, Notification, Told, Topic
 from wakeful.store.store import DAY
 from wakeful.store.transaction import Transaction
@@ -17,6 +18,7 @@ def notify(
     install: str | None = None,
     run_id: str | None = None,
     once: str | None = None,
+    remedy: Remedy | None = None,
 ) -> None:
     """`once` names an occasion that several transactions may come upon, and that is told of only once."""
     if once is not None:
@@ -32,6 +34,7 @@ def notify(
         created_at=tx.now,
         install=install,
         run_id=run_id,
+        remedy=remedy,
         expires_at=tx.now + tx.store.retention,
     )
     tx.put(notification)

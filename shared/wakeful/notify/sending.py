@@ -11,6 +11,7 @@ from wakeful.notify.channels import address_of
 from wakeful.notify.inbox import link_of, notify
 from wakeful.notify.message import Message, Part
 from wakeful.ports.vault import Vault
+from wakeful.remedies import Remedy
 from wakeful.store.channels import Channel, Send, Trial
 from wakeful.store.due import Claim
 from wakeful.store.notifications import Announce, Notification
@@ -102,7 +103,7 @@ def try_channel(store: Store, channel: Channel) -> Channel:
             raise NotFound(f"The channel {channel.name!r} was removed meanwhile.")
         if latest.trial and latest.trial >= trial.id:
             return latest
-    raise Unavailable("The test is still under way. `wakeful notify list` will show how it went.")
+    raise Unavailable("The test is still under way.", Remedy("list_channels"))
 
 
 def send_trial(store: Store, sender: Sender, claim: Claim[Trial]) -> None:
@@ -168,9 +169,9 @@ def _give_up(tx: Transaction, channel: Channel, failure: Undelivered) -> None:
     if not channel.given_up:  # Once, until it has worked again.
         text = (
             f"A notification could not be sent to your channel {channel.name}. It is in your inbox. "
-            f"Mend the channel, then run `wakeful notify test {channel.name}`. {failure}"
+            f"{failure} Fix the channel, then send it a test."
         )
-        notify(tx, channel.user, PLATFORM, "channel", text)
+        notify(tx, channel.user, PLATFORM, "channel", text, remedy=Remedy("test_channel", channel.name))
 
 
 def _message(store: Store, note: Notification, channel: Channel, public_url: str) -> Message:

@@ -103,7 +103,7 @@ def _named(pid: int) -> psutil.Process:
     try:
         process = psutil.Process(pid)
         if process.uids().real != os.getuid():
-            raise Refused(f"Process {pid} is another user's. Run wakeful observe as that user.")
+            raise Refused(f"Process {pid} is another user's. Observe it as that user.")
     except (psutil.Error, ValueError, OverflowError):
         raise NotFound(f"There is no process {pid}.") from None
     return process

@@ -9,6 +9,7 @@ from typing import cast, get_args
 
 from wakeful.errors import Unavailable
 from wakeful.ports.sandbox import Breach, Outcome
+from wakeful.remedies import Remedy
 from wakeful.sandbox.program import Process, Program
 from wakeful.sandbox.scratch import Breached, Scratch
 
@@ -87,7 +88,7 @@ def _listen(
     if reason := heard[alarm].decode(errors="replace").partition("\n")[0]:
         if reason in get_args(Breach):
             raise Breached(cast(Breach, reason))
-        raise Unavailable(f"{FAILED}: {reason}. Run `wakeful sandbox prepare --rebuild`.")
+        raise Unavailable(f"{FAILED}: {reason}.", Remedy("rebuild_sandbox"))
 
 
 def _await_end(alarm: socket.socket) -> None:

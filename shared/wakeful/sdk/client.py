@@ -10,6 +10,8 @@ from urllib.parse import quote
 import httpx2
 
 from wakeful import errors
+from wakeful.manifest.reading.problems import Problem, Problems
+from wakeful.remedies import read_remedy
 
 TRIES = 4
 _ERRORS: dict[int, type[errors.WakefulError]] = {
@@ -125,10 +127,14 @@ def _accepted(response: httpx2.Response) -> httpx2.Response:
     if status < 400:
         return response
     try:
-        detail = str(json.loads(response.read())["detail"])
+        problem = json.loads(response.read())
+        detail, remedy = str(problem["detail"]), read_remedy(problem)
+        listed = [Problem(p["place"], p["message"], read_remedy(p)) for p in problem.get("problems", ())]
     except (ValueError, KeyError, TypeError):
-        detail = f"The server answered {status} {response.reason_phrase}."
+        detail, remedy, listed = f"The server answered {status} {response.reason_phrase}.", None, []
+    if listed:
+        raise Problems(listed)
     if status == 429:
         wait = response.headers.get("Retry-After", "")
         raise errors.TooFrequent(detail, int(wait) if wait.isdecimal() else 1)
-    raise _ERRORS.get(status, errors.Invalid if status < 500 else errors.Unavailable)(detail)
+    raise _ERRORS.get(status, errors.Invalid if status < 500 else errors.Unavailable)(detail, remedy)

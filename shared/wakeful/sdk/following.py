@@ -21,11 +21,12 @@ class RunFailed(WakefulError):
     def __init__(
         self, message: str, run_id: str, ending: Ending, effects: tuple[EffectRecord, ...] = ()
     ) -> None:
-        super().__init__(message, run_id, ending, effects)  # All of them, so that it can be pickled.
+        super().__init__(message)
+        self.args = (message, run_id, ending, effects)  # Unpickling calls the class with these.
         self.run_id, self.ending, self.effects = run_id, ending, effects
 
     def __str__(self) -> str:
-        return f"{self.args[0]} ({self.run_id})"
+        return f"{self.message} ({self.run_id})"
 
 
 class OutcomeUnknown(RunFailed):

@@ -19,6 +19,7 @@ from wakeful.ports.queue import Ring
 from wakeful.ports.table import Key
 from wakeful.registry.installing.programs import Programs
 from wakeful.registry.installing.unpublished import bring_closure
+from wakeful.remedies import Remedy
 from wakeful.sdk.direct import Direct
 from wakeful.sdk.login import LOCAL, deployment
 from wakeful.store import due
@@ -95,7 +96,7 @@ class InProcess(Direct):
 def _download(address: str) -> Package:
     if (client := deployment()) is None:
         raise NotFound(
-            f"{address} is a published service. Run `wakeful login`, so that it can be downloaded."
+            f"{address} is a published service, which only a signed-in user can download.", Remedy("login")
         )
     from wakeful.sdk.client import path
 

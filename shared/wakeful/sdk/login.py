@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wakeful.errors import Invalid
+from wakeful.remedies import Remedy
 from wakeful.wiring.settings import user_folder
 
 if TYPE_CHECKING:
@@ -48,4 +49,4 @@ def _saved() -> dict[str, str] | None:
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
-        raise Invalid(f"{_file()} is damaged. Run `wakeful login` again.") from None
+        raise Invalid(f"{_file()} is damaged.", Remedy("login")) from None

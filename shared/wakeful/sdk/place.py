@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from wakeful.errors import Unauthenticated
 from wakeful.registry.installing.programs import Operation, Question, Signature
+from wakeful.remedies import Remedy
 from wakeful.sdk.login import LOCAL, deployment
 from wakeful.store.runs import Answer
 from wakeful.wiring.settings import user_folder
@@ -86,7 +87,7 @@ def _open(url: str) -> Place:
 
         return InProcess()
     if (client := deployment()) is None:
-        raise Unauthenticated(f"There is no token for {url}. Set WAKEFUL_TOKEN, or run `wakeful login`.")
+        raise Unauthenticated(f"There is no token for {url}. WAKEFUL_TOKEN is not set.", Remedy("login"))
     from wakeful.sdk.remote import Remote
 
     return Remote(client)

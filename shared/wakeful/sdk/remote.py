@@ -8,6 +8,7 @@ from typing import Any
 from wakeful.errors import Unavailable
 from wakeful.ports.data import Data
 from wakeful.registry.installing.programs import Operation, Question, Signature
+from wakeful.remedies import Remedy
 from wakeful.sdk.client import Client, path
 from wakeful.sdk.place import Check
 from wakeful.store.runs import Answer
@@ -58,4 +59,4 @@ class Remote:
                 return str(self._client.call("POST", path(route), body, headers=key)["id"])
             except Unavailable as error:
                 fault = error
-        raise Unavailable(f"{fault} If the request did arrive, `wakeful runs` shows its run.")
+        raise Unavailable(f"{fault} If the request did arrive, it started a run.", Remedy("list_runs"))

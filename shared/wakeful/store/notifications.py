@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from wakeful.remedies import Remedy
 from wakeful.store.record import Expiring, Job, Ref, Span
 
 Topic = Literal["reply", "failure", "approval", "pause", "watch", "budget", "update", "channel"]
@@ -16,6 +17,7 @@ class Notification(Expiring):
     created_at: float
     install: str | None = None
     run_id: str | None = None  # The link leads to the run if there is one, and else to the install.
+    remedy: Remedy | None = None
 
     @staticmethod
     def of(user: str) -> Span["Notification"]:

@@ -36,13 +36,12 @@ def _model_warning(platform: Platform, user: User, model: str, capped: bool) -> 
     from wakeful.models.prices import HOW_TO_PRICE
     from wakeful.runs.models import missing_key, open_model
 
-    remedy = "`wakeful installs set --model` chooses another."
     try:
         if variable := missing_key(platform, model):
-            return f"{model} has no key here, so runs will fail until the operator sets {variable}. {remedy}"
+            return f"{model} has no key here, so runs will fail until the operator sets {variable}."
         price = open_model(platform, model, user).cost(Tokens(input=1, output=1))
     except Invalid as error:
-        return f"{error} {remedy}"
+        return error.message
     if capped and price is None:
         return f"The price of {model} is unknown, so runs under a dollar cap will fail. {HOW_TO_PRICE}"
     return None

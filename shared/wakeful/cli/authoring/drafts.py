@@ -17,6 +17,7 @@ from wakeful.manifest.packages.package import MANIFEST, find_secrets, kind_of, r
 from wakeful.manifest.packages.starters import starter
 from wakeful.manifest.reading.edit import save
 from wakeful.manifest.reading.problems import Problems, refuse, shown
+from wakeful.remedies import Remedy
 
 if TYPE_CHECKING:
     from wakeful.sdk.client import Client
@@ -45,7 +46,7 @@ def clone(
     try:
         draft = deployment.call("GET", route("creations", address, "draft", "package"))
     except NotFound as error:
-        raise NotFound(f"{error} `wakeful listing create` makes one.") from None
+        raise NotFound(error.message, Remedy("create_listing")) from None
     package = unpack(download(draft["url"])) if draft["url"] else starter(draft["kind"], address)
     revision = package.digest
     with suppress(Problems):  # A draft that is being edited may have a manifest that cannot be read.

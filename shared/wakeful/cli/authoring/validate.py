@@ -1,7 +1,6 @@
 """`wakeful validate`."""
 
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from wakeful.manifest.agent import Agent
 from wakeful.manifest.packages.folder import load
 from wakeful.manifest.packages.package import MANIFEST, find_secrets, kind_of, read_folder
 from wakeful.manifest.reading.problems import Problem, gathering, place_of
+from wakeful.remedies import with_remedy
 from wakeful.wiring.settings import known
 
 
@@ -42,7 +42,7 @@ def validate(
         problems.append(Problem("", str(error)))
     problems = list(dict.fromkeys(problems))
     if as_json:
-        listed = [asdict(problem) for problem in problems]
+        listed = [{"place": p.place, "message": with_remedy(p.message, p.remedy)} for p in problems]
         say_json(
             {"valid": not problems, "kind": kind, "problems": listed, "warnings": warnings, "fixed": fixed}
         )

@@ -1,6 +1,7 @@
 """Where `dev` gets an agent's published tools: from `--with` folders, and else from the deployment."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from wakeful.manifest.agent import Agent
 from wakeful.manifest.names import slug_of
 from wakeful.manifest.packages.folder import load
 from wakeful.manifest.packages.package import Package, read_folder, unpack
-from wakeful.manifest.reading.problems import Problem, Problems
+from wakeful.manifest.reading.problems import Problems
 from wakeful.manifest.tools.grants import Grant
 from wakeful.registry.installing.unpublished import bring_closure
 from wakeful.store.store import Store
@@ -40,7 +41,7 @@ def _named(folder: Path) -> tuple[str, Package]:
     try:
         load(package, known())
     except Problems as error:
-        raise Problems(Problem(f"{folder}/{p.place}", p.message) for p in error.problems) from None
+        raise Problems(replace(p, place=f"{folder}/{p.place}") for p in error.problems) from None
     except Invalid as error:
         raise Invalid(f"{folder}: {error}") from None
     return linked_id(package) or slug_of(folder.resolve().name), package

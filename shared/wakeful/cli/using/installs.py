@@ -11,6 +11,7 @@ from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client, install_id
 from wakeful.cli.using.terms import lines_of
 from wakeful.errors import Invalid, Refused
+from wakeful.remedies import read_remedy
 from wakeful.sdk.client import path
 
 Name = Annotated[str, typer.Argument(metavar="INSTALL", help="Its id, or @publisher/slug.")]
@@ -141,6 +142,8 @@ def advise(install: Any) -> None:
         warn(f"warning: It needs your {connection} account. Run `wakeful connect {connection}`.")
     for warning in install["warnings"]:
         warn(f"warning: {warning}")
+    if remedy := read_remedy(install):
+        warn(str(remedy))
     if install["held"]:
         warn(f"warning: An update is held back. See it with `wakeful installs update {install['id']}`.")
 

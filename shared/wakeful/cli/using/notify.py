@@ -10,6 +10,7 @@ from wakeful.cli import session
 from wakeful.cli.output import AsJson, say, say_json, say_table, warn
 from wakeful.cli.prompts import ask
 from wakeful.errors import NotFound
+from wakeful.remedies import read_remedy, with_remedy
 from wakeful.sdk.client import path
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
@@ -118,7 +119,8 @@ def inbox(limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = Fal
     if not notes:
         warn("Your inbox is empty.")
     for note in notes:
-        say(f"{note['created_at']}  {note['agent']}\n  {' '.join(note['text'].split())}\n  {note['link']}")
+        text = with_remedy(" ".join(note["text"].split()), read_remedy(note))
+        say(f"{note['created_at']}  {note['agent']}\n  {text}\n  {note['link']}")
     return None
 
 

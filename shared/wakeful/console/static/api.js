@@ -7,10 +7,11 @@ const BUSY = [429, 502, 503, 504];
 const PAUSES = [300, 1000, 2500];
 
 export class Problem extends Error {
-  constructor(status, { detail, problems } = {}) {
+  constructor(status, { detail, problems, remedy } = {}) {
     super(detail ?? `The server answered ${status}. Try again in a moment.`);
     this.status = status;
     this.problems = problems ?? [];
+    this.remedy = remedy;
   }
 }
 

@@ -7,6 +7,7 @@ import { api, Problem } from "./api.js";
 import { fill, h, keepingFocus } from "./dom.js";
 import { showFrame } from "./frame.js";
 import { load } from "./load.js";
+import { remedyLink } from "./remedies.js";
 import { match } from "./routes.js";
 import { repeat } from "./time.js";
 import { useZone } from "./words.js";
@@ -132,15 +133,12 @@ function outdated() {
   });
 }
 
-/** The API's advice on what to type is for the command line. */
-const withoutCommands = (text) => text.replace(/(?<=\.) [^.`]*`wakeful [^`]*`[^.]*\./g, "");
-
 function failure(error) {
   if (!(error instanceof Problem) && error.name !== "AbortError") reportError(error);
   const missing = error.status === 404;
   const title = missing ? "Nothing is here" : "That did not work";
   const way = missing
-    ? h("a.button", { href: "." }, "Go to the start")
+    ? (remedyLink(error.remedy) ?? h("a.button", { href: "." }, "Go to the start"))
     : h("button.button", { onclick: () => location.reload() }, "Try again");
-  return { title, body: h(".empty.tall", h("h1", title), h("p", withoutCommands(error.message)), way) };
+  return { title, body: h(".empty.tall", h("h1", title), h("p", error.message), way) };
 }

@@ -15,6 +15,7 @@ from typing import Literal
 from wakeful.errors import Invalid, NotFound, TooLarge
 from wakeful.manifest.reading.problems import Problem, refuse, shown
 from wakeful.manifest.reading.text import read_json
+from wakeful.remedies import Remedy
 
 MANIFEST = "terminus.json"
 _TEST = re.compile(r"tests/[^/]+\.(ya?ml|json)", re.IGNORECASE)
@@ -85,7 +86,7 @@ def read_folder(folder: Path, with_tests: bool = False) -> Package:
     """
     if not folder.is_dir():
         what = "is not a folder" if folder.exists() else "does not exist"
-        raise NotFound(f"{folder} {what}. Name a folder, or make one with `wakeful init agent`.")
+        raise NotFound(f"{folder} {what}. Name the folder of an agent.", Remedy("init", "agent"))
     root = folder.resolve()
     files: dict[str, bytes] = {}
     size = 0
@@ -171,13 +172,13 @@ def kind_of(package: Package) -> Kind:
     return "service" if any(name.startswith("openapi.") for name in package.files) else "agent"
 
 
-def required(package: Package, name: str, remedy: str) -> bytes:
+def required(package: Package, name: str, kind: str) -> bytes:
     if name in package.files:
         return package.files[name]
     for other in package.files:
         if other.lower() in (name.lower(), f"{name.lower()}.txt", name.lower().replace(".", "s.")):
             raise refuse(name, f"The file is missing. Rename {other} to {name}.")
-    raise refuse(name, f"The file is missing. {remedy}")
+    raise refuse(name, "The file is missing.", Remedy("init", kind))
 
 
 def find_secrets(package: Package) -> list[Problem]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from wakeful.errors import Invalid
+from wakeful.remedies import Remedy, with_remedy
 
 KeyPath = tuple[str | int, ...]
 
@@ -16,23 +17,33 @@ MOST_SHOWN = 50
 class Problem:
     place: str  # A file, and then a key path or a line: `terminus.json: tools[0]`.
     message: str
+    remedy: Remedy | None = None
 
-    def __str__(self) -> str:
+    @property
+    def line(self) -> str:
         text = f"{self.place}: {self.message}" if self.place else self.message
         return text.encode(errors="replace").decode()
+
+    def __str__(self) -> str:
+        return with_remedy(self.line, self.remedy)
 
 
 class Problems(Invalid):
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(dict.fromkeys(problems))
-        lines = [str(problem) for problem in self.problems[:MOST_SHOWN]]
-        if len(self.problems) > MOST_SHOWN:
-            lines.append(f"And {len(self.problems) - MOST_SHOWN} more problems.")
-        super().__init__("\n".join(lines))
+        super().__init__(_listed([problem.line for problem in self.problems]))
+
+    def __str__(self) -> str:
+        return _listed([str(problem) for problem in self.problems])
 
 
-def refuse(place: str, message: str) -> Problems:
-    return Problems([Problem(place, message)])
+def _listed(lines: list[str]) -> str:
+    more = [f"And {len(lines) - MOST_SHOWN} more problems."] if len(lines) > MOST_SHOWN else []
+    return "\n".join([*lines[:MOST_SHOWN], *more])
+
+
+def refuse(place: str, message: str, remedy: Remedy | None = None) -> Problems:
+    return Problems([Problem(place, message, remedy)])
 
 
 @contextmanager

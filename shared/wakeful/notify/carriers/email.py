@@ -31,6 +31,6 @@ def _mail(outlets: Outlets) -> Mail:
     if (mail := outlets.mail()) is None:
         raise Invalid(
             "This Wakeful has no way to send e-mail. Its operator sets WAKEFUL_SMTP_URL and "
-            "WAKEFUL_MAIL_FROM for `wakeful serve`, or the stack's MailFrom on AWS."
+            "WAKEFUL_MAIL_FROM on a single machine, or the stack's MailFrom on AWS."
         )
     return mail

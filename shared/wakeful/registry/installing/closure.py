@@ -60,7 +60,7 @@ def resolve(address: str, manifest: Manifest, find: Find) -> dict[str, Release]:
             _check_chain(grant, chain)
             tools[grant.id] = release = fitting(grant, tools.get(grant.id) or find(grant))
         except (NotFound, Refused) as error:
-            problems.append(Problem(place, f"{through}{error}"))
+            problems.append(Problem(place, through + error.message, error.remedy))
             return
         if len({found.address for found in tools.values()}) > MAX_PACKAGES:
             most = f"An agent and its sub-agents use at most {MAX_PACKAGES} published packages. Remove some."

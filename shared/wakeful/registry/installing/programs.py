@@ -19,7 +19,7 @@ from wakeful.manifest.agent import INSTRUCTIONS, POLICY, Agent, Manifest, load_a
 from wakeful.manifest.known import Known
 from wakeful.manifest.models import check_model_id
 from wakeful.manifest.packages.package import MANIFEST, Package
-from wakeful.manifest.reading.problems import Problem, Problems, shown, suggestion
+from wakeful.manifest.reading.problems import Problems, shown, suggestion
 from wakeful.manifest.rules.policy import check_policy_names, parse_policy
 from wakeful.manifest.tools.grants import FUNCTIONS, WEB, WORKSPACE_FUNCTIONS, function_patterns
 from wakeful.ports.data import Data
@@ -130,7 +130,8 @@ class Programs:
         try:
             closure = self.closure(agent.manifest)
         except Problems as error:
-            raise NotFound(" ".join(problem.message for problem in error.problems)) from None
+            message = " ".join(problem.message for problem in error.problems)
+            raise NotFound(message, error.problems[0].remedy) from None
         install_id = kind + _digest(self.user, name, package.digest)[:24]
         return install_unpublished(self.store, self.user, install_id, name, package, agent, closure), agent
 
@@ -147,7 +148,7 @@ def load_program(
     try:
         return package, load_agent(package, known)
     except Problems as error:
-        raise Problems(Problem(_as_argument(p.place), p.message) for p in error.problems) from None
+        raise Problems(replace(p, place=_as_argument(p.place)) for p in error.problems) from None
 
 
 def grants_of(service: str) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from wakeful.registry.installing.terms import Terms, terms_of, widenings
 from wakeful.registry.people import credits
 from wakeful.registry.publishing.catalogue import current_closure
 from wakeful.registry.publishing.packages import agent_release
+from wakeful.remedies import Remedy
 from wakeful.store.due import Claim
 from wakeful.store.installs import Dependent, HeldUpdate, Install, InstallMark
 from wakeful.store.registry_jobs import Refresh, Rezone, Spread
@@ -53,7 +54,7 @@ def next_closure(store: Store, install: Install) -> tuple[Closure | None, HeldUp
     except NotFound:  # It was withdrawn, and those who have it keep it.
         return None, None
     except Invalid as error:
-        return None, HeldUpdate(problem=str(error))
+        return None, HeldUpdate(problem=error.message)
     if (new.release.id, new.ids) == (install.release, install.closure):
         return None, None
     # A visitor has no accounts to widen into, and accepts the notice at their next message.
@@ -72,7 +73,8 @@ def refresh(store: Store, claim: Claim[Refresh]) -> None:
         elif held != install.held:
             tx.put(install.but(held=held))
             if held and held.widenings:
-                notify(tx, install.user, install.agent, "update", _asking(install, held), install=install.id)
+                text, remedy = _consent_request(held), Remedy("review_update", install.agent)
+                notify(tx, install.user, install.agent, "update", text, install=install.id, remedy=remedy)
         return held
 
     def finish(tx: Transaction) -> None:
@@ -117,8 +119,7 @@ def rezone(store: Store, claim: Claim[Rezone]) -> None:
     store.transact(lambda tx: tx.finish(claim))
 
 
-def _asking(install: Install, held: HeldUpdate) -> str:
+def _consent_request(held: HeldUpdate) -> str:
     told, more = held.widenings[:WIDENINGS_TOLD], len(held.widenings) - WIDENINGS_TOLD
     lines = [*(f"- {line}" for line in told), *([f"- And {more} more."] if more > 0 else [])]
-    how = f"See it with `wakeful installs update {install.agent}`."
-    return "\n".join(["An update allows more, so it waits for your consent.", "", *lines, "", how])
+    return "\n".join(["An update allows more, so it waits for your consent.", "", *lines])

@@ -8,6 +8,7 @@ from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.zones import zone_name
 from wakeful.registry.installing.updates import follow_zone
 from wakeful.registry.people import tokens
+from wakeful.remedies import Remedy
 from wakeful.store.registry_jobs import Rezone
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
@@ -100,16 +101,14 @@ def invite(store: Store, handle: str, allowance: int | None = DEFAULT_ALLOWANCE)
 def user_named(store: Store, handle: str) -> User:
     found = store.get(Handle.every().at(handle.removeprefix("@")))
     if found is None or (user := store.get(User.at(found.user))) is None:
-        raise NotFound(
-            f"There is no user {shown(handle)}. The owner can invite them: `wakeful users invite`."
-        )
+        raise NotFound(f"There is no user {shown(handle)}.", Remedy("invite"))
     return user
 
 
 def owner_of(store: Store) -> User:
     ownership = store.get(Ownership.at())
     if ownership is None or (owner := store.get(User.at(ownership.user))) is None:
-        raise NotFound("This deployment has no owner yet. Run `wakeful users bootstrap`.")
+        raise NotFound("This deployment has no owner yet.", Remedy("bootstrap"))
     return owner
 
 

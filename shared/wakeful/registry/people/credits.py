@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from wakeful.engine.config import Cap, Payer
 from wakeful.errors import Refused
 from wakeful.ports.data import Data
+from wakeful.remedies import Remedy
 from wakeful.store.creations import Creation
 from wakeful.store.installs import Install
 from wakeful.store.sales import Ledger, Purchase
@@ -72,7 +73,7 @@ def prices(store: Store, user: str, addresses: Sequence[str]) -> dict[str, int]:
 def check_paid(store: Store, user: str, addresses: Sequence[str]) -> None:
     for address, price in prices(store, user, addresses).items():
         if price:
-            raise Refused(f"{address} costs {price:,} credits. Pay once, with `wakeful install {address}`.")
+            raise Refused(f"{address} costs {price:,} credits.", Remedy("buy", address))
 
 
 def pay(store: Store, user: User, owed: dict[str, int]) -> None:

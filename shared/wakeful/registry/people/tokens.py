@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from wakeful.errors import NotFound, Unauthenticated
 from wakeful.manifest.zones import zone_name
+from wakeful.remedies import Remedy
 from wakeful.store.registry_jobs import Rezone
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
@@ -14,7 +15,6 @@ from wakeful.store.users import Bearer, Token, TokenKind, User
 CODE_SECONDS = 15 * 60
 SESSION_SECONDS = 30 * DAY
 
-_UNKNOWN = "The token is wrong, has expired or was revoked. Sign in again with `wakeful login`."
 _USED = "This sign-in link was used already, or has expired. Ask for a new one."
 
 
@@ -109,13 +109,13 @@ def redeem(store: Store, code: str, *, name: str | None = None, timezone: str | 
 def authenticate(store: Store, secret: str, kinds: tuple[TokenKind, ...] = ("token", "session")) -> User:
     bearer = store.get(Bearer.at(_digest(secret)))
     if bearer is None or bearer.kind not in kinds or (user := store.get(User.at(bearer.user))) is None:
-        raise Unauthenticated(_UNKNOWN)
+        raise Unauthenticated("The token is wrong, has expired or was revoked.", Remedy("login"))
     return user
 
 
 def revoke(store: Store, user: User, token_id: str) -> None:
     if (token := store.get(Token.of(user.id).at(token_id))) is None:
-        raise NotFound(f"You have no token {token_id!r}. `wakeful users tokens` shows yours.")
+        raise NotFound(f"You have no token {token_id!r}.", Remedy("list_tokens"))
     store.transact(lambda tx: drop(tx, token))
 
 

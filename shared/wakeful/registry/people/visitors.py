@@ -14,6 +14,7 @@ from wakeful.registry.installing.updates import moved
 from wakeful.registry.people import credits, tokens
 from wakeful.registry.publishing.catalogue import current_closure
 from wakeful.registry.publishing.packages import agent_release
+from wakeful.remedies import Remedy
 from wakeful.store.creations import Creation, Visitors
 from wakeful.store.installs import Install, InstallMark
 from wakeful.store.meters import HOUR, count
@@ -125,10 +126,8 @@ def _check_funds(store: Store, creation: Creation) -> None:
     payer, address = credits.visitors_payer(store, creation), creation.address
     if payer is None or all(spent(store, payer.user, cap.account) < cap.usd for cap in payer.caps):
         return
-    text = (
-        "Visitors are being turned away: their budget, or your allowance, is used up for this month. "
-        f"Raise the budget with `wakeful listing set {address} --visitor-credits N`."
-    )
+    text = "Visitors are being turned away: their budget, or your allowance, is used up for this month."
+    remedy = Remedy("raise_visitor_budget", address)
     occasion = f"{payer.account}:{month_of(store.clock.now())}"
-    store.transact(lambda tx: notify(tx, payer.user, address, "budget", text, once=occasion))
+    store.transact(lambda tx: notify(tx, payer.user, address, "budget", text, once=occasion, remedy=remedy))
     raise TooFrequent("This agent has used up its budget for visitors. Try again next month.", HOUR)

@@ -46,7 +46,7 @@ def grant_problem(store: Store, grant: Grant) -> str | None:
     try:
         fitting(grant, _find(store, grant))
     except NotFound as error:
-        return str(error)
+        return error.message
     return None
 
 

@@ -11,6 +11,7 @@ from wakeful.manifest.names import ADDRESS
 from wakeful.manifest.packages.package import Kind
 from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.reading.text import explain
+from wakeful.remedies import Remedy
 from wakeful.store.creations import CatalogueEntry, Creation, Draft, Keeper, Listing
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
@@ -159,7 +160,7 @@ def _abandon(tx: Transaction, creation: Creation) -> None:
 
 def _if_kept(creation: Creation | None, user: User, address: str) -> Creation:
     if creation is None or not creation.is_kept_by(user.id):
-        raise NotFound(f"You have no creation {shown(address)}. `wakeful listing list` shows yours.")
+        raise NotFound(f"You have no creation {shown(address)}.", Remedy("list_creations"))
     return creation
 
 

@@ -16,6 +16,7 @@ from wakeful.registry.installing.closure import check_names, resolve
 from wakeful.registry.publishing import creations
 from wakeful.registry.publishing.catalogue import finder
 from wakeful.registry.publishing.packages import Loaded, listing_of, store_package
+from wakeful.remedies import Remedy
 from wakeful.store.creations import Creation, Draft
 from wakeful.store.releases import Release
 from wakeful.store.store import Store
@@ -85,8 +86,8 @@ def push(
             if base is None and _follows_release(store, existing, draft, checked.loaded.manifest.version):
                 return
             raise Refused(
-                f"The draft of {address} has edits that this folder has not seen, the last by {draft.by}. "
-                f"Compare with `wakeful clone {address} OTHER_DIR`, then push with --force to replace them."
+                f"The draft of {address} has edits that this folder has not seen, the last by {draft.by}.",
+                Remedy("compare_draft", address),
             )
 
     _replace(store, user, address, package, admit)

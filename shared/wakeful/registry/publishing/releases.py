@@ -11,6 +11,7 @@ from wakeful.registry.installing.closure import resolve
 from wakeful.registry.publishing import creations, drafts
 from wakeful.registry.publishing.catalogue import finder
 from wakeful.registry.publishing.packages import FIRST_VERSION, listing_of, store_release
+from wakeful.remedies import Remedy
 from wakeful.store.creations import Creation
 from wakeful.store.registry_jobs import Spread
 from wakeful.store.releases import Release, ReleaseMark
@@ -43,8 +44,8 @@ def publish(
         package = drafts.edit(store, user, address, package.digest, changes)
         loaded = load(package, known)
     if (latest := last_release(store, creation)) and latest.files == listing_of(package):
-        hint = "" if creation.current == latest.version else " `wakeful listing use` makes it current again."
-        raise Refused(f"Nothing has changed since {address} {latest.version}.{hint}")
+        remedy = None if creation.current == latest.version else Remedy("use_release")
+        raise Refused(f"Nothing has changed since {address} {latest.version}.", remedy)
     version = loaded.manifest.version or next_version(creation)
     _check_higher(creation, version)
     release = store_release(store, Release.published_id(address, version), address, version, package, loaded)
@@ -60,7 +61,7 @@ def make_current(store: Store, user: User, address: str, version: str) -> Creati
     creations.kept(store, user, address)
     release = store.get(Release.at(Release.published_id(address, version)))
     if release is None:
-        raise NotFound(f"{address} has no release {shown(version)}. `wakeful listing show` lists them.")
+        raise NotFound(f"{address} has no release {shown(version)}.", Remedy("list_releases", address))
     if release.agent:
         resolve(address, release.agent.manifest, finder(store))
 

@@ -26,6 +26,7 @@ from wakeful.errors import (
 from wakeful.net import Net, Response, Unreachable
 from wakeful.net.guard import parse
 from wakeful.ports.clock import Clock
+from wakeful.remedies import Remedy
 from wakeful.tools.services.provider import Provider, parsed
 from wakeful.tools.services.scrubbing import Scrubber
 
@@ -39,7 +40,7 @@ MAX_COMPLAINT = 1500
 class Credential:
     """A fixed secret, or none."""
 
-    remedy = ""  # For when the service rejects it.
+    remedy: Remedy | None = None  # For when the service rejects it.
 
     def __init__(self, secret: str | None = None) -> None:
         self._secret = secret
@@ -180,9 +181,7 @@ class Api:
         said = self.provider.complaint(body) or (body if isinstance(body, str) else dump(body))
         said = clip(" ".join(said.split()), MAX_COMPLAINT).rstrip(".") or "no reason"
         if status == 401:
-            return Unaccepted(
-                f"{title} does not accept the credential: {said}. {self._credential.remedy}".strip()
-            )
+            return Unaccepted(f"{title} does not accept the credential: {said}.", self._credential.remedy)
         if status == 429:
             seconds = 60 if wait is None else math.ceil(wait)
             return TooFrequent(

@@ -219,9 +219,7 @@ def _session(
             return answers[0]
         cause, status = _cause(error), statuses[-1] if statuses else 0
         if status == 401:
-            raise Unaccepted(
-                f"{server.title} does not accept the credential. {credential.remedy}".strip()
-            ) from None
+            raise Unaccepted(f"{server.title} does not accept the credential.", credential.remedy) from None
         refused = 400 <= status < 500 or (isinstance(cause, MCPError) and cause.code in _NOT_CARRIED_OUT)
         reason = clip(credential.scrubber().text(_reason(cause, status)), 1000)
         raise (Unavailable if acts and asked and not refused else Refused)(

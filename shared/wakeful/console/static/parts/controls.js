@@ -2,6 +2,7 @@
 
 import { api, Problem, withQuery } from "../api.js";
 import { fill, h, newId } from "../dom.js";
+import { remedyLink } from "../remedies.js";
 import { actions, message, notice, problemList } from "./blocks.js";
 import { icon } from "./icons.js";
 
@@ -14,7 +15,7 @@ export function toast(text, tone) {
 export const refusal = (detail) => new Problem(400, { detail });
 
 export const explained = (error) =>
-  notice("bad", error.problems?.length ? problemList(error.problems) : error.message);
+  notice("bad", error.problems?.length ? problemList(error.problems) : error.message, remedyLink(error.remedy));
 
 /** Runs `action` unless the control is busy already. It is not disabled, which would lose the focus. */
 export async function attempt(control, action, onError = (error) => toast(error.message, "bad")) {

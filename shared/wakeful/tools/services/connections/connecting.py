@@ -10,6 +10,7 @@ from wakeful.manifest.service import Auth
 from wakeful.net import Net
 from wakeful.ports.clock import iso
 from wakeful.ports.data import Data
+from wakeful.remedies import Remedy
 from wakeful.store.connections import Authorization, Connection
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
@@ -168,7 +169,7 @@ def finish_oauth(
 def disconnect(keyring: Keyring, net: Net, user: str, name: str, provider: Provider | None) -> bool:
     """Forgets the credential, whatever the provider says. True if the provider has revoked it too."""
     if (connection := keyring.connection(user, name)) is None:
-        raise NotFound(f"You have no connection {name!r}. `wakeful connect` lists yours.")
+        raise NotFound(f"You have no connection {name!r}.", Remedy("list_connections"))
     keyring.store.transact(lambda tx: tx.delete(connection.ref))
     # A pasted token may be in use elsewhere, so it is the person's to revoke.
     if provider is None or connection.method != "oauth" or not connection.is_for(provider.api_url):
@@ -196,16 +197,17 @@ def _client(keyring: Keyring, provider: Provider, redirect_uri: str) -> Client:
     if client := keyring.client(provider):
         return client
     variable = f"WAKEFUL_{provider.name.upper()}_CLIENT"
+    remedy = keyring.remedy("paste_token", provider) if provider.auth.token else None
     if not provider.auth.oauth:
         setup = "It takes only a token"
     elif provider.scopes:
         variables = f"{variable}_ID and {variable}_SECRET"
         setup = f"The operator can register one with the callback {redirect_uri}, and set {variables}"
     else:
-        command = keyring.command(provider.name, "--client-id ID")
-        setup = f"Its publisher can register one with the callback {redirect_uri}, and run {command}"
-    paste = f" To paste a token, run {keyring.command(provider.name, '--token-stdin')}." * provider.auth.token
-    raise Refused(f"{provider.title} has no OAuth application here. {setup}.{paste}")
+        setup = f"Its publisher can register one with the callback {redirect_uri}"
+        remedy = keyring.remedy("set_oauth_client", provider)
+        setup += ", or you can paste a token" * provider.auth.token
+    raise Refused(f"{provider.title} has no OAuth application here. {setup}.", remedy)
 
 
 def _account(keyring: Keyring, net: Net, provider: Provider, token: str) -> str | None:

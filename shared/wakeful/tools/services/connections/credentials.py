@@ -18,12 +18,12 @@ class PublishersKey(Credential):
     def __init__(self, keyring: Keyring, provider: Provider) -> None:
         super().__init__()
         self._keyring, self._provider = keyring, provider
-        self.remedy = f"Its publisher must set one, with {keyring.command(provider.name, '--key-stdin')}."
+        self.remedy = keyring.remedy("set_key", provider)
 
     def secret(self) -> str:
         if self._secret is None:
             if (key := self._keyring.key(self._provider)) is None:
-                raise Refused(f"{self._provider.title} has no key for {self._provider.origin}. {self.remedy}")
+                raise Refused(f"{self._provider.title} has no key for {self._provider.origin}.", self.remedy)
             self._used.add(key)
             self._secret = key
         return self._secret
@@ -41,7 +41,7 @@ class OwnAccount(Credential):
             grant,
         )
         self._clock, self._version, self._renewable = keyring.store.clock, "", False
-        self.remedy = f"Tell the person to connect it, with {keyring.command(provider.name)}."
+        self.remedy = keyring.remedy("connect", provider)
 
     def secret(self) -> str | None:
         if self._secret is None:
@@ -94,7 +94,7 @@ class OwnAccount(Credential):
             problem = f"The connection to {title} does not allow {self._grant}."
         else:
             return found
-        raise Withdrawn(f"{problem} {self.remedy}")
+        raise Withdrawn(problem, self.remedy)
 
     def _use(self, connection: Connection) -> None:
         tokens = self._keyring.tokens(connection)
@@ -108,7 +108,7 @@ class OwnAccount(Credential):
             if refresh is None:
                 raise Withdrawn
             if client is None or held.token_origin != provider.token_origin:
-                raise Refused(f"The OAuth application of {provider.title} has changed. {self.remedy}")
+                raise Refused(f"The OAuth application of {provider.title} has changed.", self.remedy)
             form = {"grant_type": "refresh_token", "refresh_token": refresh}
             issued = ask_for_tokens(self._net, provider, client, form)
         except Withdrawn:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from wakeful.errors import Invalid
 from wakeful.ports.vault import Vault
+from wakeful.remedies import Remedy
 from wakeful.store.connections import Connection, ServiceSecret
 from wakeful.store.store import Store
 from wakeful.tools.services.provider import Client, Provider, Tokens
@@ -20,8 +21,8 @@ class Keyring:
     vault: Callable[[], Vault]  # Most runs never need it.
     on_this_machine: bool = False
 
-    def command(self, name: str, *options: str) -> str:
-        return f"`{' '.join(['wakeful connect', name, *options, *['--local'] * self.on_this_machine])}`"
+    def remedy(self, action: str, provider: Provider) -> Remedy:
+        return Remedy(action, provider.name, local=self.on_this_machine)
 
     def connection(self, user: str, name: str) -> Connection | None:
         return self.store.get(Connection.of(user).at(name))

@@ -34,11 +34,9 @@ def hand_off_tool(store: Store, install: Install, address: str, release_id: str,
         if child is None and call.state is not None:
             raise Refused(f"The run of {address} no longer exists.")
         child = child or start(work, call)
-        return (
-            _result(child)
-            if child.finished
-            else Pending({}, LOOK_AGAIN, child=child.id, blocked=child.blocked)
-        )
+        if child.finished:
+            return _result(child)
+        return Pending({}, LOOK_AGAIN, child=child.id, blocked=child.blocked)
 
     def start(work: Work, call: Call) -> Run:
         parent, models = call.run, agent.manifest.models
@@ -86,14 +84,12 @@ def _copies(store: Store, call: Call, paths: list[str]) -> dict[str, StoredFile]
 
 def _result(child: Run) -> Result:
     if child.status != "success":
-        made = [f"- {effect.tool} {effect.arguments}: {effect.outcome}" for effect in child.effects]
-        lines = [f"{child.agent} ended as {child.status}. {child.error or ''}".strip()]
-        return Result(
-            "\n".join(lines + ["Before that, it called:"] * bool(made) + made), failed=True, child=child.id
-        )
-    if child.output is not None:
-        return Result(json.dumps(child.output, ensure_ascii=False), child=child.id)
-    reply = child.reply or ""
-    return Result(
-        f"{child.agent} finished, and had nothing to say." if is_silent(reply) else reply, child=child.id
-    )
+        text = f"{child.agent} ended as {child.status}. {child.error or ''}".strip()
+        if child.effects:
+            text += "\nBefore that, it called:"
+            text += "".join(f"\n- {each.tool} {each.arguments}: {each.outcome}" for each in child.effects)
+    elif child.output is not None:
+        text = json.dumps(child.output, ensure_ascii=False)
+    elif is_silent(text := child.reply or ""):
+        text = f"{child.agent} finished, and had nothing to say."
+    return Result(text, failed=child.status != "success", child=child.id)

@@ -24,7 +24,6 @@ from wakeful.errors import (
     WakefulError,
 )
 from wakeful.net import Net, Response, Unreachable
-from wakeful.net.guard import parse
 from wakeful.ports.clock import Clock
 from wakeful.remedies import Remedy
 from wakeful.tools.services.provider import Provider, parsed
@@ -161,7 +160,7 @@ class Api:
                 timeout=self._seconds,
                 # What has moved may have left the scope, and a write that is redirected turns into a read.
                 redirects=0 if acts or self.scoped else 3,
-                permit=lambda url: parse(url).origin == provider.origin,
+                permit=provider.owns,
             )
         except Unreachable as error:
             if self._writes and not (acts and error.sent):

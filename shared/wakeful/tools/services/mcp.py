@@ -5,11 +5,11 @@ A run may move to another worker between any two calls, so each call has a sessi
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from os import devnull
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import anyio
 import httpx2
@@ -19,7 +19,6 @@ from mcp.client.streamable_http import streamable_http_client
 
 from wakeful.engine.tool import Arguments, Call, Effect, Result, Tool
 from wakeful.errors import Refused, Unavailable, WakefulError
-from wakeful.net.guard import parse
 from wakeful.ports.model import Image
 from wakeful.tools.services.api import Access, Credential, Unaccepted, clip, dump
 from wakeful.tools.services.schema import Schemas
@@ -33,16 +32,6 @@ _NOT_CARRIED_OUT = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 # The package logs addresses and whole messages, and a message may echo a credential.
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
-
-
-class Server(Protocol):
-    @property
-    def title(self) -> str: ...
-
-    def credential(self) -> Credential: ...
-
-    def transport(self, secret: str | None, statuses: list[int]) -> AbstractAsyncContextManager[Any]:
-        """Adds to `statuses` the HTTP status of each message that it posts."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +48,7 @@ class RemoteServer:
     @asynccontextmanager
     async def transport(self, secret: str | None, statuses: list[int]) -> AsyncIterator[Any]:
         provider = self.access.provider
-        guarded = self.access.net.async_transport(permit=lambda url: parse(url).origin == provider.origin)
+        guarded = self.access.net.async_transport(permit=provider.owns)
         signing = _Signing(guarded, *provider.signature(secret), statuses)
         async with (
             httpx2.AsyncClient(transport=signing, trust_env=False, timeout=CALL_SECONDS) as http,
@@ -90,32 +79,32 @@ class ProcessServer:
                 yield streams
 
 
+Server = RemoteServer | ProcessServer
+
+
+@dataclass
 class _Signing(httpx2.AsyncBaseTransport):
     """Adds the credential below the client, which logs the addresses that it sees."""
 
-    def __init__(
-        self,
-        inner: httpx2.AsyncBaseTransport,
-        headers: dict[str, str],
-        query: dict[str, str],
-        statuses: list[int],
-    ) -> None:
-        self._inner, self._headers, self._query, self._statuses = inner, headers, query, statuses
+    inner: httpx2.AsyncBaseTransport
+    headers: dict[str, str] = field(repr=False)
+    query: dict[str, str] = field(repr=False)
+    statuses: list[int]  # Collects the HTTP status of each POST, since the mcp package does not report it.
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        url = request.url.copy_merge_params(self._query) if self._query else request.url
-        headers = {**request.headers, **self._headers}
-        response = await self._inner.handle_async_request(
+        url = request.url.copy_merge_params(self.query) if self.query else request.url
+        headers = {**request.headers, **self.headers}
+        response = await self.inner.handle_async_request(
             httpx2.Request(
                 request.method, url, headers=headers, stream=request.stream, extensions=request.extensions
             )
         )
         if request.method == "POST":
-            self._statuses.append(response.status_code)
+            self.statuses.append(response.status_code)
         return response
 
     async def aclose(self) -> None:
-        await self._inner.aclose()
+        await self.inner.aclose()
 
 
 def mcp_tools(server: Server) -> list[Tool]:
@@ -185,21 +174,7 @@ def _ask(
     question: Callable[[Client], Awaitable[T]],
     seconds: float,
     acts: bool,
-) -> T:
-    try:
-        return _session(server, credential, question, seconds, acts)
-    except Unaccepted:
-        if not credential.renew():
-            raise
-    return _session(server, credential, question, seconds, acts)
-
-
-def _session(
-    server: Server,
-    credential: Credential,
-    question: Callable[[Client], Awaitable[T]],
-    seconds: float,
-    acts: bool,
+    may_renew: bool = True,
 ) -> T:
     secret, statuses, answers, asked = credential.secret(), list[int](), list[T](), False
 
@@ -218,6 +193,8 @@ def _session(
         if answers:  # Only the goodbye failed.
             return answers[0]
         cause, status = _cause(error), statuses[-1] if statuses else 0
+        if status == 401 and may_renew and credential.renew():
+            return _ask(server, credential, question, seconds, acts, may_renew=False)
         if status == 401:
             raise Unaccepted(f"{server.title} does not accept the credential.", credential.remedy) from None
         refused = 400 <= status < 500 or (isinstance(cause, MCPError) and cause.code in _NOT_CARRIED_OUT)

@@ -56,15 +56,18 @@ class Provider:
     def token_origin(self) -> str:
         return parse(self.oauth.token_url).origin
 
+    def owns(self, url: str) -> bool:
+        return parse(url).origin == self.origin
+
     def signature(self, secret: str | None) -> tuple[dict[str, str], dict[str, str]]:
         """The headers and the query parameters that carry a credential."""
         if secret is None:
             return {}, {}
         if self.auth.query:
             return {}, {self.auth.query: secret}
-        return {self.auth.header.lower(): secret} if self.auth.header else {
-            "authorization": f"Bearer {secret}"
-        }, {}
+        if self.auth.header:
+            return {self.auth.header.lower(): secret}, {}
+        return {"authorization": f"Bearer {secret}"}, {}
 
     def status(self, response: Response) -> int:
         """What the status would be, if the API kept to the usual meanings."""

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import takewhile
+from difflib import unified_diff
+from itertools import islice, takewhile
 
 CONTEXT = 2
 LONG_LINE = 400
@@ -34,12 +34,8 @@ def _shared(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 def _aligned(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
-    for number, group in enumerate(SequenceMatcher(None, before, after).get_grouped_opcodes(CONTEXT)):
-        if number:
-            yield "…"
-        for change, a, b, c, d in group:
-            yield from (f"{' ' if change == 'equal' else '-'} {line}" for line in before[a:b])
-            yield from (f"+ {line}" for line in after[c:d] if change != "equal")
+    for line in islice(unified_diff(before, after, n=CONTEXT), 3, None):  # Skips the headers at the top.
+        yield "…" if line.startswith("@@") else f"{line[0]} {line[1:]}"
 
 
 def _unaligned(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:

@@ -13,7 +13,6 @@ from wakeful.ports.data import Data
 from wakeful.remedies import Remedy
 from wakeful.store.connections import Authorization, Connection
 from wakeful.store.store import Store
-from wakeful.store.transaction import Transaction
 from wakeful.tools.services.api import Access, Api, Credential, Unaccepted
 from wakeful.tools.services.connections.keyring import Keyring, clean_secret
 from wakeful.tools.services.connections.oauth import ask_for_tokens
@@ -96,7 +95,7 @@ def begin_oauth(
 ) -> str:
     """The address at which the person gives their consent."""
     from authlib.common.urls import add_params_to_uri
-    from authlib.oauth2.rfc7636 import create_s256_code_challenge
+    from authlib.oauth2 import OAuth2Client
 
     redirect_uri = base_url + callback_path(provider.name)
     grants, client = _checked(provider, grants), _client(keyring, provider, redirect_uri)
@@ -113,21 +112,11 @@ def begin_oauth(
         expires_at=keyring.store.clock.now() + FLOW_SECONDS,
     )
     keyring.store.transact(lambda tx: tx.put(flow))
-    scopes = [
-        *provider.oauth.scopes,
-        *(s for grant in grants or provider.scopes for s in provider.scopes[grant]),
-    ]
-    parameters = {
-        **provider.oauth.parameters,
-        **provider.scope_parameters(list(dict.fromkeys(scopes))),
-        "response_type": "code",
-        "client_id": client.id,
-        "redirect_uri": redirect_uri,
-        "state": state,
-        "code_challenge": create_s256_code_challenge(verifier),
-        "code_challenge_method": "S256",
-    }
-    return str(add_params_to_uri(provider.oauth.authorize_url, parameters))
+    of_grants = [scope for grant in grants or provider.scopes for scope in provider.scopes[grant]]
+    scopes = provider.scope_parameters(list(dict.fromkeys([*provider.oauth.scopes, *of_grants])))
+    url = add_params_to_uri(provider.oauth.authorize_url, {**provider.oauth.parameters, **scopes})
+    oauth = OAuth2Client(None, client.id, redirect_uri=redirect_uri, code_challenge_method="S256")
+    return str(oauth.create_authorization_url(url, state, verifier)[0])
 
 
 def find_flow(store: Store, state: str, user: str | None = None) -> Authorization:
@@ -144,11 +133,7 @@ def finish_oauth(
 
     Otherwise one user could send their link to another, and be given that person's account.
     """
-
-    def spend(tx: Transaction) -> None:
-        tx.delete(tx.need(flow.ref).ref)
-
-    keyring.store.transact(spend)
+    keyring.store.transact(lambda tx: tx.delete(tx.need(flow.ref).ref))  # A flow is used only once.
     if flow.origins != (provider.origin, provider.token_origin):
         raise Refused(f"{provider.title} has moved since you began to connect it. Start again.")
     form = {

@@ -33,13 +33,8 @@ class OwnAccount(Credential):
     def __init__(self, keyring: Keyring, net: Net, provider: Provider, user: str | None, grant: str) -> None:
         """`user` is None for a visitor."""
         super().__init__()
-        self._keyring, self._net, self._provider, self._user, self._grant = (
-            keyring,
-            net,
-            provider,
-            user,
-            grant,
-        )
+        self._keyring, self._net, self._provider = keyring, net, provider
+        self._user, self._grant = user, grant
         self._clock, self._version, self._renewable = keyring.store.clock, "", False
         self.remedy = keyring.remedy("connect", provider)
 

@@ -82,9 +82,8 @@ class Keyring:
 
     def _set(self, address: str, kind: Literal["key", "client"], origin: str, secret: str) -> None:
         sealed = self.vault().seal(secret, f"service:{address}:{kind}:{origin}")
-        self.store.transact(
-            lambda tx: tx.put(ServiceSecret(address=address, kind=kind, origin=origin, sealed=sealed))
-        )
+        record = ServiceSecret(address=address, kind=kind, origin=origin, sealed=sealed)
+        self.store.transact(lambda tx: tx.put(record))
 
     def _get(self, address: str, kind: str, origin: str) -> str | None:
         found = self.store.get(ServiceSecret.at(address, kind, origin))

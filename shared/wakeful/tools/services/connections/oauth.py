@@ -1,17 +1,17 @@
 """The token address of OAuth 2: trading a code or a refresh token for tokens."""
 
 import re
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl, quote_plus, urlencode, urljoin
+from urllib.parse import parse_qsl, urlencode, urljoin
 
 from wakeful.errors import Refused, Unauthenticated
 from wakeful.net import Net, Response, Unreachable
 from wakeful.tools.services.provider import Client, Provider, Tokens, parsed
 
 TIMEOUT = 12
+FORM = "application/x-www-form-urlencoded"
 # The standard's word for a grant that is gone for good, then GitHub's and Slack's.
 _GONE = {"invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked"}
 
@@ -30,18 +30,15 @@ class Issued:
 
 
 def basic(client: Client) -> dict[str, str]:
-    login = f"{quote_plus(client.id)}:{quote_plus(client.secret or '')}"
-    return {"authorization": f"Basic {b64encode(login.encode()).decode()}"}
+    from authlib.oauth2 import ClientAuth
+
+    return dict(ClientAuth(client.id, client.secret).prepare("POST", "", {}, "")[1])
 
 
 def post_form(
     net: Net, url: str, form: Mapping[str, str], headers: Mapping[str, str] | None = None
 ) -> Response:
-    sent = {
-        "content-type": "application/x-www-form-urlencoded",
-        "accept": "application/json",
-        **(headers or {}),
-    }
+    sent = {"content-type": FORM, "accept": "application/json", **(headers or {})}
     return net.request(
         "POST", url, headers=sent, content=urlencode(form), timeout=TIMEOUT, max_bytes=100_000, redirects=0
     )

@@ -3,24 +3,19 @@
 import json
 import mimetypes
 import posixpath
-import re
-import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from wakeful.manifest.openapi import resolve
-from wakeful.tools.services.openapi.styles import Style, escape, text_of
+from wakeful.tools.services.openapi.styles import Style, escape
 from wakeful.tools.services.schema import is_file
 
-FORM, MULTIPART, BYTES = (
-    "application/x-www-form-urlencoded",
-    "multipart/form-data",
-    "application/octet-stream",
-)
+FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 _PATH = {"type": "string", "description": "The path of the file to send."}
 
 ReadFile = Callable[[str], bytes]
+Part = tuple[str | None, bytes, str | None]  # A file name, the content, and its media type.
 
 
 @dataclass(frozen=True)
@@ -41,9 +36,10 @@ class Body:
             )
             return FORM, "&".join(map("=".join, pairs)).encode()
         if self.media_type == MULTIPART:
-            boundary = secrets.token_hex(16)
-            parts = (f"--{boundary}\r\n".encode() + part + b"\r\n" for part in self._parts(value, read))
-            return f"{MULTIPART}; boundary={boundary}", b"".join(parts) + f"--{boundary}--\r\n".encode()
+            import httpx2
+
+            request = httpx2.Request("POST", "/", files=list(self._parts(value, read)))
+            return request.headers.get("content-type", MULTIPART), request.read()
         content = value.encode(errors="replace") if _is_text(self.media_type) else read(value)
         return _guess(value) if "*" in self.media_type else self.media_type, content
 
@@ -53,19 +49,18 @@ class Body:
             encoding = {"content": "json"}  # With no style, an object in a form is JSON.
         return Style.of(name, encoding, "form")
 
-    def _parts(self, value: Any, read: ReadFile) -> Iterator[bytes]:
+    def _parts(self, value: Any, read: ReadFile) -> Iterator[tuple[str, Part]]:
         for name, item in _fields(value):
             if name in self.files:
                 for path in item if isinstance(item, list) else [item]:
-                    about = (
-                        f'; filename="{_quoted(posixpath.basename(path))}"\r\nContent-Type: {_guess(path)}'
-                    )
-                    yield _part(name, about, read(path))
+                    yield name, (posixpath.basename(path), read(path), _guess(path))
                 continue
             style = self._style(name, item)
             for key, text in style.pairs(item):
-                about = "\r\nContent-Type: application/json" if style.as_json else ""
-                yield _part(key, about, text_of(text).encode(errors="replace"))
+                yield (
+                    key,
+                    (None, text.encode(errors="replace"), "application/json" if style.as_json else None),
+                )
 
 
 def body_of(document: dict[str, Any], described: Any) -> Body | None:
@@ -108,15 +103,4 @@ def _fields(value: Any) -> list[tuple[str, Any]]:
 
 
 def _guess(path: str) -> str:
-    return mimetypes.guess_type(path)[0] or BYTES
-
-
-def _part(name: str, about: str, content: bytes) -> bytes:
-    return (
-        f'Content-Disposition: form-data; name="{_quoted(name)}"{about}\r\n\r\n'.encode(errors="replace")
-        + content
-    )
-
-
-def _quoted(text: str) -> str:
-    return re.sub(r'["\\\r\n]', lambda found: escape(found[0]), text)
+    return mimetypes.guess_type(path)[0] or "application/octet-stream"

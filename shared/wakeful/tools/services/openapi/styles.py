@@ -57,9 +57,9 @@ def escape(text: str) -> str:
 def text_of(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # JSON Schema counts 2.0 as an integer, and a server would not.
-    return (
-        value if isinstance(value, str) else "" if value is None else json.dumps(value, separators=(",", ":"))
-    )
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def _each(value: Any) -> list[str]:
@@ -67,11 +67,7 @@ def _each(value: Any) -> list[str]:
 
 
 def _flat(value: Any) -> list[str]:
-    return (
-        [text_of(part) for pair in value.items() for part in pair]
-        if isinstance(value, dict)
-        else _each(value)
-    )
+    return _each([part for pair in value.items() for part in pair] if isinstance(value, dict) else value)
 
 
 def _deep(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""What a folder's checks need from an OpenAPI document: its server and its operations."""
+"""Reads an OpenAPI document: its references, its server and its operations."""
 
 import re
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from wakeful.ports.data import Data
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 
-_FREE_FORM = {"example", "examples", "default", "enum", "const"}
-_NAMED_BY_AUTHOR = {"properties", "responses", "schemas"}
+_FREE_FORM = {"example", "examples", "default", "enum", "const"}  # Sample data, where `$ref` means nothing.
+_NAMED_BY_AUTHOR = {"properties", "responses", "schemas"}  # The keys inside these are names, not keywords.
 
 
 class Operation(Data):
@@ -36,7 +36,7 @@ def read_document(data: bytes, name: str) -> dict[str, Any]:
 
 
 def resolve(document: dict[str, Any], node: Any) -> dict[str, Any]:
-    """Follows `$ref` inside the document. Empty for what is no object, or leads nowhere or in a circle."""
+    """Follows `$ref` inside the document. Returns {} for a non-object, or a broken or circular reference."""
     seen = set()
     while isinstance(node, dict) and isinstance(reference := node.get("$ref"), str):
         if reference in seen:
@@ -89,7 +89,7 @@ def server_url(document: dict[str, Any]) -> str | None:
 
 
 def operations(document: dict[str, Any], name: str, found: list[Problem]) -> list[Operation]:
-    """Those that answer JSON, or nothing."""
+    """The operations whose response is JSON or has no body."""
     result: dict[str, Operation] = {}
     for path, item in resolve(document, document.get("paths")).items():
         if not path.startswith(("/", "x-")):

@@ -20,7 +20,7 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import StoredFile, save_file
 
-LOOK_AGAIN = 6 * 3600  # The child signals its parent, so this is only for one that has vanished.
+RECHECK_SECONDS = 6 * 3600  # A child signals its parent when it ends. This only detects a deleted child.
 
 
 class Work(Data):
@@ -36,7 +36,7 @@ def hand_off_tool(store: Store, install: Install, address: str, release_id: str,
         child = child or start(work, call)
         if child.finished:
             return _result(child)
-        return Pending({}, LOOK_AGAIN, child=child.id, blocked=child.blocked)
+        return Pending({}, RECHECK_SECONDS, child=child.id, blocked=child.blocked)
 
     def start(work: Work, call: Call) -> Run:
         parent, models = call.run, agent.manifest.models
@@ -58,7 +58,7 @@ def hand_off_tool(store: Store, install: Install, address: str, release_id: str,
         )
 
         def change(tx: Transaction) -> Run:
-            # With the parent's own last transaction, this leaves no moment for a child to be orphaned.
+            # A parent cancels its children when it ends, so a child started later would be orphaned.
             if tx.need(parent.ref).finished:
                 raise Refused("The run has ended.")
             return start_run(tx, new)
@@ -70,7 +70,7 @@ def hand_off_tool(store: Store, install: Install, address: str, release_id: str,
         f"Hand a task to the agent {address}, and wait for its reply. It has its own tools and workspace.",
         Work,
         hand_off,
-        # Repeating the call finds the same child, so after a crash it is taken up again and never in doubt.
+        # Repeating the call finds the same child run, so it is safe to repeat after a crash.
         Effect.WORKSPACE,
     )
 

@@ -21,11 +21,11 @@ class GrantedSkill:
 
 
 def by_name(skills: Sequence[GrantedSkill]) -> dict[str, GrantedSkill]:
-    """Each goes by its slug, or by `publisher.slug` if two share one."""
+    """Names each skill by its slug, or by `publisher.slug` if two skills have the same slug."""
     addresses = [(each.grant.address or "").removeprefix("@").split("/") for each in skills]
-    claims = Counter(slug for _, slug in addresses)
+    counts = Counter(slug for _, slug in addresses)
     return {
-        slug if claims[slug] == 1 else f"{publisher}.{slug}": each
+        slug if counts[slug] == 1 else f"{publisher}.{slug}": each
         for (publisher, slug), each in zip(addresses, skills, strict=True)
     }
 

@@ -38,7 +38,7 @@ class MediaModel(Data):
         return self.model.partition(":")[2]
 
 
-# Image input is priced at the higher of its two rates, that for pictures.
+# Input has one rate for text and a higher one for pictures. All input is counted at the higher rate.
 _GPT_IMAGE = {"kind": "image", "usd": 0.2, "usd_per_million_tokens": (8, 30)}
 _ELEVEN_SPEECH = {"kind": "speech", "voice": "JBFqnCBsd6RMkjVDRZzb"}
 _BUILT_IN: dict[str, dict[str, Any]] = {
@@ -55,7 +55,7 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
 
 
 class MediaSettings(Data):
-    # Added to the built-in models, or put in their place.
+    # Added to the built-in models. An entry with a built-in name replaces that model.
     media_models: Annotated[
         dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]*$")], MediaModel], FromJson
     ] = Field(default_factory=dict)

@@ -9,10 +9,10 @@ from wakeful.models.account import open_account
 from wakeful.net import Net
 from wakeful.ports.data import Data
 from wakeful.tools.media import image, sound, video
+from wakeful.tools.media.call import MediaCall
 from wakeful.tools.media.catalogue import FUNCTIONS, Kind, MediaSettings
-from wakeful.tools.media.job import Job
 
-_KINDS: dict[Kind, tuple[type[Data], Callable[[Any, Job], Outcome], str, str]] = {
+_KINDS: dict[Kind, tuple[type[Data], Callable[[Any, MediaCall], Outcome], str, str]] = {
     "image": (image.Picture, image.generate_image, "prompt", "Make or change a picture"),
     "music": (sound.Music, sound.compose_music, "prompt", "Compose music as an MP3"),
     "speech": (sound.Speech, sound.generate_speech, "text", "Read text aloud as an MP3"),
@@ -32,14 +32,14 @@ def media_tool(name: str, net: Net, settings: MediaSettings, environ: Mapping[st
     arguments, work, main_argument, purpose = _KINDS[model.kind]
 
     def run(given: Data, call: Call) -> Outcome:
-        job = Job(model, open_account(model.provider, environ, function), net, call)
+        media = MediaCall(model, open_account(model.provider, environ, function), net, call)
         try:
-            return work(given, job)
+            return work(given, media)
         except WakefulError as error:
             reason = str(error)
         except (AttributeError, LookupError, TypeError, ValueError):
             reason = f"{model.model} answered in a form that its provider does not document."
-        return Result(reason, failed=True, usd=job.usd)
+        return Result(reason, failed=True, usd=media.usd)
 
     return typed_tool(
         function,

@@ -1,4 +1,4 @@
-"""A publisher's schemas as JSON Schema that stands alone, is small, and is safe to validate against.
+"""Converts a publisher's schemas to JSON Schema that is self-contained, small, and safe to validate with.
 
 Only keywords that are understood are kept. A `pattern` is shown to the model and never run, since a
 publisher's regular expression could take for ever. The service checks its own input in any case.
@@ -11,7 +11,7 @@ from typing import Any
 
 from wakeful.manifest.openapi import resolve
 
-MAX_DEFINITIONS = 12_000  # Characters for one function. What lies further away accepts anything.
+MAX_DEFINITIONS = 12_000  # Characters for one function. Definitions that do not fit accept any value.
 MAX_DESCRIPTION = 400
 MAX_DEPTH = 16
 
@@ -119,7 +119,7 @@ def _plain_keywords(raw: dict[str, Any]) -> Schema:
     schema |= {key: raw[key] for key in _BOUNDS if type(raw.get(key)) in (int, float)}
     schema |= {key: raw[key] for key in _COUNTS if type(raw.get(key)) is int}
     for bound, exclusive in zip(_BOUNDS[:2], _BOUNDS[2:], strict=True):
-        if raw.get(exclusive) is True and bound in schema:  # OpenAPI 3.0's way to say it.
+        if raw.get(exclusive) is True and bound in schema:  # OpenAPI 3.0 uses a boolean here.
             schema[exclusive] = schema.pop(bound)
     return schema
 

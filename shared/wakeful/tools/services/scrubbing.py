@@ -1,4 +1,4 @@
-"""Taking credentials out of what a service answers, since some echo the request."""
+"""Removes credentials from a service's responses, since some services echo the request."""
 
 import json
 import re
@@ -9,21 +9,23 @@ from urllib.parse import quote, quote_plus
 
 HIDDEN = "[credential]"
 _STARS = b64encode(b"***").decode()
-_SHORTEST = 4  # Anything shorter would match ordinary words.
+_MIN_LENGTH = 4  # Anything shorter would match ordinary words.
 
 
 class Scrubber:
     def __init__(self, secrets: Iterable[str]) -> None:
         found = (pair for secret in secrets for pair in _forms(secret))
-        self._covers = {form.lower(): cover for form, cover in found if len(form) >= _SHORTEST}
-        longest_first = sorted(self._covers, key=len, reverse=True)
+        self._replacements = {form.lower(): mask for form, mask in found if len(form) >= _MIN_LENGTH}
+        longest_first = sorted(self._replacements, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)), re.I | re.A)
 
     def text(self, text: str) -> str:
-        return self._pattern.sub(lambda found: self._covers[found[0].lower()], text) if self._covers else text
+        if not self._replacements:
+            return text
+        return self._pattern.sub(lambda found: self._replacements[found[0].lower()], text)
 
     def value(self, value: Any) -> Any:
-        """For parsed JSON, where no escape can hide one any more."""
+        """Scrubs parsed JSON, where escape sequences cannot disguise a credential."""
         if isinstance(value, dict):
             return {self.text(key): self.value(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -32,13 +34,13 @@ class Scrubber:
 
 
 def _forms(secret: str) -> Iterator[tuple[str, str]]:
-    """Each spelling, and what goes in its place."""
+    """Each encoding in which the secret may appear, with its replacement."""
     # A key may be stored with its scheme, as in "Token abc", and be echoed without it.
     for text in {secret, secret.rpartition(" ")[2]}:
         escaped = json.dumps(text)[1:-1]
         spellings = (text, quote(text, safe=""), quote(text), quote_plus(text), escaped.replace("/", "\\/"))
         yield from ((form, HIDDEN) for form in (*spellings, escaped))
-        # In base64 the spelling depends on how many bytes come before it, and the rest must still decode.
+        # The base64 form depends on the secret's offset. Its replacement must be valid base64 too.
         for before in range(3) if len(text) >= 12 else ():
             middle = b64encode(b"\0" * before + text.encode()).decode()[4 if before else 0 : -4]
             for form in (middle, middle.replace("+", "-").replace("/", "_")):

@@ -1,4 +1,4 @@
-"""A large service stays out of the prompt: the model searches it, and is shown what it finds."""
+"""Keeps a large service's tools out of the prompt: the model searches them, and can call those it finds."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from wakeful.ports.data import Data
 
 MAX_LISTED = 40
 MAX_LISTED_SIZE = 60_000  # Characters of descriptions and schemas.
-FOUND = 6
+MAX_RESULTS = 6
 
 
 class Search(Data):
@@ -24,7 +24,7 @@ def is_large(tools: Sequence[Tool]) -> bool:
     if len(tools) > MAX_LISTED:
         return True
     size = sum(len(tool.description) + len(json.dumps(tool.parameters)) for tool in tools)
-    return len(tools) > FOUND and size > MAX_LISTED_SIZE
+    return len(tools) > MAX_RESULTS and size > MAX_LISTED_SIZE
 
 
 def search_tool(name: str, title: str, tools: Sequence[Tool]) -> Tool:
@@ -45,16 +45,16 @@ def _best(tools: Sequence[Tool], query: str) -> list[Tool]:
     """Rare words count most, a word of the name counts double, and a shorter name wins a tie."""
     wanted = _words(query)
     matches = [(wanted & _words(tool.name), wanted & _words(tool.description)) for tool in tools]
-    spread = Counter(word for named, described in matches for word in named | described)
+    frequency = Counter(word for named, described in matches for word in named | described)
     scores = [
         sum(
-            math.log(1 + len(tools) / spread[word]) * (1 + (word in named))
+            math.log(1 + len(tools) / frequency[word]) * (1 + (word in named))
             for word in sorted(named | described)
         )
         for named, described in matches
     ]
     ranked = sorted(zip(scores, tools, strict=True), key=lambda pair: (-pair[0], len(pair[1].name)))
-    return [tool for score, tool in ranked[:FOUND] if score]
+    return [tool for score, tool in ranked[:MAX_RESULTS] if score]
 
 
 def _words(text: str) -> set[str]:

@@ -27,8 +27,8 @@ class Fetch(Data):
 
     @field_validator("url")
     @classmethod
-    def _one_spelling(cls, url: str) -> str:
-        """Deny rules and approvals then see the address that is really requested."""
+    def _normalize(cls, url: str) -> str:
+        """Normalized first, so that deny rules and approvals see the address that is really requested."""
         has_scheme = re.match(r"[a-z][a-z0-9+.-]*:(?!\d)", url.strip(), re.IGNORECASE)
         return parse(url if has_scheme else f"https://{url.strip()}").url
 
@@ -45,10 +45,12 @@ def fetch_tool(net: Net) -> Tool:
             permit=lambda url: call.in_scope("domains", host_of(url)),
         )
         if not response.ok:
-            said = ""
+            excerpt = ""
             with suppress(Invalid):
-                said = next(iter(_texts(response, call.stopped)), "")[:1000]
-            return Result(f"{host_of(response.url)} answered {response.status}.\n{said}".strip(), failed=True)
+                excerpt = next(iter(_texts(response, call.stopped)), "")[:1000]
+            return Result(
+                f"{host_of(response.url)} answered {response.status}.\n{excerpt}".strip(), failed=True
+            )
         text = _page(_texts(response, call.stopped), arguments.page)
         return Result(text if response.url == arguments.url else f"[Redirected to {response.url}]\n\n{text}")
 
@@ -91,7 +93,7 @@ def _pdf_pages(body: bytes, stopped: Event) -> Iterator[str]:
             if text := page.extract_text().strip():
                 found = True
                 yield f"[Sheet {number} of {len(pages)}]\n{text.encode(errors='replace').decode()}\n\n"
-    except Exception:  # pypdf meets a damaged file with errors of every kind.
+    except Exception:  # pypdf raises many kinds of exception for a damaged file.
         raise Invalid("This PDF is damaged or needs a password, so it cannot be read.") from None
     if not found:
         raise Invalid("This PDF holds no text. It may be a scan.")

@@ -1,4 +1,4 @@
-"""The part of a page that a person came to read, as Markdown."""
+"""A page's main content as Markdown, without menus, footers or hidden elements."""
 
 import re
 from collections import Counter
@@ -8,38 +8,38 @@ from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-_UNSEEN = (
+_HIDDEN = (
     "script, style, template, svg, canvas, iframe, object, dialog:not([open]), "
     '[hidden]:not([hidden="until-found"]), [aria-hidden="true"], [style*="display:none" i], '
     '[style*="display: none" i], [style*="visibility:hidden" i], [style*="visibility: hidden" i]'
 )
 # Inside an article, a header holds the title and an aside is a note. Outside, both belong to the site.
-_FURNITURE = (
+_BOILERPLATE = (
     "noscript, nav, [role=navigation], [role=banner], [role=contentinfo], [role=search], "
     ":is(header, footer, aside):not(:is(main, article, section, [role=main]) *), "
     "#onetrust-consent-sdk, #CybotCookiebotDialog, #cookie-banner, .cookie-banner, .cookie-consent"
 )
 # Parsing slows with the square of the nesting, and conversion takes seconds for each megabyte.
-_MOST_TAGS = 60_000
-_DEEPEST = 4000
+_MAX_TAGS = 60_000
+_MAX_DEPTH = 4000
 _TAG = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9-]*)")
 _NEED_NO_END = {"br", "dd", "dt", "hr", "img", "input", "li", "option", "p", "path", "td", "th", "tr", "wbr"}
-_LONGEST_NUMBERED_LIST = 300  # markdownify counts from the top for each item.
+_MAX_NUMBERED_ITEMS = 300  # markdownify's time grows with the square of a numbered list's length.
 
 
 def main_content(html: str, url: str) -> str:
-    end = _affordable(html)
+    end = _convertible_length(html)
     tree = LexborHTMLParser(html[:end])
     title = " ".join(node.text().split()) if (node := tree.css_first("head > title")) else ""
     if base := tree.css_first("base[href]"):
         url = _absolute(url, base.attributes["href"]) or url
     text = ""
     if tree.body:
-        _remove(tree.body, _UNSEEN)
+        _remove(tree.body, _HIDDEN)
         root = _main(tree.body)
         _resolve_links(root, url)
         whole = root.html or ""
-        _remove(root, _FURNITURE)
+        _remove(root, _BOILERPLATE)
         # Some pages are nothing but navigation, and then that is their content.
         text = _markdown(root.html or "") or _markdown(whole)
     if end < len(html):
@@ -47,7 +47,7 @@ def main_content(html: str, url: str) -> str:
     return f"Title: {title}\n\n{text}".strip() if title and text else text
 
 
-def _affordable(html: str) -> int:
+def _convertible_length(html: str) -> int:
     """How many characters of the page can be converted in a few seconds."""
     unclosed: Counter[str] = Counter()
     depth = 0
@@ -57,7 +57,7 @@ def _affordable(html: str) -> int:
             change = -1 if closes else 1
             unclosed[name] += change
             depth += change
-        if count == _MOST_TAGS or depth > _DEEPEST:
+        if count == _MAX_TAGS or depth > _MAX_DEPTH:
             return tag.start()
     return len(html)
 
@@ -107,9 +107,9 @@ def _markdown(html: str) -> str:
     try:
         soup = BeautifulSoup(html, "html.parser")
         for numbered in soup.find_all("ol"):
-            if len(numbered.find_all("li", recursive=False)) > _LONGEST_NUMBERED_LIST:
+            if len(numbered.find_all("li", recursive=False)) > _MAX_NUMBERED_ITEMS:
                 numbered.name = "ul"
         text = converter.convert_soup(soup)
-    except (RecursionError, ValueError):  # Nested too deep, or a number in the markup that is none.
+    except (RecursionError, ValueError):  # Nested too deep, or a numeric attribute is malformed.
         text = LexborHTMLParser(html).text(separator="\n", strip=True)
     return re.sub(r"\n\s*\n", "\n\n", text).strip()

@@ -21,13 +21,13 @@ from wakeful.net import Blocked, host_of
 from wakeful.ports.data import Data
 from wakeful.ports.model import ModelError
 
-MOST_HITS = 8
-_SEARCHER = (
+MAX_HITS = 8
+_INSTRUCTIONS = (
     "Search the web for the query. List the most relevant pages, each with its citation and what it says "
     "about the query in one or two sentences. Add nothing of your own."
 )
-# The first that is set chooses the provider.
-_CHOSEN_BY = {"brave": "BRAVE_API_KEY", "tavily": "TAVILY_API_KEY", "searxng": "SEARXNG_BASE_URL"}
+# The first provider whose variable is set is used.
+_VARIABLES = {"brave": "BRAVE_API_KEY", "tavily": "TAVILY_API_KEY", "searxng": "SEARXNG_BASE_URL"}
 _USD_PER_SEARCH = {"openai": 0.01, "brave": 0.005, "tavily": 0.008, "searxng": 0.0}
 
 
@@ -61,7 +61,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResults:
     hits: list[Hit]
     summary: str = ""
     searches: int = 1
@@ -69,7 +69,7 @@ class Found:
 
 
 def search_tool(settings: WebSettings, environ: Mapping[str, str]) -> Tool:
-    configured = next((name for name, variable in _CHOSEN_BY.items() if environ.get(variable)), "openai")
+    configured = next((name for name, variable in _VARIABLES.items() if environ.get(variable)), "openai")
     provider = settings.search_provider or configured
     fee = _USD_PER_SEARCH[provider] if settings.search_usd is None else settings.search_usd
 
@@ -77,15 +77,15 @@ def search_tool(settings: WebSettings, environ: Mapping[str, str]) -> Tool:
         domains = scopes_of(call.inheritance(), f"{WEB}#web_search").get("domains")
         if domains == []:
             raise Invalid("This run's scopes allow no domain, so there is nothing to search.")
-        if provider == "searxng" and not environ.get(_CHOSEN_BY[provider]):
-            raise Invalid(f"web_search needs an address. The operator must set {_CHOSEN_BY[provider]}.")
+        if provider == "searxng" and not environ.get(_VARIABLES[provider]):
+            raise Invalid(f"web_search needs an address. The operator must set {_VARIABLES[provider]}.")
         model = settings.search_model.removeprefix("openai:")
         query = Query(arguments.query, domains or [], model, min(120, call.seconds_left))
         try:
             found = _PROVIDERS[provider](open_account(provider, environ, "web_search"), query)
         except (AttributeError, KeyError, TypeError):
             raise ModelError(f"{provider} answered the search in a form that it does not document.") from None
-        return Result(_shown(found, call), usd=found.searches * fee + found.usd_for_tokens)
+        return Result(_format(found, call), usd=found.searches * fee + found.usd_for_tokens)
 
     return typed_tool(
         "web_search",
@@ -99,8 +99,8 @@ def search_tool(settings: WebSettings, environ: Mapping[str, str]) -> Tool:
     )
 
 
-def _shown(found: Found, call: Call) -> str:
-    """A provider's own filter is a wish. The scope is held here."""
+def _format(found: SearchResults, call: Call) -> str:
+    """Drops results outside the run's scope, since a provider may ignore the filter that it was sent."""
 
     def allowed(hit: Hit) -> bool:
         try:
@@ -113,7 +113,7 @@ def _shown(found: Found, call: Call) -> str:
         hits.setdefault(hit.url, hit)
     entries = [
         "\n".join(filter(None, (f"{number}. {hit.title or hit.url}", hit.url, hit.snippet)))
-        for number, hit in enumerate(list(hits.values())[:MOST_HITS], 1)
+        for number, hit in enumerate(list(hits.values())[:MAX_HITS], 1)
     ]
     if entries and found.summary and all(map(allowed, found.hits)):
         entries.insert(0, found.summary)
@@ -127,30 +127,30 @@ def _hits(results: list[dict[str, Any]], snippet: str) -> list[Hit]:
     return [Hit(r["url"], plain(r.get("title")), plain(r.get(snippet))) for r in results if r.get("url")]
 
 
-def _brave(account: Account, query: Query) -> Found:
-    path = "/res/v1/web/search?" + urlencode({"q": query.with_sites, "count": MOST_HITS})
+def _brave(account: Account, query: Query) -> SearchResults:
+    path = "/res/v1/web/search?" + urlencode({"q": query.with_sites, "count": MAX_HITS})
     answer = account.send("GET", path, timeout=query.timeout).json()
-    return Found(_hits((answer.get("web") or {}).get("results", []), "description"))
+    return SearchResults(_hits((answer.get("web") or {}).get("results", []), "description"))
 
 
-def _tavily(account: Account, query: Query) -> Found:
-    body = {"query": query.text, "max_results": MOST_HITS, "include_domains": query.domains}
+def _tavily(account: Account, query: Query) -> SearchResults:
+    body = {"query": query.text, "max_results": MAX_HITS, "include_domains": query.domains}
     answer = account.send("POST", "/search", body, timeout=query.timeout).json()
-    return Found(_hits(answer["results"], "content"))
+    return SearchResults(_hits(answer["results"], "content"))
 
 
-def _searxng(account: Account, query: Query) -> Found:
+def _searxng(account: Account, query: Query) -> SearchResults:
     path = "/search?" + urlencode({"q": query.with_sites, "format": "json"})
-    return Found(_hits(account.send("GET", path, timeout=query.timeout).json()["results"], "content"))
+    return SearchResults(_hits(account.send("GET", path, timeout=query.timeout).json()["results"], "content"))
 
 
-def _openai(account: Account, query: Query) -> Found:
+def _openai(account: Account, query: Query) -> SearchResults:
     tool: dict[str, Any] = {"type": "web_search"}
     if query.domains:
         tool["filters"] = {"allowed_domains": query.domains}
     body = {
         "model": query.model,
-        "instructions": _SEARCHER,
+        "instructions": _INSTRUCTIONS,
         "input": query.text,
         "tools": [tool],
         "tool_choice": "required",
@@ -165,7 +165,7 @@ def _openai(account: Account, query: Query) -> Found:
     consulted = [source for item in searches for source in (item.get("action") or {}).get("sources") or ()]
     tokens, listed = responses.tokens(answer.get("usage")), prices.listing("openai", query.model)
     price = listed.price(tokens.input) if tokens and listed else None
-    return Found(
+    return SearchResults(
         _hits(cited + consulted, "snippet"),
         "\n".join(part.get("text", "") for part in parts).strip(),
         len(searches),
@@ -173,7 +173,7 @@ def _openai(account: Account, query: Query) -> Found:
     )
 
 
-_PROVIDERS: dict[str, Callable[[Account, Query], Found]] = {
+_PROVIDERS: dict[str, Callable[[Account, Query], SearchResults]] = {
     "openai": _openai,
     "brave": _brave,
     "tavily": _tavily,

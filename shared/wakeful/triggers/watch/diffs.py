@@ -8,15 +8,15 @@ from itertools import islice, takewhile
 
 CONTEXT = 2
 LONG_LINE = 400
-MAX_ALIGNED = 3000  # Lines. Aligning takes the square of their number.
+MAX_ALIGNED = 3000  # Lines. The time to align them grows with the square of their number.
 _SENTENCE = re.compile(r"\S.{0,300}?(?:[.!?](?=\s)|[。！？]|\Z)|\S.{0,299}(?=\s)|\S.{0,299}")
 
 
 def difference(old: str, new: str) -> str:
-    """Lines that went begin with `-`, lines that came with `+`, and their neighbours with a space."""
+    """Removed lines begin with `-`, added lines with `+`, and context lines with a space."""
     before, after = _lines(old), _lines(new)
-    head = _shared(before, after)
-    tail = _shared(before[head:][::-1], after[head:][::-1])
+    head = _common_prefix(before, after)
+    tail = _common_prefix(before[head:][::-1], after[head:][::-1])
     start, spare = max(head - CONTEXT, 0), max(tail - CONTEXT, 0)
     before, after = before[start : len(before) - spare], after[start : len(after) - spare]
     compare = _aligned if max(len(before), len(after)) <= MAX_ALIGNED else _unaligned
@@ -24,12 +24,12 @@ def difference(old: str, new: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    """A long line is taken by sentences, so that one changed word is not buried in it."""
+    """A long line is split into sentences, so that one changed word is not buried in it."""
     lines = text.splitlines()
     return [part for line in lines for part in (_SENTENCE.findall(line) if len(line) > LONG_LINE else [line])]
 
 
-def _shared(one: Sequence[str], other: Sequence[str]) -> int:
+def _common_prefix(one: Sequence[str], other: Sequence[str]) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
 
 

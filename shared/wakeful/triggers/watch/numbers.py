@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 REACH = 64  # How far a number may extend to either side of a capture's first digit.
-_SAME = str.maketrans("٫٬，．’‘ʼ´−–", ".,,.''''--")
+_TO_ASCII = str.maketrans("٫٬，．’‘ʼ´−–", ".,,.''''--")
 _NUMBER = re.compile(
     r"""
     (?P<indian> [1-9]\d? (?:,\d\d)+ ,\d{3} (?:\.\d+)? ) (?!\d)
@@ -17,7 +17,7 @@ _NUMBER = re.compile(
 )
 _JSON_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _MINUS = re.compile(r"(?<![\w%-])-[$€£¥₹]?\Z")
-# Beside these, "1.299" is a price in the thousands.
+# Next to these currencies, the dot in "1.299" separates thousands.
 _DOT_GROUPED = (
     r"(?:€|R\$|₺|₫|(?<![a-z])(?:eur|euros?|kr|dkk|isk|zł|kč|ft|lei|tl|rp|idr|vnd|đ|clp|cop|ars)(?![a-z]))"
 )
@@ -36,25 +36,25 @@ def number_at(text: str, start: int, end: int, language: str = "", is_json: bool
     if digit is None:
         return None
     offset = max(digit.start() - REACH, 0)
-    near, at = "".join(map(_plain, text[offset : digit.start() + REACH])), digit.start() - offset
+    near, at = "".join(map(_normalize, text[offset : digit.start() + REACH])), digit.start() - offset
     if is_json and _is_outside_strings(text, digit.start()):
         number = next(float(found[0]) for found in _JSON_NUMBER.finditer(near) if found.end() > at)
     else:
-        number = _written(near, at, end - offset, language.lower().replace("_", "-"))
+        number = _parse_localized(near, at, end - offset, language.lower().replace("_", "-"))
     return number if math.isfinite(number) else None
 
 
-def _written(near: str, at: int, end: int, language: str) -> float:
+def _parse_localized(near: str, at: int, end: int, language: str) -> float:
     found = next(found for found in _NUMBER.finditer(near) if found.end() > at)
     before, after = near[: found.start()], near[found.end() :]
     if found["mark"] == " ":
         first = found[0].partition(" ")[0]
-        # In "$19 100 sold" and "PS5 499 €", the space parts two numbers.
+        # In "$19 100 sold" and "PS5 499 €", the space separates two numbers.
         if before.endswith(("$", "£")) and end <= found.start() + len(first):
-            return _written(before + first, at, end, language)
+            return _parse_localized(before + first, at, end, language)
         if before[-1:].isascii() and before[-1:].isalpha() and at > found.start() + len(first):
             skipped = found.start() + len(first)
-            return _written(near[skipped:], at - skipped, end - skipped, language)
+            return _parse_localized(near[skipped:], at - skipped, end - skipped, language)
     if found["indian"]:
         digits = found[0].replace(",", "")
     elif found["plain"] or _is_fraction(found, before, after, language):
@@ -65,7 +65,7 @@ def _written(near: str, at: int, end: int, language: str) -> float:
 
 
 def _is_fraction(found: re.Match[str], before: str, after: str, language: str) -> bool:
-    """Only one mark before three digits is in doubt, as in 4.125 and 4,125."""
+    """Whether the mark is a decimal point. Only one mark before three digits is ambiguous, as in 4.125."""
     mark = found["mark"]
     if found["fraction"] or mark not in ".," or found["whole"].count(mark) > 1:
         return False
@@ -75,10 +75,10 @@ def _is_fraction(found: re.Match[str], before: str, after: str, language: str) -
     return not (writes_commas or _DOT_GROUPED_BEFORE.search(before) or _DOT_GROUPED_AFTER.match(after))
 
 
-def _plain(character: str) -> str:
+def _normalize(character: str) -> str:
     if character.isdecimal():
         return str(unicodedata.decimal(character))
-    return " " if unicodedata.category(character) == "Zs" else character.translate(_SAME)
+    return " " if unicodedata.category(character) == "Zs" else character.translate(_TO_ASCII)
 
 
 def _is_outside_strings(document: str, at: int) -> bool:

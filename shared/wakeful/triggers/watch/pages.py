@@ -1,4 +1,4 @@
-"""Fetching a watched page, and taking from it what is compared."""
+"""Fetches a watched page, and extracts the text or number that polls compare."""
 
 import hashlib
 import json
@@ -36,7 +36,7 @@ class Page:
 def read_page(
     net: Net, watch: Watch, validators: Mapping[str, str], permit: Callable[[str], bool] | None
 ) -> tuple[Reading, dict[str, str]] | None:
-    """The reading and its validators, or None if the site says that `validators` still hold."""
+    """The reading, and the headers for the next conditional request. None if the site answers 304."""
     response = net.request(
         "GET",
         watch.url,
@@ -70,7 +70,7 @@ def _page(response: Response) -> Page:
 
 
 def _as_json(source: str) -> str | None:
-    """One value a line and the keys in order, so that a diff is short and a mere reordering is no change."""
+    """One value per line and sorted keys, so that a diff is short and reordered keys are no change."""
     try:
         if source.lstrip()[:1] in ("{", "["):
             text = json.dumps(json.loads(source), indent=1, sort_keys=True, ensure_ascii=False)
@@ -86,9 +86,9 @@ def _reading(page: Page, watch: Watch) -> Reading:
             raise Invalid(f"The page shows no text. {NO_JAVASCRIPT}")
         return Reading(text=page.text)
     for text in page.searched:
-        # A person types a space where the page has the edge of a cell or a block. No position moves by this.
+        # People type a space where the text has a tab or a line break. Replacing these keeps all offsets.
         if found := _search(watch.pattern, text) or _search(watch.pattern, re.sub("[\t\n]", " ", text)):
-            # Of several alternatives, each with a group, only one takes part.
+            # In a pattern such as `(a)|(b)`, use the group that matched.
             group = next((n for n in range(1, len(found.groups()) + 1) if found.start(n) >= 0), 0)
             match = tidy(found[group])
             number = number_at(text, found.start(group), found.end(group), page.language, page.is_json)

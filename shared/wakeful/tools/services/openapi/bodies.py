@@ -21,7 +21,7 @@ Part = tuple[str | None, bytes, str | None]  # A file name, the content, and its
 @dataclass(frozen=True)
 class Body:
     media_type: str
-    schema: Any  # Of the `body` argument.
+    schema: Any  # The schema of the tool's `body` argument.
     required: bool
     encodings: dict[str, dict[str, Any]] = field(default_factory=dict)
     files: tuple[str, ...] = ()  # The fields of a multipart form that name files.
@@ -41,7 +41,7 @@ class Body:
             request = httpx2.Request("POST", "/", files=list(self._parts(value, read)))
             return request.headers.get("content-type", MULTIPART), request.read()
         content = value.encode(errors="replace") if _is_text(self.media_type) else read(value)
-        return _guess(value) if "*" in self.media_type else self.media_type, content
+        return _media_type_of(value) if "*" in self.media_type else self.media_type, content
 
     def _style(self, name: str, value: Any) -> Style:
         encoding = self.encodings.get(name, {})
@@ -53,7 +53,7 @@ class Body:
         for name, item in _fields(value):
             if name in self.files:
                 for path in item if isinstance(item, list) else [item]:
-                    yield name, (posixpath.basename(path), read(path), _guess(path))
+                    yield name, (posixpath.basename(path), read(path), _media_type_of(path))
                 continue
             style = self._style(name, item)
             for key, text in style.pairs(item):
@@ -102,5 +102,5 @@ def _fields(value: Any) -> list[tuple[str, Any]]:
     return [(name, item) for name, item in (value or {}).items() if item is not None]
 
 
-def _guess(path: str) -> str:
+def _media_type_of(path: str) -> str:
     return mimetypes.guess_type(path)[0] or "application/octet-stream"

@@ -1,4 +1,4 @@
-"""OpenAPI's parameter styles: how a value is spelled in a path, a query, a header, a cookie or a form."""
+"""OpenAPI's parameter styles: how a value is serialized in a path, a query, a header, a cookie or a form."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -12,14 +12,14 @@ _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 
 @dataclass(frozen=True)
 class Style:
-    name: str  # The parameter's.
+    name: str
     style: str
     explode: bool
     as_json: bool = False
 
     @classmethod
-    def of(cls, name: str, described: dict[str, Any], usual: str) -> "Style":
-        style = str(described.get("style") or usual)
+    def of(cls, name: str, described: dict[str, Any], default: str) -> "Style":
+        style = str(described.get("style") or default)
         return cls(name, style, bool(described.get("explode", style == "form")), "content" in described)
 
     def joined(self, value: Any, encode: Encode = str) -> str:

@@ -1,4 +1,4 @@
-"""The operations of an OpenAPI document as tools."""
+"""Reads each operation into a function with a schema, and turns a call of that function into a request."""
 
 import re
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ from wakeful.tools.services.openapi.styles import Style, escape
 from wakeful.tools.services.schema import Schemas
 
 MAX_DESCRIPTION = 1000
-_USUAL_STYLES = {"path": "simple", "query": "form", "header": "simple", "cookie": "form"}
-_NOT_THE_MODELS = {"accept", "content-type", "authorization", "host", "cookie", "content-length"}
+_DEFAULT_STYLES = {"path": "simple", "query": "form", "header": "simple", "cookie": "form"}
+_RESERVED_HEADERS = {"accept", "content-type", "authorization", "host", "cookie", "content-length"}
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 
 
@@ -32,7 +32,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Function:
-    """An operation, read. It depends only on the release."""
+    """A parsed operation. It depends only on the release, so it can be cached."""
 
     id: str
     description: str
@@ -49,7 +49,7 @@ def read_functions(document: dict[str, Any], service: Service) -> tuple[Function
 
 
 def openapi_tool(function: Function, access: Access) -> Tool:
-    """It is named by the operation's id, for the caller to make legal."""
+    """The tool's name is the operation's id. The caller turns that into a valid function name."""
 
     def validate(arguments: Arguments) -> Arguments:
         needed = function.schema.get("required", ())
@@ -77,8 +77,8 @@ def _read(document: dict[str, Any], schemas: Schemas, operation: Operation, auth
     body = None if operation.method in ("get", "head") else body_of(document, described.get("requestBody"))
     parameters, properties, required = [], dict[str, Any](), []
     for (place, name), about in _parameters(document, path, item, described):
-        carrier = {"header": (auth.header or "").lower(), "query": auth.query}.get(place)
-        if carrier == (name.lower() if place == "header" else name):
+        auth_parameter = {"header": (auth.header or "").lower(), "query": auth.query}.get(place)
+        if auth_parameter == (name.lower() if place == "header" else name):
             continue
         argument = re.sub(r"[^A-Za-z0-9_.-]+", "_", name)[:50].strip("_") or place
         while argument in properties or (body and argument == "body"):
@@ -86,7 +86,7 @@ def _read(document: dict[str, Any], schemas: Schemas, operation: Operation, auth
         media = next(iter(resolve(document, about.get("content")).values()), about)
         described_as = {"description": about["description"]} if about.get("description") else {}
         properties[argument] = resolve(document, resolve(document, media).get("schema")) | described_as
-        parameters.append(Parameter(argument, place, Style.of(name, about, _USUAL_STYLES[place])))
+        parameters.append(Parameter(argument, place, Style.of(name, about, _DEFAULT_STYLES[place])))
         if place == "path" or about.get("required") is True:
             required.append(argument)
     if body:
@@ -103,7 +103,7 @@ def _read(document: dict[str, Any], schemas: Schemas, operation: Operation, auth
 def _parameters(
     document: dict[str, Any], path: str, *holders: dict[str, Any]
 ) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
-    """The path's own come first, declared or not. An operation's replace those of its path."""
+    """Path variables come first, even undeclared ones. An operation's parameters override its path item's."""
     variables = _VARIABLE.findall(path)
     found: dict[tuple[str, str], dict[str, Any]] = {("path", name): {} for name in variables}
     for holder in holders:
@@ -112,14 +112,14 @@ def _parameters(
             found[str(about.get("in")), str(about.get("name"))] = about
     for (place, name), about in found.items():
         unused = (place == "path" and name not in variables) or (
-            place == "header" and name.lower() in _NOT_THE_MODELS
+            place == "header" and name.lower() in _RESERVED_HEADERS
         )
-        if place in _USUAL_STYLES and not unused:
+        if place in _DEFAULT_STYLES and not unused:
             yield (place, name), about
 
 
 def _path(function: Function, arguments: Arguments) -> str:
-    """With any query that the document wrote into it."""
+    """The path with its variables filled in. Some documents put a fixed query in the path, which stays."""
     values = {
         p.style.name: p.style.joined(arguments[p.argument], segment)
         for p in function.parameters
@@ -142,7 +142,7 @@ def _call(function: Function, access: Access, arguments: Arguments, call: Call) 
         elif parameter.place == "cookie":
             cookies += map("=".join, style.pairs(value, escape))
         elif parameter.place == "query":
-            # The keys of an object are the model's, and must not stand in for the credential.
+            # The model chooses an object's keys, and none may replace the credential's parameter.
             query += [f"{k}={v}" for k, v in style.pairs(value, escape) if k != access.provider.auth.query]
     if cookies:
         headers["cookie"] = "; ".join(cookies)
@@ -152,6 +152,6 @@ def _call(function: Function, access: Access, arguments: Arguments, call: Call) 
     api = Api(access, call, writes=function.method not in READING)
     response = api.send(function.method, path, "&".join(query), headers, content)
     text = dump(api.read(response) if response.body else {"status": response.status})
-    # Some APIs say only in a header where the next page or the new thing is.
+    # Some APIs say only in a header where the next page or the created resource is.
     more = [f"{name}: {response.headers[name]}" for name in ("Link", "Location") if name in response.headers]
     return api.scrub("\n".join([text, *more]))

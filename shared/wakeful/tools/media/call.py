@@ -1,4 +1,4 @@
-"""What every kind of media call does alike: pay, and save what was paid for."""
+"""The steps that all media tools share: choose a path, send the paid request, and save the result."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,33 +18,33 @@ from wakeful.ports.data import Data
 from wakeful.tools.media.catalogue import MediaModel
 
 
-class Saved(Data):
+class OutputArguments(Data):
     path: str | None = Field(None, description="Where to save it. By default a new file in /workspace/media.")
 
 
 @dataclass
-class Job:
+class MediaCall:
     model: MediaModel
     account: Account
     net: Net
     call: Call
-    usd: float = 0.0  # What has been spent. It is counted however the call ends.
+    usd: float = 0.0  # Spent so far. It counts against the budget even if the call fails.
 
-    def destination(self, path: str | None, about: str, *endings: str) -> str:
-        """Checked before anything is paid for. The ending keeps a media tool from replacing other files."""
+    def destination(self, path: str | None, about: str, *extensions: str) -> str:
+        """Checks the path before paying. Requiring an extension stops the tool from replacing other files."""
         if not path:
             words = "-".join(re.findall(r"[a-z0-9]+", about.lower())[:6])[:60] or self.model.kind
-            path = f"media/{words}-{sha256(self.call.id.encode()).hexdigest()[:6]}{endings[0]}"
-        if not path.lower().endswith(endings):
-            raise Invalid(f"path must end in {' or '.join(endings)}.")
-        self.call.files.write(path, b"")
+            path = f"media/{words}-{sha256(self.call.id.encode()).hexdigest()[:6]}{extensions[0]}"
+        if not path.lower().endswith(extensions):
+            raise Invalid(f"path must end in {' or '.join(extensions)}.")
+        self.call.files.write(path, b"")  # Raises if the path is not writable.
         self.call.files.drop_changes()
         return absolute(path)
 
     def buy(
         self, path: str, body: Mapping[str, Any], *, units: float | None, uploads: Sequence[Upload] = ()
     ) -> Response:
-        """`units` is what `model.usd` is multiplied by, or None for one whose real cost is not known yet."""
+        """The price is `model.usd` times `units`. With None, the cost is known only from the response."""
         price = self.model.usd * (1 if units is None else units)
         left = limits(self.call.inheritance()).usd_per_run
         if units is not None and 0 < left < price:
@@ -58,8 +58,8 @@ class Job:
         self.usd = price
         return response
 
-    def settle(self, usage: Mapping[str, Any] | None) -> None:
-        """Replaces the estimate with what the provider says that it counted."""
+    def apply_usage(self, usage: Mapping[str, Any] | None) -> None:
+        """Replaces the estimated cost with the cost of the usage that the provider reports."""
         if usage and "seconds" in usage:
             self.usd = self.model.usd * usage["seconds"]
         elif usage and (rates := self.model.usd_per_million_tokens):

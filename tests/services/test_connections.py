@@ -17,7 +17,7 @@ from wakeful.registry.people.accounts import invite
 from wakeful.runs.connections import built_in, keyring_of
 from wakeful.runs.tools import granted
 from wakeful.store.connections import Connection, delete_connections, export_connections, missing_connections
-from wakeful.tools.services.connections.credentials import LEASE, OwnAccount
+from wakeful.tools.services.connections.credentials import LEASE, ConnectedAccount
 
 READ = {
     GitHub: "github_list_repos",
@@ -62,7 +62,7 @@ def test_concurrent_runs_spend_a_rotating_refresh_token_once(tmp_path, site):
     together = threading.Barrier(8)
 
     def run(_):
-        credential = OwnAccount(keyring, world.platform.net, provider, world.user.id, "github.read")
+        credential = ConnectedAccount(keyring, world.platform.net, provider, world.user.id, "github.read")
         rejected = credential.secret()
         together.wait()
         assert credential.renew()

@@ -1,7 +1,7 @@
-"""The requests of one call. Here the credential goes in, and is kept from coming back out.
+"""Sends the requests of one tool call: adds the credential, and scrubs it from the responses.
 
-Only a request that may have taken effect raises Unavailable from a call that writes, since the engine
-reads that as an unknown outcome.
+The engine reads Unavailable from a tool that writes as an unknown outcome. So such a tool raises it only for
+a request that may have taken effect, and raises Refused for any other failure to get an answer.
 """
 
 import json
@@ -29,17 +29,17 @@ from wakeful.remedies import Remedy
 from wakeful.tools.services.provider import Provider, parsed
 from wakeful.tools.services.scrubbing import Scrubber
 
-READING = ("GET", "HEAD", "OPTIONS")
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 TIMEOUT = 60
 RETRIES = 2
-LONGEST_WAIT = 10
-MAX_COMPLAINT = 1500
+MAX_RETRY_WAIT = 10
+MAX_ERROR_CHARACTERS = 1500
 
 
 class Credential:
     """A fixed secret, or none."""
 
-    remedy: Remedy | None = None  # For when the service rejects it.
+    remedy: Remedy | None = None  # What to do if the service rejects the secret.
 
     def __init__(self, secret: str | None = None) -> None:
         self._secret = secret
@@ -49,7 +49,7 @@ class Credential:
         return self._secret
 
     def renew(self) -> bool:
-        """The service has rejected the secret. True if there is now another."""
+        """Called after the service rejected the secret. True if a new secret replaced it."""
         return False
 
     def scrubber(self) -> Scrubber:
@@ -58,7 +58,7 @@ class Credential:
 
 @dataclass(frozen=True)
 class Access:
-    """A provider, as one grant of one person reaches it."""
+    """What is needed to call a provider for one user under one grant."""
 
     net: Net
     clock: Clock
@@ -77,13 +77,13 @@ class Api:
         return self._call
 
     def allows(self, *names: str) -> bool:
-        """Whether the scopes allow a thing under any of its names."""
+        """Whether the run's scopes allow any of `names`, which are aliases of one repo, channel or label."""
         kind = self.provider.scope_kind
         return not (self._call and kind) or any(self.call.in_scope(kind or "", name) for name in names)
 
     @property
     def scoped(self) -> bool:
-        return not self.allows("")  # No scope allows what has no name.
+        return not self.allows("")  # An empty name is allowed only where there is no scope.
 
     def scrub(self, text: str) -> str:
         return self._credential.scrubber().text(text)
@@ -92,7 +92,7 @@ class Api:
         return self.json("GET", path, None, **query)
 
     def json(self, method: str, path: str, body: Any, /, **query: Any) -> Any:
-        """Whatever is None, in the query or at the top of the body, is left out."""
+        """Query parameters and top-level fields of the body that are None are left out."""
         if body is None:
             return self.read(self.send(method, path, query_of(query)))
         content = json.dumps({key: value for key, value in body.items() if value is not None})
@@ -113,20 +113,20 @@ class Api:
         content: bytes | str | None = None,
     ) -> Response:
         """Raises for anything but success. `path` and `query` are already encoded."""
-        acts, renewed, retries = self._writes and method not in READING, False, 0
+        mutates, renewed, retries = self._writes and method not in SAFE_METHODS, False, 0
         while True:
-            response = self._exchange(method, path, query, headers or {}, content, acts)
+            response = self._exchange(method, path, query, headers or {}, content, mutates)
             status = self.provider.status(response)
-            if status < 300 or (acts and status == 303):
+            if status < 300 or (mutates and status == 303):
                 return response
             if status == 401 and not renewed and self._renew():
                 renewed = True  # A request that was not authenticated had no effect.
                 continue
             wait = self.provider.retry_after(response, self._clock.now())
             pause = 2.0**retries if wait is None else wait
-            passing = status in (429, 502, 503, 504) and pause <= min(LONGEST_WAIT, self._seconds / 2)
-            if acts or not passing or retries == RETRIES:
-                raise self._failure(response, status, wait, acts)
+            transient = status in (429, 502, 503, 504) and pause <= min(MAX_RETRY_WAIT, self._seconds / 2)
+            if mutates or not transient or retries == RETRIES:
+                raise self._failure(response, status, wait, mutates)
             self._clock.sleep(pause)
             retries += 1
 
@@ -141,33 +141,33 @@ class Api:
         query: str,
         headers: Mapping[str, str],
         content: bytes | str | None,
-        acts: bool,
+        mutates: bool,
     ) -> Response:
         provider = self.provider
         if self._call and self._call.stopped.is_set():
             raise Refused("The run has ended.")
         try:
-            signed_headers, signed_query = provider.signature(self._credential.secret())
+            auth_headers, auth_query = provider.signature(self._credential.secret())
         except Unavailable as error:
             raise Refused(str(error)) from None
-        query = "&".join(filter(None, [query, urlencode(signed_query)]))
+        query = "&".join(filter(None, [query, urlencode(auth_query)]))
         try:
             return self._net.request(
                 method,
                 provider.api_url + path + (f"?{query}" if query else ""),
-                headers={"accept": "application/json", **provider.headers, **headers, **signed_headers},
+                headers={"accept": "application/json", **provider.headers, **headers, **auth_headers},
                 content=content,
                 timeout=self._seconds,
-                # What has moved may have left the scope, and a write that is redirected turns into a read.
-                redirects=0 if acts or self.scoped else 3,
+                # A redirect may lead out of the scope, and it would turn a POST into a GET.
+                redirects=0 if mutates or self.scoped else 3,
                 permit=provider.owns,
             )
         except Unreachable as error:
-            if self._writes and not (acts and error.sent):
+            if self._writes and not (mutates and error.sent):
                 raise Refused(f"{error} Nothing was changed.") from None
             raise
         except TooLarge as error:
-            raise (Unavailable if acts else TooLarge)(str(error)) from None
+            raise (Unavailable if mutates else TooLarge)(str(error)) from None
 
     def _renew(self) -> bool:
         try:
@@ -175,27 +175,27 @@ class Api:
         except Unavailable as error:
             raise Refused(str(error)) from None
 
-    def _failure(self, response: Response, status: int, wait: float | None, acts: bool) -> WakefulError:
+    def _failure(self, response: Response, status: int, wait: float | None, mutates: bool) -> WakefulError:
         title, body = self.provider.title, self.read(response)
-        said = self.provider.complaint(body) or (body if isinstance(body, str) else dump(body))
-        said = clip(" ".join(said.split()), MAX_COMPLAINT).rstrip(".") or "no reason"
+        detail = self.provider.complaint(body) or (body if isinstance(body, str) else dump(body))
+        detail = clip(" ".join(detail.split()), MAX_ERROR_CHARACTERS).rstrip(".") or "no reason"
         if status == 401:
-            return Unaccepted(f"{title} does not accept the credential: {said}.", self._credential.remedy)
+            return Unaccepted(f"{title} does not accept the credential: {detail}.", self._credential.remedy)
         if status == 429:
             seconds = 60 if wait is None else math.ceil(wait)
             return TooFrequent(
-                f"{title} limits the rate of calls: {said}. Try again in {seconds} s.", seconds
+                f"{title} limits the rate of calls: {detail}. Try again in {seconds} s.", seconds
             )
         if status < 400:
             return Refused(f"{title} says that this has moved ({status}), and the redirect is not followed.")
         kind = {403: Forbidden, 404: NotFound, 409: Refused}.get(status, Invalid)
         if status >= 500:
-            kind = Unavailable if acts or not self._writes else Refused
-        return kind(f"{title} answered {status}: {said}.")
+            kind = Unavailable if mutates or not self._writes else Refused
+        return kind(f"{title} answered {status}: {detail}.")
 
 
 class Unaccepted(Invalid):
-    """The service does not know the credential."""
+    """The service rejected the credential."""
 
 
 def query_of(values: Mapping[str, Any]) -> str:
@@ -204,7 +204,7 @@ def query_of(values: Mapping[str, Any]) -> str:
 
 
 def segment(value: object) -> str:
-    """A model's value, as text that stays inside one segment of a path."""
+    """Encodes a value from the model as one segment of a URL path. Refuses `.` and `..`."""
     text = decoded = str(value)
     for _ in range(3):  # Some servers and proxies decode a path, even twice, before they resolve it.
         decoded = unquote(decoded)
@@ -217,5 +217,5 @@ def dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def clip(text: str | None, most: int) -> str:
-    return text[:most] + "… [cut]" if text and len(text) > most else text or ""
+def clip(text: str | None, limit: int) -> str:
+    return text[:limit] + "… [cut]" if text and len(text) > limit else text or ""

@@ -27,10 +27,10 @@ T = TypeVar("T")
 LIST_SECONDS, CALL_SECONDS = 20, 300
 MAX_PAGES = 50
 MAX_DESCRIPTION = 2000
-_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_NOT_CARRIED_OUT = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_NOT_EXECUTED = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
-# The package logs addresses and whole messages, and a message may echo a credential.
+# The mcp package logs addresses and whole messages, and a message may echo a credential.
 logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 
@@ -49,9 +49,9 @@ class RemoteServer:
     async def transport(self, secret: str | None, statuses: list[int]) -> AsyncIterator[Any]:
         provider = self.access.provider
         guarded = self.access.net.async_transport(permit=provider.owns)
-        signing = _Signing(guarded, *provider.signature(secret), statuses)
+        authenticated = _AuthTransport(guarded, *provider.signature(secret), statuses)
         async with (
-            httpx2.AsyncClient(transport=signing, trust_env=False, timeout=CALL_SECONDS) as http,
+            httpx2.AsyncClient(transport=authenticated, trust_env=False, timeout=CALL_SECONDS) as http,
             streamable_http_client(provider.api_url, http_client=http) as streams,
         ):
             yield streams
@@ -59,7 +59,7 @@ class RemoteServer:
 
 @dataclass(frozen=True)
 class ProcessServer:
-    """A program on this machine. Only its owner's configuration may name one, and never a package."""
+    """A program on this machine. Only the owner's configuration may name it. A published package may not."""
 
     title: str
     command: Sequence[str]
@@ -83,8 +83,8 @@ Server = RemoteServer | ProcessServer
 
 
 @dataclass
-class _Signing(httpx2.AsyncBaseTransport):
-    """Adds the credential below the client, which logs the addresses that it sees."""
+class _AuthTransport(httpx2.AsyncBaseTransport):
+    """Adds the credential in the transport, since the client logs URLs and a key may be in the query."""
 
     inner: httpx2.AsyncBaseTransport
     headers: dict[str, str] = field(repr=False)
@@ -108,7 +108,7 @@ class _Signing(httpx2.AsyncBaseTransport):
 
 
 def mcp_tools(server: Server) -> list[Tool]:
-    """Asks the server now. Each tool has the server's name for it, for the caller to make legal."""
+    """Lists the server's tools under the server's names. The caller turns those into valid function names."""
 
     async def list_all(client: Client) -> list[types.Tool]:
         found, cursor = list[types.Tool](), None
@@ -120,7 +120,7 @@ def mcp_tools(server: Server) -> list[Tool]:
         return found
 
     credential = server.credential()
-    listed = _ask(server, credential, list_all, LIST_SECONDS, acts=False)
+    listed = _request(server, credential, list_all, LIST_SECONDS, mutates=False)
     scrubber = credential.scrubber()
     described = (scrubber.value(each.model_dump(mode="json", by_alias=True)) for each in listed)
     return list({each["name"]: _tool(server, each) for each in described}.values())
@@ -144,14 +144,14 @@ def _tool(server: Server, described: dict[str, Any]) -> Tool:
     )
 
 
-def _call(server: Server, name: str, acts: bool, arguments: Arguments, call: Call) -> Result:
+def _call(server: Server, name: str, mutates: bool, arguments: Arguments, call: Call) -> Result:
     credential, seconds = server.credential(), min(call.seconds_left, CALL_SECONDS)
-    answer = _ask(server, credential, lambda client: client.call_tool(name, arguments), seconds, acts)
+    answer = _request(server, credential, lambda client: client.call_tool(name, arguments), seconds, mutates)
     texts, images = [], []
     for part in answer.content:
         if isinstance(part, types.TextContent):
             texts.append(part.text)
-        elif isinstance(part, types.ImageContent) and part.mime_type in _PICTURES:
+        elif isinstance(part, types.ImageContent) and part.mime_type in _IMAGE_TYPES:
             images.append(Image(media_type=part.mime_type, base64=part.data))
         elif isinstance(part, types.ResourceLink):
             texts.append(f"{part.name}: {part.uri}")
@@ -168,45 +168,45 @@ def _call(server: Server, name: str, acts: bool, arguments: Arguments, call: Cal
     )
 
 
-def _ask(
+def _request(
     server: Server,
     credential: Credential,
-    question: Callable[[Client], Awaitable[T]],
+    send: Callable[[Client], Awaitable[T]],
     seconds: float,
-    acts: bool,
+    mutates: bool,
     may_renew: bool = True,
 ) -> T:
-    secret, statuses, answers, asked = credential.secret(), list[int](), list[T](), False
+    secret, statuses, answers, sent = credential.secret(), list[int](), list[T](), False
 
-    async def talk() -> None:
-        nonlocal asked
+    async def session() -> None:
+        nonlocal sent
         with anyio.fail_after(seconds):
             async with Client(
                 server.transport(secret, statuses), validate_tool_results=False, cache=None
             ) as client:
-                asked = True
-                answers.append(await question(client))
+                sent = True
+                answers.append(await send(client))
 
     try:
-        anyio.run(talk)
+        anyio.run(session)
     except Exception as error:
-        if answers:  # Only the goodbye failed.
+        if answers:  # Only closing the session failed.
             return answers[0]
-        cause, status = _cause(error), statuses[-1] if statuses else 0
+        cause, status = _first_error(error), statuses[-1] if statuses else 0
         if status == 401 and may_renew and credential.renew():
-            return _ask(server, credential, question, seconds, acts, may_renew=False)
+            return _request(server, credential, send, seconds, mutates, may_renew=False)
         if status == 401:
             raise Unaccepted(f"{server.title} does not accept the credential.", credential.remedy) from None
-        refused = 400 <= status < 500 or (isinstance(cause, MCPError) and cause.code in _NOT_CARRIED_OUT)
+        refused = 400 <= status < 500 or (isinstance(cause, MCPError) and cause.code in _NOT_EXECUTED)
         reason = clip(credential.scrubber().text(_reason(cause, status)), 1000)
-        raise (Unavailable if acts and asked and not refused else Refused)(
+        raise (Unavailable if mutates and sent and not refused else Refused)(
             f"{server.title}: {reason}"
         ) from None
     return answers[0]
 
 
-def _cause(error: BaseException) -> BaseException:
-    return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _first_error(error: BaseException) -> BaseException:
+    return _first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _reason(error: BaseException, status: int) -> str:

@@ -61,7 +61,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class SearchResults:
+class Found:
     hits: list[Hit]
     summary: str = ""
     searches: int = 1
@@ -99,7 +99,7 @@ def search_tool(settings: WebSettings, environ: Mapping[str, str]) -> Tool:
     )
 
 
-def _format(found: SearchResults, call: Call) -> str:
+def _format(found: Found, call: Call) -> str:
     """Drops results outside the run's scope, since a provider may ignore the filter that it was sent."""
 
     def allowed(hit: Hit) -> bool:
@@ -127,24 +127,24 @@ def _hits(results: list[dict[str, Any]], snippet: str) -> list[Hit]:
     return [Hit(r["url"], plain(r.get("title")), plain(r.get(snippet))) for r in results if r.get("url")]
 
 
-def _brave(account: Account, query: Query) -> SearchResults:
+def _brave(account: Account, query: Query) -> Found:
     path = "/res/v1/web/search?" + urlencode({"q": query.with_sites, "count": MAX_HITS})
     answer = account.send("GET", path, timeout=query.timeout).json()
-    return SearchResults(_hits((answer.get("web") or {}).get("results", []), "description"))
+    return Found(_hits((answer.get("web") or {}).get("results", []), "description"))
 
 
-def _tavily(account: Account, query: Query) -> SearchResults:
+def _tavily(account: Account, query: Query) -> Found:
     body = {"query": query.text, "max_results": MAX_HITS, "include_domains": query.domains}
     answer = account.send("POST", "/search", body, timeout=query.timeout).json()
-    return SearchResults(_hits(answer["results"], "content"))
+    return Found(_hits(answer["results"], "content"))
 
 
-def _searxng(account: Account, query: Query) -> SearchResults:
+def _searxng(account: Account, query: Query) -> Found:
     path = "/search?" + urlencode({"q": query.with_sites, "format": "json"})
-    return SearchResults(_hits(account.send("GET", path, timeout=query.timeout).json()["results"], "content"))
+    return Found(_hits(account.send("GET", path, timeout=query.timeout).json()["results"], "content"))
 
 
-def _openai(account: Account, query: Query) -> SearchResults:
+def _openai(account: Account, query: Query) -> Found:
     tool: dict[str, Any] = {"type": "web_search"}
     if query.domains:
         tool["filters"] = {"allowed_domains": query.domains}
@@ -165,7 +165,7 @@ def _openai(account: Account, query: Query) -> SearchResults:
     consulted = [source for item in searches for source in (item.get("action") or {}).get("sources") or ()]
     tokens, listed = responses.tokens(answer.get("usage")), prices.listing("openai", query.model)
     price = listed.price(tokens.input) if tokens and listed else None
-    return SearchResults(
+    return Found(
         _hits(cited + consulted, "snippet"),
         "\n".join(part.get("text", "") for part in parts).strip(),
         len(searches),
@@ -173,7 +173,7 @@ def _openai(account: Account, query: Query) -> SearchResults:
     )
 
 
-_PROVIDERS: dict[str, Callable[[Account, Query], SearchResults]] = {
+_PROVIDERS: dict[str, Callable[[Account, Query], Found]] = {
     "openai": _openai,
     "brave": _brave,
     "tavily": _tavily,

@@ -15,7 +15,7 @@ from wakeful.store.connections import Authorization, Connection
 from wakeful.store.store import Store
 from wakeful.tools.services.api import Access, Api, Credential, Unaccepted
 from wakeful.tools.services.connections.keyring import Keyring, clean_secret
-from wakeful.tools.services.connections.oauth import ask_for_tokens
+from wakeful.tools.services.connections.oauth import request_tokens
 from wakeful.tools.services.provider import Client, Provider, Tokens
 
 CALLBACK = "/oauth/{connector}/callback"
@@ -39,10 +39,10 @@ class ConnectionStatus(Data):
 
 
 def callback_path(name: str) -> str:
-    """Each connector has its own, and none lies under another, which some providers would also accept.
+    """Each connector has its own callback path. None is a prefix of another: some providers match by prefix.
 
-    With a shared one, a publisher's consent page could send the browser on to another provider, and that
-    provider's code would be taken to the publisher's token address (RFC 9700, section 4.4).
+    With a shared path, a publisher's consent page could send the browser on to another provider, and that
+    provider's code would be taken to the publisher's token endpoint (RFC 9700, section 4.4).
     """
     return CALLBACK.format(connector=name.removeprefix("@").replace("/", "."))
 
@@ -75,13 +75,13 @@ def connection_names(keyring: Keyring, user: str, built_in: Sequence[str]) -> li
 def connect_token(
     keyring: Keyring, net: Net, user: str, provider: Provider, token: str, grants: Sequence[str] | None = None
 ) -> Connection:
-    grants = _checked(provider, grants)
+    grants = _check_grants(provider, grants)
     if not provider.auth.token:
         raise Invalid(f"{provider.title} takes no pasted token. Connect through OAuth.")
     token = clean_secret(token, "token")
     if not (provider.auth.header or provider.auth.query):
         token = token.removeprefix("Bearer ").strip()
-    account = _account(keyring, net, provider, token)
+    account = _account_name(keyring, net, provider, token)
     return keyring.keep(user, provider, "token", Tokens(access=token), grants, account)
 
 
@@ -98,7 +98,7 @@ def begin_oauth(
     from authlib.oauth2 import OAuth2Client
 
     redirect_uri = base_url + callback_path(provider.name)
-    grants, client = _checked(provider, grants), _client(keyring, provider, redirect_uri)
+    grants, client = _check_grants(provider, grants), _client(keyring, provider, redirect_uri)
     state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
     flow = Authorization(
         digest=_digest(state),
@@ -129,7 +129,7 @@ def find_flow(store: Store, state: str, user: str | None = None) -> Authorizatio
 def finish_oauth(
     keyring: Keyring, net: Net, provider: Provider, flow: Authorization, code: str
 ) -> Connection:
-    """The caller has made sure that the code comes from the person who began the flow, at its own callback.
+    """The caller must make sure that the code comes from the person who began the flow, at its own callback.
 
     Otherwise one user could send their link to another, and be given that person's account.
     """
@@ -142,12 +142,12 @@ def finish_oauth(
         "redirect_uri": flow.redirect_uri,
         "code_verifier": keyring.vault().open(flow.sealed_verifier, f"authorization:{flow.digest}"),
     }
-    issued = ask_for_tokens(net, provider, _client(keyring, provider, flow.redirect_uri), form)
+    issued = request_tokens(net, provider, _client(keyring, provider, flow.redirect_uri), form)
     grants = flow.grants
     if provider.scopes and issued.scopes:  # The person may have agreed to less than was asked.
         grants = tuple(g for g in grants or provider.scopes if issued.scopes.issuperset(provider.scopes[g]))
-    valid_until = issued.seconds and keyring.store.clock.now() + issued.seconds
-    account = _account(keyring, net, provider, issued.tokens.access)
+    valid_until = issued.expires_in and keyring.store.clock.now() + issued.expires_in
+    account = _account_name(keyring, net, provider, issued.tokens.access)
     return keyring.keep(flow.user, provider, "oauth", issued.tokens, grants, account, valid_until)
 
 
@@ -166,7 +166,7 @@ def disconnect(keyring: Keyring, net: Net, user: str, name: str, provider: Provi
         return False
 
 
-def _checked(provider: Provider, grants: Sequence[str] | None) -> tuple[str, ...] | None:
+def _check_grants(provider: Provider, grants: Sequence[str] | None) -> tuple[str, ...] | None:
     if provider.auth.type != "connector":
         raise Invalid(
             f"{provider.title} does not work in a person's own account, so there is nothing to connect."
@@ -195,8 +195,8 @@ def _client(keyring: Keyring, provider: Provider, redirect_uri: str) -> Client:
     raise Refused(f"{provider.title} has no OAuth application here. {setup}.", remedy)
 
 
-def _account(keyring: Keyring, net: Net, provider: Provider, token: str) -> str | None:
-    """A token that is rejected is refused now. One that could not be checked may still be good."""
+def _account_name(keyring: Keyring, net: Net, provider: Provider, token: str) -> str | None:
+    """Raises if the provider rejects the token. After any other failure, the token may still be valid."""
     api = Api(Access(net, keyring.store.clock, provider, lambda: Credential(token)))
     try:
         account = provider.account(api.get)

@@ -1,4 +1,4 @@
-"""The credential of one call. It is looked up behind the gate, so disconnecting stops the very next call."""
+"""Looks up the stored credential for each tool call, so that disconnecting stops the very next call."""
 
 from wakeful.errors import Forbidden, Refused, WakefulError
 from wakeful.net import Net
@@ -6,15 +6,15 @@ from wakeful.store.connections import Connection
 from wakeful.store.transaction import Transaction
 from wakeful.tools.services.api import Credential
 from wakeful.tools.services.connections.keyring import Keyring
-from wakeful.tools.services.connections.oauth import TIMEOUT, Withdrawn, ask_for_tokens
+from wakeful.tools.services.connections.oauth import TIMEOUT, ReconnectNeeded, request_tokens
 from wakeful.tools.services.provider import Provider, Tokens
 
-EARLY = 60  # Seconds before its end that a token is renewed.
+RENEW_EARLY = 60  # A token is renewed this many seconds before it expires.
 LEASE = 2 * TIMEOUT + 20  # Longer than a renewal can take.
 POLL = 0.1
 
 
-class PublishersKey(Credential):
+class PublisherKey(Credential):
     def __init__(self, keyring: Keyring, provider: Provider) -> None:
         super().__init__()
         self._keyring, self._provider = keyring, provider
@@ -29,7 +29,7 @@ class PublishersKey(Credential):
         return self._secret
 
 
-class OwnAccount(Credential):
+class ConnectedAccount(Credential):
     def __init__(self, keyring: Keyring, net: Net, provider: Provider, user: str | None, grant: str) -> None:
         """`user` is None for a visitor."""
         super().__init__()
@@ -42,7 +42,7 @@ class OwnAccount(Credential):
         if self._secret is None:
             connection = self._find()
             self._use(connection)
-            if connection.valid_until and connection.valid_until - EARLY <= self._clock.now():
+            if connection.valid_until and connection.valid_until - RENEW_EARLY <= self._clock.now():
                 try:
                     self.renew()
                 except Refused:
@@ -51,19 +51,19 @@ class OwnAccount(Credential):
         return self._secret
 
     def renew(self) -> bool:
-        """A refresh token may work only once, so one caller spends it and the others wait for that."""
+        """A refresh token may work only once, so one caller takes a lease to use it while the others wait."""
         stale, me = self._version, self._keyring.store.new_token()
-        patience = self._clock.now() + LEASE + 1
+        deadline = self._clock.now() + LEASE + 1
         while (connection := self._find()).version == stale:
             expired = connection.valid_until and connection.valid_until <= self._clock.now()
             if not (self._renewable or expired):
-                return False  # One rejection does not prove that a lasting token is dead.
+                return False  # One 401 does not prove that a token with no expiry was revoked.
             if connection.renewer == me:
                 self._refresh(connection)
             elif connection.renewing_until <= self._clock.now():
                 taken = connection.but(renewer=me, renewing_until=self._clock.now() + LEASE)
                 self._replace(connection, taken)
-            elif self._clock.now() < patience:
+            elif self._clock.now() < deadline:
                 self._clock.sleep(POLL)
             else:
                 raise Refused(
@@ -89,35 +89,35 @@ class OwnAccount(Credential):
             problem = f"The connection to {title} does not allow {self._grant}."
         else:
             return found
-        raise Withdrawn(problem, self.remedy)
+        raise ReconnectNeeded(problem, self.remedy)
 
     def _use(self, connection: Connection) -> None:
         tokens = self._keyring.tokens(connection)
         self._used.update(filter(None, (tokens.access, tokens.refresh)))
         self._secret, self._version, self._renewable = tokens.access, connection.version, bool(tokens.refresh)
 
-    def _refresh(self, held: Connection) -> None:
-        provider, released = self._provider, held.but(renewer=None, renewing_until=0)
+    def _refresh(self, leased: Connection) -> None:
+        provider, released = self._provider, leased.but(renewer=None, renewing_until=0)
         try:
-            refresh, client = self._keyring.tokens(held).refresh, self._keyring.client(provider)
+            refresh, client = self._keyring.tokens(leased).refresh, self._keyring.client(provider)
             if refresh is None:
-                raise Withdrawn
-            if client is None or held.token_origin != provider.token_origin:
+                raise ReconnectNeeded
+            if client is None or leased.token_origin != provider.token_origin:
                 raise Refused(f"The OAuth application of {provider.title} has changed.", self.remedy)
             form = {"grant_type": "refresh_token", "refresh_token": refresh}
-            issued = ask_for_tokens(self._net, provider, client, form)
-        except Withdrawn:
-            return self._replace(held, released.but(lapsed=True))
+            issued = request_tokens(self._net, provider, client, form)
+        except ReconnectNeeded:
+            return self._replace(leased, released.but(lapsed=True))
         except WakefulError:
-            self._replace(held, released)
+            self._replace(leased, released)
             raise
         tokens = Tokens(access=issued.tokens.access, refresh=issued.tokens.refresh or refresh)
-        valid_until = issued.seconds and self._clock.now() + issued.seconds
-        renewed = self._keyring.holding(released.but(valid_until=valid_until), tokens)
+        valid_until = issued.expires_in and self._clock.now() + issued.expires_in
+        renewed = self._keyring.with_tokens(released.but(valid_until=valid_until), tokens)
 
         def change(tx: Transaction) -> None:
-            # These are the only live tokens even if the lease was lost. But a disconnection meanwhile stands.
-            if (now := tx.get(held.ref)) and now.version == held.version:
+            # Only the new tokens work, so save them even if the lease was lost, unless the user disconnected.
+            if (now := tx.get(leased.ref)) and now.version == leased.version:
                 tx.put(renewed)
 
         return self._keyring.store.transact(change)
@@ -130,5 +130,5 @@ def credential_for(
     keyring: Keyring, net: Net, provider: Provider, user: str | None, grant: str
 ) -> Credential:
     if provider.auth.type == "connector":
-        return OwnAccount(keyring, net, provider, user, grant)
-    return PublishersKey(keyring, provider) if provider.auth.type == "key" else Credential()
+        return ConnectedAccount(keyring, net, provider, user, grant)
+    return PublisherKey(keyring, provider) if provider.auth.type == "key" else Credential()

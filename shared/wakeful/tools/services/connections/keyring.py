@@ -1,4 +1,4 @@
-"""Sealing and opening the credentials of services."""
+"""Stores and reads services' credentials, which the vault encrypts."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ MAX_SECRET = 8000
 @dataclass(frozen=True)
 class Keyring:
     store: Store
-    vault: Callable[[], Vault]  # Most runs never need it.
+    vault: Callable[[], Vault]  # Built on first use, since most runs never need it.
     on_this_machine: bool = False
 
     def remedy(self, action: str, provider: Provider) -> Remedy:
@@ -50,16 +50,16 @@ class Keyring:
             connected_at=self.store.clock.now(),
             valid_until=valid_until,
         )
-        connection = self.holding(connection, tokens)
+        connection = self.with_tokens(connection, tokens)
         self.store.transact(lambda tx: tx.put(connection))
         return connection
 
-    def holding(self, connection: Connection, tokens: Tokens) -> Connection:
-        sealed = self.vault().seal(tokens.model_dump_json(), _whose(connection))
+    def with_tokens(self, connection: Connection, tokens: Tokens) -> Connection:
+        sealed = self.vault().seal(tokens.model_dump_json(), _seal_context(connection))
         return connection.but(sealed=sealed, version=self.store.new_token())
 
     def tokens(self, connection: Connection) -> Tokens:
-        return Tokens.model_validate_json(self.vault().open(connection.sealed, _whose(connection)))
+        return Tokens.model_validate_json(self.vault().open(connection.sealed, _seal_context(connection)))
 
     def set_key(self, provider: Provider, key: str) -> None:
         if provider.auth.type != "key":
@@ -101,5 +101,5 @@ def clean_secret(pasted: str, what: str) -> str:
     return secret
 
 
-def _whose(connection: Connection) -> str:
+def _seal_context(connection: Connection) -> str:
     return f"connection:{connection.user}:{connection.name}:{connection.api_origin}"

@@ -1,4 +1,4 @@
-"""The token address of OAuth 2: trading a code or a refresh token for tokens."""
+"""OAuth 2's token endpoint: exchanges an authorization code or a refresh token for tokens."""
 
 import re
 from collections.abc import Mapping
@@ -12,20 +12,20 @@ from wakeful.tools.services.provider import Client, Provider, Tokens, parsed
 
 TIMEOUT = 12
 FORM = "application/x-www-form-urlencoded"
-# The standard's word for a grant that is gone for good, then GitHub's and Slack's.
-_GONE = {"invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked"}
+# The error codes for a revoked or expired grant: the standard's, then GitHub's and Slack's.
+_REVOKED = {"invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked"}
 
 
-class Withdrawn(Unauthenticated):
-    """Only connecting again can help."""
+class ReconnectNeeded(Unauthenticated):
+    """The connection is missing or unusable, and the user must connect again."""
 
-    status = 409  # It is not the caller's own sign-in that is wrong.
+    status = 409  # A 401 would tell the client that its sign-in to Wakeful is wrong.
 
 
 @dataclass(frozen=True)
-class Issued:
+class TokenResponse:
     tokens: Tokens
-    seconds: float | None
+    expires_in: float | None
     scopes: frozenset[str]  # Empty if the provider does not say.
 
 
@@ -44,11 +44,11 @@ def post_form(
     )
 
 
-def ask_for_tokens(net: Net, provider: Provider, client: Client, form: Mapping[str, str]) -> Issued:
+def request_tokens(net: Net, provider: Provider, client: Client, form: Mapping[str, str]) -> TokenResponse:
     login = {"client_id": client.id} | ({"client_secret": client.secret} if client.secret else {})
     try:
         response = post_form(net, provider.oauth.token_url, {**form, **login})
-        # Providers differ in where they want the client's secret, and a refused client has spent nothing.
+        # Some providers want the client's secret in a header. The refused request did not use up the code.
         if client.secret and (response.status == 401 or _fields(response).get("error") == "invalid_client"):
             response = post_form(net, provider.oauth.token_url, form, basic(client))
     except Unreachable as error:
@@ -60,9 +60,9 @@ def ask_for_tokens(net: Net, provider: Provider, client: Client, form: Mapping[s
         # Only the error's code is repeated. Its description may quote what was sent.
         code = str(answer.get("error")) if "error" in answer else ""
         why = code if re.fullmatch("[a-z_]{1,40}", code) else f"status {response.status}"
-        raise (Withdrawn if code in _GONE else Refused)(f"{provider.title} gave no token ({why}).")
+        raise (ReconnectNeeded if code in _REVOKED else Refused)(f"{provider.title} gave no token ({why}).")
     seconds = str(fields.get("expires_in")).partition(".")[0][:12]
-    return Issued(
+    return TokenResponse(
         Tokens(access=access, refresh=refresh if refresh and isinstance(refresh, str) else None),
         int(seconds) or None if seconds.isdecimal() else None,
         frozenset(str(fields.get("scope") or "").replace(",", " ").split()),
@@ -70,7 +70,7 @@ def ask_for_tokens(net: Net, provider: Provider, client: Client, form: Mapping[s
 
 
 def post_revocation(net: Net, provider: Provider, tokens: Tokens) -> bool:
-    """For a provider whose `revoke` address lies beside its token address."""
+    """Revokes at a provider whose `revoke` endpoint is a sibling of its token endpoint."""
     url = urljoin(provider.oauth.token_url, "revoke")
     return post_form(net, url, {"token": tokens.refresh or tokens.access}).ok
 

@@ -12,7 +12,7 @@ from wakeful.engine.tool import Arguments, Call, Effect, Tool
 from wakeful.errors import Invalid
 from wakeful.manifest.openapi import Operation, resolve
 from wakeful.manifest.service import Auth, Service
-from wakeful.tools.services.api import READING, Access, Api, clip, dump, segment
+from wakeful.tools.services.api import SAFE_METHODS, Access, Api, clip, dump, segment
 from wakeful.tools.services.openapi.bodies import Body, body_of
 from wakeful.tools.services.openapi.styles import Style, escape
 from wakeful.tools.services.schema import Schemas
@@ -64,7 +64,7 @@ def openapi_tool(function: Function, access: Access) -> Tool:
         function.description,
         function.schema,
         partial(_call, function, access),
-        Effect.NONE if function.method in READING else Effect.OUTSIDE,
+        Effect.NONE if function.method in SAFE_METHODS else Effect.OUTSIDE,
         validate,
         main_argument=next(iter(function.schema["properties"]), None),
     )
@@ -149,7 +149,7 @@ def _call(function: Function, access: Access, arguments: Arguments, call: Call) 
     if function.body and "body" in arguments:
         headers["content-type"], content = function.body.encode(arguments["body"], call.files.read)
 
-    api = Api(access, call, writes=function.method not in READING)
+    api = Api(access, call, writes=function.method not in SAFE_METHODS)
     response = api.send(function.method, path, "&".join(query), headers, content)
     text = dump(api.read(response) if response.body else {"status": response.status})
     # Some APIs say only in a header where the next page or the created resource is.

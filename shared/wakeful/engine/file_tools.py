@@ -1,10 +1,10 @@
 """The four functions that every agent has."""
 
 import base64
-import codecs
 
 from pydantic import Field
 
+from wakeful import charsets
 from wakeful.engine.files import absolute
 from wakeful.engine.tokens import fitting
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
@@ -65,7 +65,7 @@ def show(path: str, data: bytes, offset: int = 0) -> Result:
     """One page of a file, for the model."""
     if image := as_image(data):
         return Result(f"{path} is a picture ({image.media_type}, {len(data):,} bytes).", images=[image])
-    text, _ = decode(path, data)
+    text = _text(path, data)
     end = offset + fitting(text[offset:], PAGE_TOKENS)
     more = f"\n[{end:,} of {len(text):,} characters. Read on with offset {end}.]" if end < len(text) else ""
     return Result(text[offset:end] + more)
@@ -73,7 +73,7 @@ def show(path: str, data: bytes, offset: int = 0) -> Result:
 
 def edited(data: bytes, edit: EditFile) -> bytes:
     """The file after the edit, in its own encoding and with its own line ends."""
-    text, encoding = decode(edit.path, data)
+    text = _text(edit.path, data)
     old, new = edit.old_text, edit.new_text
     if old not in text and "\r\n" in text:
         old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
@@ -82,25 +82,15 @@ def edited(data: bytes, edit: EditFile) -> bytes:
     if count > 1 and not edit.replace_all:
         raise Invalid(f"old_text is in {edit.path} {count} times. Give more of it, or set replace_all.")
     try:
-        return text.replace(old, new).encode(encoding)
+        return charsets.encode_like(data, text.replace(old, new))
     except UnicodeEncodeError:
         return text.replace(old, new).encode()
 
 
-def decode(path: str, data: bytes) -> tuple[str, str]:
-    """The text, and its encoding."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in data[:8192]:
-        encodings = []
-    else:
-        encodings = ["utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8", "cp1252"]
-    for encoding in encodings:
-        try:
-            return data.decode(encoding), encoding
-        except UnicodeDecodeError:
-            continue
-    raise Invalid(f"{path} is not text. It has {len(data):,} bytes.")
+def _text(path: str, data: bytes) -> str:
+    if (text := charsets.text_of(data)) is None:
+        raise Invalid(f"{path} is not text. It has {len(data):,} bytes.")
+    return text
 
 
 def _in_package(path: str) -> str:

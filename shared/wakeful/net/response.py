@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from wakeful import charsets
 from wakeful.errors import Invalid
 from wakeful.net.guard import host_of
 
@@ -28,19 +29,8 @@ class Response:
 
     @cached_property
     def text(self) -> str:
-        """Decoded by its byte order mark, its header or its markup, in that order, and else as UTF-8."""
-        from w3lib import encoding
-
-        marked, mark = encoding.read_bom(self.body)
-        charset = marked or encoding.http_content_type_encoding(self.headers.get("content-type"))
-        if not charset and (not self.media_type or self.media_type.endswith(("html", "xml"))):
-            charset = encoding.html_body_declared_encoding(self.body)
-            if charset and charset.startswith(("utf-16", "utf-32")):
-                charset = None  # The declaration was just read as ASCII, so it is wrong.
-        try:
-            return self.body[len(mark or b"") :].decode(charset or "utf-8", "replace")
-        except (LookupError, UnicodeError):  # Python also has codecs that are no charsets, such as "hex".
-            return self.body.decode("utf-8", "replace")
+        declared = charsets.declared_charset(self.headers.get("content-type", ""), self.body)
+        return charsets.decode(self.body, declared, "replace")
 
     def retry_after(self, now: float) -> float | None:
         return retry_after(self.headers, now)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from wakeful import charsets
+
 
 @dataclass(frozen=True)
 class Record:
@@ -39,7 +41,7 @@ class Record:
 
 def parse(line: bytes) -> Record | None:
     try:
-        value = json.loads(line.decode("utf-8-sig", "replace"))
+        value = json.loads(charsets.decode(line, "utf-8", "replace"))
     except (ValueError, RecursionError):
         return None
     return Record(value) if isinstance(value, dict) else None

@@ -1,11 +1,11 @@
 """Maps a journal that the user names. It needs no proof, and no process is looked at."""
 
-import codecs
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from threading import Event as Flag
 
+from wakeful import charsets
 from wakeful.errors import Invalid, NotFound
 from wakeful.observe.feed import Event, Feed, identify
 from wakeful.observe.follow import Opener
@@ -58,13 +58,13 @@ def _drain(events: list[Event]) -> list[Event]:
 def _opener(path: Path) -> Opener:
     try:
         with path.open("rb") as stream:
-            start = stream.read(2)
-            utf16 = start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            if stream.seekable() and not utf16:
+            start = stream.read(256)
+            wide = charsets.encoding_of(start, "utf-8") != "utf-8"
+            if stream.seekable() and not wide:
                 return lambda: path.open("rb")
             content = start + stream.read()  # A pipe, or a copy that PowerShell made: neither will grow.
     except OSError as error:
         raise NotFound(f"{path} cannot be read: {error.strerror}.") from None
-    if utf16:
-        content = content.decode("utf-16", "replace").encode()
+    if wide:
+        content = charsets.decode(content, errors="replace").encode()
     return lambda: BytesIO(content)

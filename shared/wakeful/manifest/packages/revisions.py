@@ -3,12 +3,13 @@
 import re
 from typing import Any
 
+from wakeful import charsets
 from wakeful.manifest.agent import INSTRUCTIONS, MOVED_KEYS
 from wakeful.manifest.packages.package import MANIFEST, Package, kind_of
 from wakeful.manifest.reading.edit import remove_value, set_value
 from wakeful.manifest.reading.front_matter import FrontMatter, front_matter
 from wakeful.manifest.reading.problems import place_of, refuse
-from wakeful.manifest.reading.text import decode, encoding_of, parse_json
+from wakeful.manifest.reading.text import decode, parse_json
 
 
 def rewritten(package: Package) -> dict[str, bytes]:
@@ -71,7 +72,5 @@ def _without(block: FrontMatter, keys: list[str]) -> str:
 
 
 def _like(source: bytes, text: str) -> bytes:
-    encoding = encoding_of(source)
-    old = source.decode(encoding)
-    mark = "\ufeff" if old.startswith("\ufeff") else ""
-    return (mark + (text.replace("\n", "\r\n") if "\r\n" in old else text)).encode(encoding)
+    crlf = "\r\n" in charsets.decode(source)
+    return charsets.encode_like(source, text.replace("\n", "\r\n") if crlf else text)

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from wakeful import charsets
 from wakeful.manifest.packages.package import MANIFEST
 from wakeful.manifest.reading.problems import place_of, refuse
-from wakeful.manifest.reading.text import encoding_of, parse_json
+from wakeful.manifest.reading.text import parse_json
 
 KEY_ORDER = ("kind", "type", "id", "version", "models", "tools", "triggers")
 
-_GAP = re.compile(r"[\ufeff \t\r\n,:]*")
+_GAP = re.compile(r"[ \t\r\n,:]*")
 _DECODER = json.JSONDecoder()
 
 
@@ -28,7 +29,7 @@ class _Member:
 
 def set_value(data: bytes, path: Sequence[str | int], value: Any, place: str = MANIFEST) -> bytes:
     """Missing objects on the way are made, and the index after the last of a list appends."""
-    text, encoding = _open(data, place)
+    text = _open(data, place)
     opening = _skip(text, 0)
     for depth, key in enumerate(path):
         members, closing = _members(text, opening)
@@ -49,14 +50,14 @@ def set_value(data: bytes, path: Sequence[str | int], value: Any, place: str = M
             raise refuse(place_of(place, tuple(path[: depth + 1])), "There is no such place in the file.")
         break
     try:
-        return text.encode(encoding)
+        return charsets.encode_like(data, text)
     except UnicodeEncodeError:  # The old code page lacks a character of the new value.
         return text.encode(errors="backslashreplace")
 
 
 def remove_value(data: bytes, path: Sequence[str | int], place: str = MANIFEST) -> bytes:
     """A value that is not there leaves the file as it is."""
-    text, encoding = _open(data, place)
+    text = _open(data, place)
     opening = _skip(text, 0)
     for depth, key in enumerate(path):
         members, closing = _members(text, opening)
@@ -70,7 +71,7 @@ def remove_value(data: bytes, path: Sequence[str | int], place: str = MANIFEST) 
             start, end = members[index - 1].end, members[index].end
         else:
             start, end = (members[0].start, members[1].start) if members[1:] else (opening + 1, closing)
-        return (text[:start] + text[end:]).encode(encoding)
+        return charsets.encode_like(data, text[:start] + text[end:])
     return data
 
 
@@ -87,10 +88,9 @@ def save(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _open(data: bytes, place: str) -> tuple[str, str]:
-    parse_json(data, place)  # From here on the text is known to be sound.
-    encoding = encoding_of(data)
-    return data.decode(encoding), encoding
+def _open(data: bytes, place: str) -> str:
+    parse_json(data, place)  # Refuses broken JSON, so the callers need not check the syntax.
+    return charsets.decode(data)
 
 
 def _skip(text: str, at: int) -> int:

@@ -9,12 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from wakeful import charsets
 from wakeful.manifest.reading.problems import KeyPath, Problem, Problems, place_of, refuse, shown
 
 MAX_DEPTH = 100
 
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]')
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -22,27 +21,13 @@ _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 def decode(data: bytes, place: str = "") -> str:
     """The text with no byte order mark and with `\\n` line ends, from UTF-8, -16, -32 or Windows-1252."""
     try:
-        text = data.decode(encoding_of(data))
+        text = charsets.decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise refuse(place, f"Line {line} has bytes that are not text. Save the file as UTF-8.") from None
     if "\0" in text:
         raise refuse(place, "This is not a text file. Save it as plain text, in UTF-8.")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def encoding_of(data: bytes) -> str:
-    """A codec that gives the same bytes back: a byte order mark stays in the text."""
-    for encoding in _WIDE_ENCODINGS:
-        if data.startswith("\ufeff".encode(encoding)):
-            return encoding
-    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
-    if even != odd and len(data) % 2 == 0 and max(even, odd) > min(len(data), 400) // 8:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    # Western text has an accent here and there. Other code pages would be misread, so they fail as UTF-8.
-    if data.isascii() or not data.decode(errors="ignore").isascii() or re.search(rb"[\x80-\xff]{4}", data):
-        return "utf-8"
-    return "cp1252"
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 class _Pairs(list[tuple[str, Any]]):

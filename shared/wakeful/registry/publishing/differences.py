@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterator
 from typing import Literal
 
+from wakeful.charsets import text_of
 from wakeful.manifest.packages.package import Package
 from wakeful.ports.data import Data
 
@@ -33,10 +34,10 @@ def differences(old: Package | None, new: Package) -> Iterator[Difference]:
 
 
 def _unified(path: str, was: bytes, now: bytes) -> str | None:
-    try:
-        old, new = (data.decode("utf-8-sig").splitlines() for data in (was, now))
-    except UnicodeDecodeError:
+    before, after = text_of(was), text_of(now)
+    if before is None or after is None:
         return None
-    if b"\0" in was + now or max(len(old), len(new)) > MAX_LINES:
+    old, new = before.splitlines(), after.splitlines()
+    if max(len(old), len(new)) > MAX_LINES:
         return None
     return "\n".join(difflib.unified_diff(old, new, path, path, lineterm=""))

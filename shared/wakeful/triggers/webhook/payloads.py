@@ -1,26 +1,17 @@
 """Reading a delivery's body into what the agent is given."""
 
-import codecs
 import json
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_to_bytes
 
+from wakeful import charsets
 from wakeful.errors import Invalid, TooLarge
 
 MAX_BYTES = 4 * 2**20
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:+-]+)""", re.I)
-_XML_CHARSET = re.compile(rb"""\s*<\?xml[^>]{0,200}?encoding\s*=\s*["']([\w.-]+)""")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _FORM = "application/x-www-form-urlencoded"
 
 
@@ -44,7 +35,7 @@ def read_body(raw: bytes, headers: Mapping[str, str]) -> Body:
     data = _inflated(raw, headers.get("content-encoding", ""))
     if media_type == "multipart/form-data":
         return _form(_parts(data, content_type))
-    charset = _charset(data, content_type)
+    charset = charsets.declared_charset(content_type, data)
     text = _text(data, charset, media_type)
     if text is None:
         return Body(media_type or "application/octet-stream", data)
@@ -74,39 +65,16 @@ def _inflated(raw: bytes, coding: str) -> bytes:
         raise Invalid("The body is not the gzip or deflate that Content-Encoding must name.") from None
 
 
-def _charset(data: bytes, content_type: str) -> str | None:
-    """By its byte order mark, its header or its XML declaration. A name that is unknown counts as none."""
-    if marked := next((name for mark, name in _MARKS if data.startswith(mark)), None):
-        return marked
-    if stated := _CHARSET.search(content_type):
-        name = stated[1]
-    elif (declared := _XML_CHARSET.match(data)) and not declared[1].lower().startswith(b"utf"):
-        name = declared[1].decode()
-    else:
-        return None
-    from w3lib.encoding import resolve_encoding
-
-    codec = "utf-8" if name.lower() in ("utf-8", "utf8") else resolve_encoding(name)
-    try:
-        # Python also has codecs that are no charsets, and some of those take minutes over a few megabytes.
-        return codec if codec and codec not in ("punycode", "idna") and "a".encode(codec) else None
-    except (LookupError, UnicodeError):
-        return None
-
-
 def _text(data: bytes, charset: str | None, media_type: str) -> str | None:
-    strict = charset is not None or media_type.endswith(("json", "xml"))
+    if charset is None and not media_type.endswith(("json", "xml")):
+        says_text = media_type.startswith("text/") or media_type == _FORM
+        return charsets.text_of(data, None if says_text else "utf-8")
     try:
-        text = data.decode(charset or "utf-8")
+        return charsets.decode(data, charset or "utf-8")
     except UnicodeError:
-        if strict:
-            raise Invalid(
-                f"The body is not valid {charset or 'utf-8'}. Name its charset in Content-Type."
-            ) from None
-        if not (media_type.startswith("text/") or media_type == _FORM):
-            return None
-        text = data.decode("cp1252", "replace")
-    return None if "\0" in text and not strict else text
+        raise Invalid(
+            f"The body is not valid {charset or 'utf-8'}. Name its charset in Content-Type."
+        ) from None
 
 
 def _json(text: str) -> Any:
@@ -117,11 +85,8 @@ def _json(text: str) -> Any:
 
 
 def _fields(text: str, charset: str | None) -> list[tuple[str, str]]:
-    text = text.rstrip("\r\n")
-    try:
-        return parse_qsl(text, keep_blank_values=True, encoding=charset or "utf-8", errors="strict")
-    except UnicodeError:
-        return parse_qsl(text, keep_blank_values=True, encoding="cp1252")
+    encoding = charsets.encoding_of(unquote_to_bytes(text), charset)
+    return parse_qsl(text.rstrip("\r\n"), keep_blank_values=True, encoding=encoding)
 
 
 def _parts(data: bytes, content_type: str) -> Iterable[tuple[str, Any]]:
@@ -144,7 +109,9 @@ def _parts(data: bytes, content_type: str) -> Iterable[tuple[str, Any]]:
             filename = part.get_filename()
         except (TypeError, ValueError):  # As `email` does on a malformed RFC 2231 parameter.
             raise broken from None
-        text = _text(content, _charset(content, str(part.get("content-type", ""))), part.get_content_type())
+        text = _text(
+            content, charsets.declared_charset(str(part.get("content-type", ""))), part.get_content_type()
+        )
         value = {"text": text} if text is not None else {"base64": b64encode(content).decode()}
         yield name, text if text is not None and not filename else {"filename": filename, **value}
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from wakeful.charsets import text_of
 from wakeful.errors import Invalid
 from wakeful.tools.connectors.connector import Json, Moment, Text, pick, read_moment
 from wakeful.tools.services.api import Api, clip, query_of, segment
@@ -153,11 +154,11 @@ def get_file(api: Api, repo: Repo, path: str = "", ref: Text | None = None) -> J
     found = api.get(at(repo, "contents", *filter(None, path.split("/"))), ref=ref)
     if isinstance(found, list):
         return {"entries": [pick(entry, "path", "type", "size") for entry in found]}
-    content = b64decode(found["content"]) if found.get("encoding") == "base64" else None
+    content = text_of(b64decode(found["content"])) if found.get("encoding") == "base64" else None
     about = pick(found, "path", "type", "size", "sha")
-    if content is None or b"\0" in content:
+    if content is None:
         return about | {"note": "It is too large, or is not a text file."}
-    return about | {"content": content.decode(errors="replace")}
+    return about | {"content": content}
 
 
 def list_releases(api: Api, repo: Repo, page: Number = 1) -> Json:

@@ -5,11 +5,11 @@ import re
 from base64 import urlsafe_b64decode
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from email.message import Message
 from typing import Annotated
 
 from pydantic import Field
 
+from wakeful import charsets
 from wakeful.errors import Forbidden, Invalid, NotFound
 from wakeful.ports.clock import iso
 from wakeful.tools.connectors.connector import Cursor, Json, Text, pick
@@ -160,16 +160,8 @@ def _content(api: Api, message: Json, part: Json) -> bytes:
 
 
 def _text(api: Api, message: Json, part: Json) -> str:
-    content, stated = _content(api, message, part), Message()
-    stated["content-type"] = headers_of(part).get("content-type", "")
-    # The bytes may be UTF-8 whatever the header says. But ISO-2022, with its escapes, would pass for it too.
-    charsets = ["utf-8", stated.get_content_charset() or "cp1252"]
-    for charset in charsets[::-1] if b"\x1b" in content else charsets:
-        try:
-            return content.decode(charset).replace("\r\n", "\n")
-        except (LookupError, UnicodeError):
-            continue
-    return content.decode(errors="replace")
+    declared = charsets.declared_charset(headers_of(part).get("content-type", ""))
+    return charsets.decode(_content(api, message, part), declared, "replace").replace("\r\n", "\n")
 
 
 FUNCTIONS = (list_labels, search_messages, get_message, get_thread, get_attachment)

@@ -87,7 +87,7 @@ def _root(version: bool = typer.Option(False, "--version", help="Print the versi
         raise typer.Exit
 
 
-def _tell_of_routines(arguments: list[str]) -> None:
+def _print_routine_notice(arguments: list[str]) -> None:
     """Only a person gets the notice: never a pipe, a script that asks for JSON, or the daemon's own log."""
     for_a_program = {"--json", "--help", "--version"}.intersection(arguments)
     if arguments and not for_a_program and all(s and s.isatty() for s in (sys.stdout, sys.stderr)):
@@ -101,7 +101,7 @@ def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A locale may lack a letter of somebody's text.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _tell_of_routines(sys.argv[1:])
+        _print_routine_notice(sys.argv[1:])
         app(prog_name="wakeful")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -39,3 +39,15 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: 
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def print_result(as_json: bool, data: Any, text: str) -> None:
+    """Prints `data` under --json, and otherwise `text`."""
+    say_json(data) if as_json else say(text)
+
+
+def print_items(
+    as_json: bool, items: list[Any], headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str
+) -> None:
+    """Prints `items` under --json, and otherwise the table of `rows`."""
+    say_json({"items": items}) if as_json else say_table(headings, rows, empty)

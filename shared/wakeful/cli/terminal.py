@@ -1,7 +1,6 @@
 """`wakeful terminal run` and `wakeful terminal bench`."""
 
 import re
-import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -14,6 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from wakeful.cli.output import AsJson, printable, say, say_json, say_table, warn
+from wakeful.cli.signals import interrupt_on_termination
 from wakeful.errors import NotFound
 from wakeful.manifest.models import DEFAULT_MODEL
 from wakeful.terminal import EventRecorder, RecordedEvent, TerminalAgent
@@ -55,7 +55,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Give a model a task and a terminal, and print the whole pane when it has finished."""
-    _clean_up_on_termination()
+    interrupt_on_termination()
     recorder = EventRecorder(None if as_json else _show_keystrokes)
     with TerminalAgent(
         model,
@@ -105,7 +105,7 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Run Terminal-Bench tasks, each in a new container, and judge each by its own tests."""
-    _clean_up_on_termination()
+    interrupt_on_termination()
     tasks = _chosen(find_tasks(dataset), task or ["*"], max_queries)
     budgets = {"tokens": max_tokens, "max_turns": max_turns, "max_tool_calls": 0, "usd_per_run": max_usd}
     driver = Driver.of(model, budgets)
@@ -129,13 +129,6 @@ def bench(
         _show(summary)
     if summary.errors:
         raise typer.Exit(1)
-
-
-def _clean_up_on_termination() -> None:
-    """Unwinds as Ctrl-C does, so that no container is left running."""
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
 
 
 def _show_keystrokes(event: RecordedEvent) -> None:

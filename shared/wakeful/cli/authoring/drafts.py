@@ -3,13 +3,14 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from wakeful.cli.addresses import address_of, download, route
+from wakeful.cli.addresses import address_of, route
 from wakeful.cli.authoring import link
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.options import Folder, Id
+from wakeful.cli.output import AsJson, print_result, warn
 from wakeful.cli.session import client
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.names import ADDRESS, slug_of
@@ -18,12 +19,8 @@ from wakeful.manifest.packages.starters import starter
 from wakeful.manifest.reading.edit import save
 from wakeful.manifest.reading.problems import Problems, refuse, shown
 from wakeful.remedies import Remedy
+from wakeful.sdk.client import Client
 
-if TYPE_CHECKING:
-    from wakeful.sdk.client import Client
-
-Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="An agent, a service or a skill.")]
-Id = Annotated[str, typer.Argument(metavar="ID", help="@publisher/slug")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace edits of the draft that the folder has not seen.")
 ]
@@ -47,7 +44,7 @@ def clone(
         draft = deployment.call("GET", route("creations", address, "draft", "package"))
     except NotFound as error:
         raise NotFound(error.message, Remedy("create_listing")) from None
-    package = unpack(download(draft["url"])) if draft["url"] else starter(draft["kind"], address)
+    package = unpack(deployment.download(draft["url"])) if draft["url"] else starter(draft["kind"], address)
     revision = package.digest
     with suppress(Problems):  # A draft that is being edited may have a manifest that cannot be read.
         package = link.with_id(package, draft["kind"], address)
@@ -56,10 +53,8 @@ def clone(
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     link.note_revision(folder, deployment.url, address, revision)
-    if as_json:
-        say_json({"id": address, "folder": str(folder), "revision": revision})
-    else:
-        say(f"Cloned {address} into {folder}.")
+    cloned = {"id": address, "folder": str(folder), "revision": revision}
+    print_result(as_json, cloned, f"Cloned {address} into {folder}.")
 
 
 @remote.command()
@@ -76,20 +71,14 @@ def add(id: Id, folder: Folder = Path(), as_json: AsJson = False) -> None:
         if not address.startswith(f"@{deployment.call('GET', '/v1/me')['handle']}/"):
             raise
     save(folder / MANIFEST, link.with_id(package, kind, address).files[MANIFEST])
-    if as_json:
-        say_json({"id": address})
-    else:
-        say(f"Linked to {address}. `wakeful push` updates its draft.")
+    print_result(as_json, {"id": address}, f"Linked to {address}. `wakeful push` updates its draft.")
 
 
 def push(folder: Folder = Path(), force: Force = False, as_json: AsJson = False) -> None:
     """Update the draft from a folder. It is made if the id is yours and new."""
     pushed = push_folder(client(), folder, force)
-    if as_json:
-        say_json(pushed)
-    else:
-        say(f"Pushed {pushed['id']}. Publish it with `wakeful publish --note TEXT`, or on its page:")
-        say(pushed["page"])
+    how = "Publish it with `wakeful publish --note TEXT`, or on its page:"
+    print_result(as_json, pushed, f"Pushed {pushed['id']}. {how}\n{pushed['page']}")
     if pushed["runs_code"]:
         warn("This agent runs code. Before you publish, try it on the deployment: `wakeful dev --remote`.")
 
@@ -107,13 +96,10 @@ def publish(
     pushed = push_folder(deployment, folder, force)
     body = {"note": note, "revision": pushed["revision"]}
     release = deployment.call("POST", route("creations", pushed["id"], "releases"), body)
-    if as_json:
-        say_json(release)
-    else:
-        say(f"Published {release['id']} {release['version']}.\n{release['page']}")
+    print_result(as_json, release, f"Published {release['id']} {release['version']}.\n{release['page']}")
 
 
-def push_folder(deployment: "Client", folder: Path, force: bool = False) -> Any:
+def push_folder(deployment: Client, folder: Path, force: bool = False) -> Any:
     """The deployment checks the folder by its own settings. Only a secret must not even leave the machine."""
     found = read_folder(folder)
     if secrets := find_secrets(found):
@@ -136,7 +122,7 @@ def push_folder(deployment: "Client", folder: Path, force: bool = False) -> Any:
     return pushed
 
 
-def _first_id(deployment: "Client", folder: Path) -> str:
+def _first_id(deployment: Client, folder: Path) -> str:
     handle = deployment.call("GET", "/v1/me")["handle"]
     if not (slug := slug_of(folder.resolve().name)):
         raise Invalid(f"The folder's name gives no id. Choose one: `wakeful remote add @{handle}/NAME`.")

@@ -6,12 +6,10 @@ import typer
 
 from wakeful.cli.addresses import route
 from wakeful.cli.authoring.init import Kind
-from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.options import Handle, Id, Yes
+from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, say_table, warn
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client
-
-Id = Annotated[str, typer.Argument(metavar="ID", help="@publisher/slug")]
-Handle = Annotated[str, typer.Argument(metavar="HANDLE")]
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -20,17 +18,21 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 def list_creations(as_json: AsJson = False) -> None:
     """What you publish or maintain."""
     found = list(client().items("/v1/creations"))
-    if as_json:
-        return say_json({"items": found})
     rows = ([c["id"], c["kind"], _release(c), c["listing"]["name"]] for c in found)
-    return say_table(["id", "kind", "release", "name"], rows, "You have none yet. `wakeful push` makes one.")
+    print_items(
+        as_json,
+        found,
+        ["id", "kind", "release", "name"],
+        rows,
+        "You have none yet. `wakeful push` makes one.",
+    )
 
 
 @app.command()
 def create(id: Id, kind: Annotated[Kind, typer.Option()] = Kind.AGENT, as_json: AsJson = False) -> None:
     """Make a blank draft."""
     made = client().call("POST", "/v1/creations", {"id": id, "kind": kind})
-    say_json(made) if as_json else say(f"Made {made['id']}. Start with `wakeful clone {made['id']}`.")
+    print_result(as_json, made, f"Made {made['id']}. Start with `wakeful clone {made['id']}`.")
 
 
 @app.command()
@@ -41,16 +43,10 @@ def show(id: Id, as_json: AsJson = False) -> None:
     releases = list(deployment.items(route("creations", id, "releases")))
     if as_json:
         return say_json({**creation, "releases": releases})
-    _say(creation)
-    current = creation["version"]
+    _print_creation(creation)
+    mark = {creation["version"]: " (current)"}
     rows = (
-        [
-            r["version"] + (" (current)" if r["version"] == current else ""),
-            r["created_at"],
-            r["by"],
-            r["note"],
-        ]
-        for r in releases
+        [r["version"] + mark.get(r["version"], ""), r["created_at"], r["by"], r["note"]] for r in releases
     )
     return say_table(["release", "published", "by", "note"], rows, "It has no release yet.")
 
@@ -83,7 +79,7 @@ def edit(
     body = {"name": name, "description": description, "icon": icon, "price": price, "listed": listed}
     given = {key: value for key, value in caps.items() if value is not None}
     changed = client().call("PATCH", route("creations", id), {**body, "visitors": given})
-    say_json(changed) if as_json else _say(changed)
+    say_json(changed) if as_json else _print_creation(changed)
 
 
 @app.command()
@@ -101,14 +97,14 @@ def diff(id: Id, as_json: AsJson = False) -> None:
 def use(id: Id, version: str, as_json: AsJson = False) -> None:
     """Make a release the current one. Installs move to it as to an update."""
     changed = client().call("PUT", route("creations", id, "current"), {"version": version})
-    say_json(changed) if as_json else say(f"The current release of {changed['id']} is {changed['version']}.")
+    print_result(as_json, changed, f"The current release of {changed['id']} is {changed['version']}.")
 
 
 @app.command("add-maintainer")
 def add_maintainer(id: Id, handle: Handle, as_json: AsJson = False) -> None:
     """Let a user push, publish, and read observed conversations."""
     changed = client().call("PUT", route("creations", id, "maintainers", handle))
-    say_json(changed) if as_json else _say(changed)
+    say_json(changed) if as_json else _print_creation(changed)
 
 
 @app.command("remove-maintainer")
@@ -135,7 +131,7 @@ def conversations(id: Id, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def withdraw(id: Id, yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False) -> None:
+def withdraw(id: Id, yes: Yes = False) -> None:
     """End new installs. Those that exist keep working. A draft that was never published is deleted."""
     deployment = client()
     deployment.call("GET", route("creations", id))
@@ -148,7 +144,7 @@ def _release(creation: Any) -> str:
     return creation["version"] or ("withdrawn" if creation.get("withdrawn") else "unpublished")
 
 
-def _say(creation: Any) -> None:
+def _print_creation(creation: Any) -> None:
     listing, caps = creation["listing"], creation["listing"]["visitors"]
     facts = [creation["kind"], "listed" if listing["listed"] else "unlisted"]
     facts += [f"{listing['price']:,} credits"] if listing["price"] else []

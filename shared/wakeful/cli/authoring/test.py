@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wakeful.cli.dev.command import script_from_here
+from wakeful.cli.options import WithFolders
 from wakeful.cli.output import AsJson, say, say_json, warn
 from wakeful.errors import NotFound
 
@@ -23,10 +24,7 @@ def test(
         typer.Option("--only", "-k", metavar="TEXT", help="Only tests with this in their file's name."),
     ] = None,
     model: Annotated[str | None, typer.Option(help="provider:model, in place of each test's script.")] = None,
-    with_folders: Annotated[
-        list[Path] | None,
-        typer.Option("--with", metavar="DIR", help="A folder that stands in for a published tool."),
-    ] = None,
+    with_folders: WithFolders = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show what passing tests did too.")
     ] = False,

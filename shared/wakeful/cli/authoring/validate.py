@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from wakeful.cli.options import Folder
 from wakeful.cli.output import AsJson, say, say_json, warn
 from wakeful.cli.session import signed_in
 from wakeful.errors import WakefulError
@@ -18,7 +19,7 @@ from wakeful.wiring.settings import known
 
 
 def validate(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="An agent, a service or a skill.")] = Path(),
+    folder: Folder = Path(),
     fix: Annotated[bool, typer.Option("--fix", help="Rewrite a folder of another revision.")] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from wakeful.cli.addresses import download, route
+from wakeful.cli.addresses import route
 from wakeful.cli.authoring.link import linked_id
 from wakeful.cli.session import signed_in
 from wakeful.errors import Invalid, NotFound, Refused
@@ -55,4 +55,4 @@ def _download(address: str, version: str | None) -> Package:
         release = deployment.call("GET", route("catalogue", address, "package"), params={"version": version})
     except (NotFound, Refused) as error:
         raise NotFound(f"{error} Or {remedy}") from None
-    return unpack(download(release["url"]))
+    return unpack(deployment.download(release["url"]))

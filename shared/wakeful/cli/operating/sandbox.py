@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, print_result, warn
 from wakeful.ports.sandbox import Progress
 
 app = typer.Typer(no_args_is_help=True)
@@ -44,7 +44,4 @@ def prepare(
         shutil.rmtree(folder.parent)
     with building() as progress:
         build(folder, "bash", progress)
-    if as_json:
-        say_json({"folder": str(folder)})
-    else:
-        say(f"bash, Python and JavaScript are ready, in {folder}")
+    print_result(as_json, {"folder": str(folder)}, f"bash, Python and JavaScript are ready, in {folder}")

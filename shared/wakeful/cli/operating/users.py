@@ -3,13 +3,14 @@
 import io
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wakeful.cli.addresses import download
-from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.options import Handle, Profile, Region, Yes
+from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, say_table, warn
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client
 from wakeful.errors import NotFound, Refused
@@ -18,9 +19,7 @@ from wakeful.sdk.client import path
 if TYPE_CHECKING:
     from wakeful.runs.platform import Platform
 
-Handle = Annotated[str, typer.Argument(metavar="HANDLE")]
 Allowance = Annotated[str | None, typer.Option(metavar="CREDITS", help='US cents a month, or "none".')]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -34,8 +33,8 @@ def bootstrap(
     handle: Annotated[
         str | None, typer.Option(help='The new owner\'s ("you"), or the user who has lost their token.')
     ] = None,
-    region: str | None = None,
-    profile: str | None = None,
+    region: Region = None,
+    profile: Profile = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a deployment's owner, or replace a lost token, with AWS credentials."""
@@ -55,14 +54,14 @@ def bootstrap(
 @app.command()
 def me(as_json: AsJson = False) -> None:
     """Your account, and this month's credits."""
-    _say(client().call("GET", "/v1/me"), as_json)
+    _print_user(client().call("GET", "/v1/me"), as_json)
 
 
 @app.command("list")
 def list_users(as_json: AsJson = False) -> None:
     """Everybody, for the owner."""
     found = list(client().items("/v1/users"))
-    say_json({"items": found}) if as_json else _table(found)
+    say_json({"items": found}) if as_json else _print_users(found)
 
 
 @app.command()
@@ -90,7 +89,7 @@ def change(
     own = handle is None or handle.removeprefix("@") == deployment.call("GET", "/v1/me")["handle"]
     if timezone and not own:
         raise Refused("Each user sets their own time zone.")
-    _say(deployment.call("PATCH", "/v1/me" if own else path("users", str(handle)), body), as_json)
+    _print_user(deployment.call("PATCH", "/v1/me" if own else path("users", str(handle)), body), as_json)
 
 
 @app.command()
@@ -107,10 +106,8 @@ def remove(handle: Handle, yes: Yes = False) -> None:
 def tokens(as_json: AsJson = False) -> None:
     """Your tokens and browser sessions."""
     found = list(client().items("/v1/tokens"))
-    if as_json:
-        return say_json({"items": found})
     rows = ([t["id"], t["name"], t["kind"], t["created_at"], t["expires_at"]] for t in found)
-    return say_table(["id", "name", "kind", "made", "expires"], rows, "You have no tokens.")
+    print_items(as_json, found, ["id", "name", "kind", "made", "expires"], rows, "You have no tokens.")
 
 
 @app.command()
@@ -121,7 +118,7 @@ def token(
 ) -> None:
     """Make a token. It is shown only now."""
     made = client().call("POST", "/v1/tokens", {"name": name, "days": days})
-    say_json(made) if as_json else say(made["token"])
+    print_result(as_json, made, made["token"])
 
 
 @app.command()
@@ -141,7 +138,7 @@ def revoke(name: Annotated[str, typer.Argument(metavar="TOKEN", help="Its id or 
 def link(as_json: AsJson = False) -> None:
     """Print a link that signs a browser or another machine in, once, within 15 minutes."""
     made = client().call("POST", "/v1/me/sign-in-link")
-    say_json(made) if as_json else say(made["url"])
+    print_result(as_json, made, made["url"])
 
 
 @app.command()
@@ -150,13 +147,11 @@ def spend(
 ) -> None:
     """What your runs cost, by day and agent."""
     found = list(client().items("/v1/me/spend", month=month))
-    if as_json:
-        return say_json({"items": found})
     rows = (
         [s["day"], (s["agent"] or "(removed)") + ("" if s["install"] else " (visitors)"), f"{s['usd']:.4f}"]
         for s in found
     )
-    return say_table(["day", "agent", "usd"], rows, "You spent nothing in that month.")
+    print_items(as_json, found, ["day", "agent", "usd"], rows, "You spent nothing in that month.")
 
 
 @app.command()
@@ -173,18 +168,18 @@ def export(
     while not state["ready"]:
         time.sleep(pause := min(pause * 2, 3))
         state = deployment.call("GET", "/v1/me/export")
-    count = _join(state["parts"], file)
-    say_json({"file": str(file), "files": count}) if as_json else say(f"Saved {count:,} files in {file}.")
+    count = _join(map(deployment.download, state["parts"]), file)
+    print_result(as_json, {"file": str(file), "files": count}, f"Saved {count:,} files in {file}.")
 
 
-def _join(parts: list[str], file: Path) -> int:
+def _join(parts: Iterable[bytes], file: Path) -> int:
     import zipfile
 
     with open(file, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as target:
         try:
             with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as whole:
-                for url in parts:
-                    with zipfile.ZipFile(io.BytesIO(download(url))) as part:
+                for data in parts:
+                    with zipfile.ZipFile(io.BytesIO(data)) as part:
                         for name in part.namelist():
                             whole.writestr(name, part.read(name))
                 return len(whole.namelist())
@@ -217,16 +212,14 @@ def _allowance(text: str | None) -> dict[str, Any]:
     return {"allowance": int(text)}
 
 
-def _say(user: Any, as_json: bool) -> None:
-    say_json(user) if as_json else _table([user])
+def _print_user(user: Any, as_json: bool) -> None:
+    say_json(user) if as_json else _print_users([user])
 
 
-def _table(users: list[Any]) -> None:
+def _print_users(users: list[Any]) -> None:
     def row(user: Any) -> list[object]:
-        credits, role = (
-            user["credits"],
-            "owner" if user["owner"] else "invited" if user["invited"] else "user",
-        )
+        credits = user["credits"]
+        role = "owner" if user["owner"] else "invited" if user["invited"] else "user"
         bounds = ("no limit" if n is None else f"{n:,.0f}" for n in (user["allowance"], credits["left"]))
         return [user["handle"], role, user["timezone"], f"{credits['spent'] + credits['paid']:,.1f}", *bounds]
 

@@ -1,18 +1,19 @@
 """`wakeful routine`."""
 
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from wakeful.cli.output import print_result
 from wakeful.cli.events import show
 from wakeful.cli.output import AsJson, say, say_json, warn
 from wakeful.cli.routines import flags as flag
 from wakeful.cli.routines.daemon import offer_daemon
 from wakeful.cli.routines.hosts import Place, open_place
-from wakeful.cli.routines.views import local_time, say_routine, say_routines, say_runs
+from wakeful.cli.routines.views import local_time, print_routine, print_routines, print_runs
+from wakeful.cli.signals import interrupt_on_termination
 from wakeful.errors import NotFound
 from wakeful.manifest.routine import Routine
 from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
@@ -60,7 +61,7 @@ def create(
         "workdir": None if remote else str(Path.cwd()),
     }
     routine = flag.with_flags(base, context.params | {"prompt": prompt}, known(machine_config()))
-    _tell("Created", open_place(remote).save(routine, new=True), remote, as_json)
+    _print_change("Created", open_place(remote).save(routine, new=True), remote, as_json)
 
 
 @app.command()
@@ -101,7 +102,7 @@ def edit(
         routine = flag.in_editor(definition)
     else:
         raise typer.BadParameter("Give a flag to change. An editor opens only in a terminal.")
-    _tell("Changed", place.save(routine, new=False), remote, as_json)
+    _print_change("Changed", place.save(routine, new=False), remote, as_json)
 
 
 @app.command("list")
@@ -111,7 +112,7 @@ def list_routines(remote: Remote = False, as_json: AsJson = False) -> None:
     if as_json:
         say_json({"items": [status.model_dump(mode="json") for status in statuses]})
     else:
-        say_routines(statuses, remote)
+        print_routines(statuses, remote)
 
 
 @app.command("show")
@@ -119,7 +120,7 @@ def show_routine(wanted: Wanted, remote: Remote = False, as_json: AsJson = False
     """A routine's definition and its last run."""
     place = open_place(remote)
     status = place.status(place.find(wanted))
-    say_json(status.model_dump(mode="json")) if as_json else say_routine(status, remote)
+    say_json(status.model_dump(mode="json")) if as_json else print_routine(status, remote)
 
 
 @app.command()
@@ -127,9 +128,7 @@ def run(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None
     """Run a routine now, and print its reply. It need not be enabled, and needs no daemon."""
     place = open_place(remote)
     routine_id = place.find(wanted)
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
-            signal.signal(ending, signal.default_int_handler)
+    interrupt_on_termination()
     with place.run(routine_id) as events:
         succeeded = show(events, as_json).get("status") == "success"
     if succeeded and sys.stdout.isatty() and not remote:
@@ -141,14 +140,14 @@ def run(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None
 def enable(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
     """Let a routine's schedule fire. This also ends a pause."""
     place = open_place(remote)
-    _tell("Enabled", place.switch(place.find(wanted), True), remote, as_json)
+    _print_change("Enabled", place.switch(place.find(wanted), True), remote, as_json)
 
 
 @app.command()
 def disable(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
     """Keep a routine's schedule from firing."""
     place = open_place(remote)
-    _tell("Disabled", place.switch(place.find(wanted), False), remote, as_json)
+    _print_change("Disabled", place.switch(place.find(wanted), False), remote, as_json)
 
 
 @app.command()
@@ -180,22 +179,21 @@ def logs(
     routine_id = place.find(wanted, or_deleted=True)
     runs = place.runs(routine_id, 1 if last else limit)
     if last:
-        _say_last(place, routine_id, runs, remote, as_json)
+        _print_last(place, routine_id, runs, remote, as_json)
     elif as_json:
         say_json({"items": [_with_files(routine_id, each, remote) for each in runs]})
     else:
-        say_runs(runs)
+        print_runs(runs)
         if runs and not remote:
             warn(f"Transcripts and summaries are in {results.log_files(routine_id, runs[0])[0].parent}")
 
 
-def _say_last(place: Place, routine_id: str, runs: list[RoutineRun], remote: bool, as_json: bool) -> None:
+def _print_last(place: Place, routine_id: str, runs: list[RoutineRun], remote: bool, as_json: bool) -> None:
     if not runs:
         raise NotFound(f"{routine_id} has not run yet. `wakeful routine run {routine_id}` runs it now.")
     summary = place.summary(routine_id, runs[0])
-    say_json(_with_files(routine_id, runs[0], remote) | {"summary": summary}) if as_json else say(
-        summary, end=""
-    )
+    run = _with_files(routine_id, runs[0], remote) | {"summary": summary}
+    print_result(as_json, run, summary.removesuffix("\n"))
 
 
 def _with_files(routine_id: str, run: RoutineRun, remote: bool) -> dict[str, Any]:
@@ -203,7 +201,7 @@ def _with_files(routine_id: str, run: RoutineRun, remote: bool) -> dict[str, Any
     return run.model_dump() | dict(zip(("transcript_file", "summary_file"), files, strict=True))
 
 
-def _tell(verb: str, status: RoutineStatus, remote: bool, as_json: bool) -> None:
+def _print_change(verb: str, status: RoutineStatus, remote: bool, as_json: bool) -> None:
     if as_json:
         say_json(status.model_dump(mode="json"))
     elif status.next_run:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from wakeful.cli.operating.serve import DEFAULT_PORT
-from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, print_result, say, say_json, say_table, warn
 from wakeful.cli.routines.views import local_time, pause_of
 from wakeful.engine.following import pauses
 from wakeful.errors import Invalid, Unavailable, WakefulError
@@ -27,6 +27,7 @@ app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
 Serve = Annotated[bool, typer.Option("--serve", help="Keep `wakeful serve` running too.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port of --serve.")]
 START_SECONDS = 30
+NOT_RUNNING = "The daemon is not running, so no schedule fires. `wakeful daemon install` starts it."
 
 
 @app.command()
@@ -45,10 +46,8 @@ def install(serve: Serve = False, port: Port = DEFAULT_PORT, as_json: AsJson = F
         stop_daemon()
     if (daemon := _wait_for_start()) is None:
         raise Unavailable(f"{service.file} is installed, but the daemon has not started. See: {service.log}")
-    if as_json:
-        say_json({"service": service.name, "file": str(service.file), "pid": daemon.pid})
-    else:
-        say(f"The daemon is running under {service.name}, from {service.file}. Its log: {service.log}")
+    text = f"The daemon is running under {service.name}, from {service.file}. Its log: {service.log}"
+    print_result(as_json, {"service": service.name, "file": str(service.file), "pid": daemon.pid}, text)
     _warn_of_keys(_missing(machine, daemon))
 
 
@@ -58,10 +57,8 @@ def uninstall(as_json: AsJson = False) -> None:
     if service := installed_service():
         service.unload()
         stop_daemon()
-    if as_json:
-        say_json({"uninstalled": service is not None})
-    else:
-        say("The daemon is uninstalled." if service else "The daemon is not installed.")
+    text = "The daemon is uninstalled." if service else "The daemon is not installed."
+    print_result(as_json, {"uninstalled": service is not None}, text)
 
 
 @app.command()
@@ -86,10 +83,8 @@ def stop(as_json: AsJson = False) -> None:
     if service := installed_service():
         service.stop()
     stop_daemon()
-    if as_json:
-        say_json({"stopped": was_running})
-    else:
-        say("The daemon has stopped." if was_running else "The daemon is not running.")
+    text = "The daemon has stopped." if was_running else "The daemon is not running."
+    print_result(as_json, {"stopped": was_running}, text)
 
 
 @app.command()
@@ -121,7 +116,7 @@ def status(as_json: AsJson = False) -> None:
         if daemon.serve_port:
             say(f"It keeps `serve` running at http://127.0.0.1:{daemon.serve_port}")
     else:
-        say("The daemon is not running, so no schedule fires. `wakeful daemon install` starts it.")
+        say(NOT_RUNNING)
     say(
         f"It is installed under {service.name}. Its log: {service.log}" if service else "It is not installed."
     )
@@ -130,7 +125,7 @@ def status(as_json: AsJson = False) -> None:
     for status in (s for s in scheduled if s.paused):
         warn(pause_of(status))
     if problem:
-        warn(f"warning: Edits are not taken up until this is mended. {problem}")
+        warn(f"warning: Edits are ignored until this is fixed. {problem}")
     return _warn_of_keys(missing)
 
 
@@ -149,14 +144,9 @@ def keys(
     copied = {name: os.environ[name] for name in names} if names else _shells_keys(machine)
     if copied:
         save_keys(copied)
-    if as_json:
-        say_json({"file": str(keys_file()), "copied": list(copied)})
-    else:
-        say(
-            f"Copied {', '.join(copied)} to {keys_file()}."
-            if copied
-            else "This shell has no key that a routine uses."
-        )
+    done = f"Copied {', '.join(copied)} to {keys_file()}."
+    text = done if copied else "This shell has no key that a routine uses."
+    print_result(as_json, {"file": str(keys_file()), "copied": list(copied)}, text)
     _warn_of_keys(_missing(machine, running_daemon()))
 
 
@@ -177,7 +167,7 @@ def offer_daemon(ask: bool) -> None:
         except WakefulError as error:
             warn(f"warning: The routine is saved, but the daemon is not running. {error}")
     else:
-        warn("The daemon is not running, so no schedule fires. `wakeful daemon install` starts it.")
+        warn(NOT_RUNNING)
 
 
 def _agrees(question: str) -> bool:

@@ -1,4 +1,4 @@
-"""How routines and their runs read in a terminal."""
+"""Printing routines and their runs."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,7 +13,7 @@ def local_time(instant: str | None) -> str:
     return f"{datetime.fromisoformat(instant).astimezone():%Y-%m-%d %H:%M}" if instant else "-"
 
 
-def say_routines(statuses: Sequence[RoutineStatus], remote: bool) -> None:
+def print_routines(statuses: Sequence[RoutineStatus], remote: bool) -> None:
     rows = (
         [
             each.id,
@@ -39,7 +39,7 @@ def pause_of(status: RoutineStatus, remote: bool = False) -> str:
     return f"{status.id} is paused until `{resume}`. {status.paused}"
 
 
-def say_routine(status: RoutineStatus, remote: bool) -> None:
+def print_routine(status: RoutineStatus, remote: bool) -> None:
     limits, written, last = status.limits, status.definition, status.last_run
     counts = {"tokens": limits.tokens, "model calls": limits.max_turns, "tool calls": limits.max_tool_calls}
     budgets = [format_duration(limits.timeout) if limits.timeout else "any time"]
@@ -65,7 +65,7 @@ def say_routine(status: RoutineStatus, remote: bool) -> None:
     say(status.prompt)
 
 
-def say_runs(runs: Sequence[RoutineRun]) -> None:
+def print_runs(runs: Sequence[RoutineRun]) -> None:
     rows = (
         [r.id, local_time(r.created_at), r.status, f"{r.tokens:,}", brief(r.error or r.reply or "", 70)]
         for r in runs

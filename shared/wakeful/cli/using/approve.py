@@ -7,7 +7,7 @@ import typer
 
 from wakeful.cli import session
 from wakeful.cli.events import ask, exactly
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, print_result, say, say_json, warn
 from wakeful.cli.using.chat import answer, answer_if_waiting
 
 
@@ -25,7 +25,7 @@ def approve(
     client = session.client()
     if approval is not None:
         decided = answer(client, approval, not refuse, reason)
-        return say_json(decided) if as_json else say("Refused." if refuse else "Approved.")
+        return print_result(as_json, decided, "Refused." if refuse else "Approved.")
 
     waiting = list(client.items("/v1/approvals"))
     if as_json:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,9 +13,7 @@ from wakeful.cli import session
 from wakeful.cli.events import Event, read_line, show
 from wakeful.cli.output import AsJson, warn
 from wakeful.errors import Refused
-
-if TYPE_CHECKING:
-    from wakeful.sdk.client import Client
+from wakeful.sdk.client import Client, path
 
 
 def chat(
@@ -40,7 +38,7 @@ def chat(
 
 
 def converse(
-    client: "Client",
+    client: Client,
     install_id: str,
     conversation_id: str | None = None,
     model: str | None = None,
@@ -55,13 +53,11 @@ def converse(
         warn(f"Carry on with --resume {conversation_id}")
 
 
-def answer(client: "Client", approval: str, approved: bool, reason: str | None) -> Any:
-    from wakeful.sdk.client import path
-
+def answer(client: Client, approval: str, approved: bool, reason: str | None) -> Any:
     return client.call("POST", path("approvals", approval), {"approved": approved, "reason": reason})
 
 
-def answer_if_waiting(client: "Client", approval: str, approved: bool, reason: str | None) -> None:
+def answer_if_waiting(client: Client, approval: str, approved: bool, reason: str | None) -> None:
     try:
         answer(client, approval, approved, reason)
     except Refused as error:  # It was answered elsewhere meanwhile, or it lapsed.
@@ -69,7 +65,7 @@ def answer_if_waiting(client: "Client", approval: str, approved: bool, reason: s
 
 
 def _turn(
-    client: "Client",
+    client: Client,
     install_id: str,
     text: str,
     conversation_id: str | None,
@@ -77,8 +73,6 @@ def _turn(
     as_json: bool,
     files: Sequence[Path],
 ) -> tuple[str, Event]:
-    from wakeful.sdk.client import path
-
     def log(run_id: str) -> Iterator[Event]:
         return client.items(path("runs", run_id, "log"))
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from wakeful.cli.addresses import address_of, route
-from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.options import Yes
+from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, warn
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client, install_id
 from wakeful.cli.using.terms import lines_of
@@ -17,7 +18,6 @@ from wakeful.sdk.client import path
 Name = Annotated[str, typer.Argument(metavar="INSTALL", help="Its id, or @publisher/slug.")]
 PolicyFile = Annotated[Path | None, typer.Option("--policy", help="Your own wakeful.json, to tighten its.")]
 Model = Annotated[str | None, typer.Option("--model", metavar="ID", help="provider:model")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Agree without being asked.")]
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -53,10 +53,10 @@ def install(
 def list_installs(as_json: AsJson = False) -> None:
     """Your installs."""
     found = list(client().items("/v1/installs"))
-    if as_json:
-        return say_json({"items": found})
     rows = ([i["id"], i["agent"], i["version"], i["model"], _state(i)] for i in found)
-    return say_table(["id", "agent", "version", "model", "note"], rows, "You have installed nothing yet.")
+    print_items(
+        as_json, found, ["id", "agent", "version", "model", "note"], rows, "You have installed nothing yet."
+    )
 
 
 @app.command()
@@ -65,10 +65,10 @@ def search(
 ) -> None:
     """The agents, services and skills that are listed here."""
     found = list(client().items("/v1/catalogue", q=" ".join(words or ())))
-    if as_json:
-        return say_json({"items": found})
     rows = ([e["id"], e["kind"], e["version"], e["price"] or "", e["description"][:60]] for e in found)
-    return say_table(["id", "kind", "version", "credits", "description"], rows, "Nothing was found.")
+    print_items(
+        as_json, found, ["id", "kind", "version", "credits", "description"], rows, "Nothing was found."
+    )
 
 
 @app.command()
@@ -103,7 +103,7 @@ def configure(
     deployment = client()
     changed = deployment.call("PATCH", path("installs", install_id(deployment, name)), body)
     own = "with" if changed["policy"] else "without"
-    say_json(changed) if as_json else say(f"It runs on {changed['runs_on']}, {own} a policy of your own.")
+    print_result(as_json, changed, f"It runs on {changed['runs_on']}, {own} a policy of your own.")
     advise(changed)
 
 
@@ -116,13 +116,13 @@ def update(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
     if waiting["problem"]:
         raise Refused(waiting["problem"])
     if not waiting["available"]:
-        return say_json(deployment.call("GET", own)) if as_json else say("It is up to date.")
+        return print_result(as_json, deployment.call("GET", own), "It is up to date.")
     price = [f"It costs {waiting['terms']['price']:,} credits, once."] if waiting["terms"]["price"] else []
     if lines := [*waiting["widenings"], *price]:
         (warn if as_json else say)("\n".join(f"- {' '.join(line.split())}" for line in lines))
         confirm("Allow this?", yes)
     updated = deployment.call("POST", f"{own}/update", {"terms": waiting["terms"]["digest"]})
-    say_json(updated) if as_json else say(f"{updated['agent']} is updated, at {updated['version']}.")
+    print_result(as_json, updated, f"{updated['agent']} is updated, at {updated['version']}.")
     return advise(updated)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, print_result, warn
 from wakeful.cli.prompts import ask
 from wakeful.errors import Invalid, WakefulError
 from wakeful.sdk.login import remember
@@ -38,10 +38,8 @@ def login(
         me = _with_machine_zone(client, me)
     if os.environ.get("WAKEFUL_TOKEN", token) != token:
         warn("warning: WAKEFUL_TOKEN is set, and counts before this sign-in. Unset it.")
-    if as_json:
-        say_json({"url": client.url, **me})
-    else:
-        say(f"Signed in to {client.url} as {me['handle']}. Your time zone is {me['timezone']}.")
+    text = f"Signed in to {client.url} as {me['handle']}. Your time zone is {me['timezone']}."
+    print_result(as_json, {"url": client.url, **me}, text)
 
 
 def _with_machine_zone(client: Any, me: Any) -> Any:

@@ -9,7 +9,7 @@ import typer
 
 from wakeful.cli import session
 from wakeful.cli.events import brief, show
-from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, warn
 from wakeful.sdk.client import path
 
 app = typer.Typer(rich_markup_mode=None)
@@ -35,12 +35,12 @@ def list_runs(
     client = session.client()
     route = path("installs", session.install_id(client, install), "runs") if install else path("runs")
     runs = list(islice(client.items(route, trigger=trigger, limit=min(limit, 200)), limit))
-    if as_json:
-        return say_json({"items": runs})
     rows = (
         [r["id"], r["created_at"], r["agent"], r["trigger"] or "chat", r["status"], _gist(r)] for r in runs
     )
-    return say_table(["run", "when", "agent", "trigger", "status", "reply"], rows, "There are no runs yet.")
+    print_items(
+        as_json, runs, ["run", "when", "agent", "trigger", "status", "reply"], rows, "There are no runs yet."
+    )
 
 
 @app.command("show")
@@ -98,13 +98,15 @@ def export(
 @app.command()
 def cancel(run_id: RunId, as_json: AsJson = False) -> None:
     """Stop a run."""
-    _tell(session.client().call("POST", path("runs", run_id, "cancel")), as_json)
+    run = session.client().call("POST", path("runs", run_id, "cancel"))
+    print_result(as_json, run, f"{run['id']}: {run['status']}")
 
 
 @app.command()
 def retry(run_id: RunId, as_json: AsJson = False) -> None:
     """Resume a run that did not succeed, with its deliveries and fresh budgets."""
-    _tell(session.client().call("POST", path("runs", run_id, "retry")), as_json)
+    run = session.client().call("POST", path("runs", run_id, "retry"))
+    print_result(as_json, run, f"{run['id']}: {run['status']}")
 
 
 def _record(run_id: str) -> dict[str, Any]:
@@ -115,7 +117,3 @@ def _record(run_id: str) -> dict[str, Any]:
 
 def _gist(run: dict[str, Any]) -> str:
     return brief(run["reply"] or run["error"] or "", 60)
-
-
-def _tell(run: dict[str, Any], as_json: bool) -> None:
-    say_json(run) if as_json else say(f"{run['id']}: {run['status']}")

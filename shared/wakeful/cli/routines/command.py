@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from wakeful.cli.output import print_result
 from wakeful.cli.events import show
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, print_result, say, say_json, warn
 from wakeful.cli.routines import flags as flag
 from wakeful.cli.routines.daemon import offer_daemon
 from wakeful.cli.routines.hosts import Place, open_place

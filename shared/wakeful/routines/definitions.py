@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from wakeful.atomic import save
 from wakeful.manifest.known import Known
-from wakeful.manifest.reading.edit import save
 from wakeful.manifest.reading.problems import Problem, Problems, gathering, place_of
 from wakeful.manifest.reading.text import parse_json
 from wakeful.manifest.reading.written import Written

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from wakeful.atomic import save
 from wakeful.routines.places import state_folder
 
 MOST_NAMED = 4
@@ -14,9 +15,7 @@ def note(routine_id: str, status: str, runs: int = 1) -> None:
     """Counts are kept rather than runs, so that a machine which nobody visits does not fill up."""
     counts, key = _read(_news()), f"{routine_id} {status}"
     counts[key] = counts.get(key, 0) + runs
-    draft = _news().with_suffix(".new")
-    draft.write_text(json.dumps(counts))
-    draft.replace(_news())
+    save(_news(), json.dumps(counts).encode())
 
 
 def take_notice() -> str | None:

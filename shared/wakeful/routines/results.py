@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from wakeful.atomic import save
 from wakeful.manifest.reading.duration import format_duration
-from wakeful.manifest.reading.edit import save
 from wakeful.ports.clock import iso
 from wakeful.registry.installing.routines import RoutineRun
 from wakeful.routines.notice import note

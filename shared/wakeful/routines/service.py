@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from wakeful.atomic import save
 from wakeful.errors import Invalid, Refused
-from wakeful.manifest.reading.edit import save
 from wakeful.routines.places import private, state_folder
 
 CARRIED = ("PATH", "LANG", "TZ", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+from wakeful.atomic import save
 from wakeful.engine.file_tools import MAX_LISTED, EditFile, ReadFile, WriteFile, edited, show
 from wakeful.engine.files import MAX_FILE_BYTES, absolute, is_under
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Forbidden, Invalid, NotFound, Refused, TooLarge
-from wakeful.manifest.reading.edit import save
 from wakeful.ports.data import Data
 
 RESULTS = "/results"

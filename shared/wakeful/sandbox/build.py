@@ -16,6 +16,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from wakeful.atomic import save
 from wakeful.errors import Unavailable
 from wakeful.ports.sandbox import Language, Progress
 from wakeful.sandbox.program import ENGINE_FILES
@@ -68,11 +69,7 @@ def _once(file: Path, step: str, progress: Progress, make: Callable[[], bytes | 
             fcntl.flock(lock, fcntl.LOCK_EX)  # Released by the kernel if this process dies.
             if file.exists():
                 return
-            with (partial := file.with_suffix(".partial")).open("wb") as out:
-                out.write(make())
-                out.flush()
-                os.fsync(out.fileno())
-            partial.replace(file)
+            save(file, make())
     except OSError as error:
         raise Unavailable(
             f"The sandbox cannot be built in {file.parent}: {error.strerror}. "

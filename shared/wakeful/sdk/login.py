@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wakeful.atomic import save
 from wakeful.errors import Invalid
 from wakeful.remedies import Remedy
 from wakeful.wiring.settings import user_folder
@@ -32,10 +33,7 @@ def deployment() -> "Client | None":
 
 def remember(url: str, token: str) -> None:
     _file().parent.mkdir(parents=True, exist_ok=True)
-    draft = _file().with_suffix(".new")
-    with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        json.dump({"url": url.rstrip("/"), "token": token}, file)
-    draft.replace(_file())
+    save(_file(), json.dumps({"url": url.rstrip("/"), "token": token}).encode(), mode=0o600)
 
 
 def _file() -> Path:

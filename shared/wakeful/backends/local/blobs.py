@@ -3,13 +3,13 @@
 import hmac
 import os
 import shutil
-import tempfile
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from wakeful.atomic import save
 from wakeful.backends.limits import check_blob_key, check_blob_prefix
 from wakeful.backends.local.keyfile import read_or_create_key
 from wakeful.errors import Forbidden, TooLarge, Unavailable
@@ -44,16 +44,14 @@ class FileBlobs:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self._folder / _DRAFTS).mkdir(exist_ok=True)
-            descriptor, name = tempfile.mkstemp(dir=self._folder / _DRAFTS)
-            try:
-                with os.fdopen(descriptor, "wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(descriptor)
-                os.utime(name, (self._clock.now(),) * 2)
-                _move(Path(name), path)
-            finally:
-                Path(name).unlink(missing_ok=True)
+            while True:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    save(path, data, mode=0o600, drafts=self._folder / _DRAFTS)
+                    return os.utime(path, (self._clock.now(),) * 2)
+                except FileNotFoundError:
+                    if path.parent.exists():  # Otherwise a sweep has just removed the empty folder.
+                        raise
         except OSError as error:
             raise Unavailable(f"{self._folder}: cannot be written: {error.strerror}.") from error
 
@@ -122,14 +120,3 @@ class FileBlobs:
     @cached_property
     def _signing_key(self) -> bytes:
         return read_or_create_key(self._folder / _SIGNING_KEY)
-
-
-def _move(draft: Path, path: Path) -> None:
-    while True:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(path)
-            return
-        except FileNotFoundError:  # A sweep removed the empty folder between those two lines.
-            if not draft.exists():
-                raise

@@ -1,14 +1,13 @@
 """Changes one value in the text of a JSON file. Layout, key order, encoding and line ends are kept."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from wakeful import charsets
+from wakeful.atomic import save as save
 from wakeful.manifest.packages.package import MANIFEST
 from wakeful.manifest.reading.problems import place_of, refuse
 from wakeful.manifest.reading.text import parse_json
@@ -73,19 +72,6 @@ def remove_value(data: bytes, path: Sequence[str | int], place: str = MANIFEST) 
             start, end = (members[0].start, members[1].start) if members[1:] else (opening + 1, closing)
         return charsets.encode_like(data, text[:start] + text[end:])
     return data
-
-
-def save(path: Path, data: bytes) -> None:
-    """Whole or not at all, through a link if it is one, and with the permissions that the file had."""
-    real = Path(os.path.realpath(path))
-    draft = real.with_name(f".{real.name}.{os.urandom(4).hex()}")
-    try:
-        draft.write_bytes(data)
-        if real.exists():
-            draft.chmod(real.stat().st_mode)
-        draft.replace(real)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _open(data: bytes, place: str) -> str:

@@ -3,9 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from io import StringIO
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from wakeful.atomic import save
 from wakeful.errors import Invalid
 from wakeful.manifest.reading.text import decode
 from wakeful.manifest.routine import Routine
@@ -14,8 +18,11 @@ from wakeful.routines.places import config_file, keys_file, private
 from wakeful.routines.settings import RoutineSettings
 from wakeful.wiring.settings import Config
 
-_LINE = re.compile(r"(?:export\s+)?([A-Za-z_][A-Za-z0-9_]*)\s*=\s*(.*)")
-_VALUE = re.compile(r"""(?:"([^"]*)"|'([^']*)'|([^\s"']*))(?:\s+#.*)?""")
+if TYPE_CHECKING:
+    from dotenv.parser import Binding
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_BACKSLASH = "\0"  # Hides backslashes from dotenv, which would turn the \n of "C:\new" into a line break.
 _SEARCH_PROVIDERS = ("brave", "tavily", "searxng", "openai")
 
 
@@ -34,10 +41,12 @@ def read_keys() -> dict[str, str]:
         with suppress(OSError):  # It may be a link to something that another program keeps.
             file.chmod(0o600)
     keys = {}
-    for number, line in enumerate(map(str.strip, decode(file.read_bytes(), str(file)).split("\n")), 1):
-        if (setting := _LINE.fullmatch(line)) and (value := _VALUE.fullmatch(setting[2])):
-            keys[setting[1]] = "".join(value.groups(""))
-        elif line and not line.startswith("#"):
+    for line in _lines(file):
+        if line.key and line.value is not None:
+            keys[line.key] = line.value.replace(_BACKSLASH, "\\")
+        elif line.key or line.error:
+            blank = line.original.string.removesuffix(line.original.string.lstrip())
+            number = line.original.line + blank.count("\n")
             raise Invalid(f'{file}: line {number} is not a setting. Write it as NAME="value".')
     return keys
 
@@ -45,19 +54,22 @@ def read_keys() -> dict[str, str]:
 def save_keys(keys: Mapping[str, str]) -> None:
     """The other lines of the file stay."""
     file = keys_file()
-    old = decode(file.read_bytes(), str(file)).splitlines() if file.exists() else []
-    lines = [line for line in old if not ((setting := _LINE.fullmatch(line.strip())) and setting[1] in keys)]
+    kept = "".join(line.original.string for line in _lines(file) if line.key not in keys)
+    lines = kept.replace(_BACKSLASH, "\\").splitlines()
     for name, value in keys.items():
-        quoted = f'"{value}"' if "'" in value else shlex.quote(value)
-        if not (value.isprintable() and _LINE.fullmatch(f"{name}=") and _VALUE.fullmatch(quoted)):
+        if not (value.isprintable() and _NAME.fullmatch(name)) or ("'" in value and '"' in value):
             raise Invalid(f"{name} cannot be kept: it has a line break, or both kinds of quotes.")
-        lines.append(f"{name}={quoted}")
+        lines.append(f'{name}="{value}"' if "'" in value else f"{name}={shlex.quote(value)}")
     private(file.parent)
-    draft = file.resolve().with_suffix(".new")
-    draft.unlink(missing_ok=True)
-    draft.touch(0o600)
-    draft.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    draft.replace(file.resolve())
+    save(file, "".join(f"{line}\n" for line in lines).encode(), mode=0o600)
+
+
+def _lines(file: Path) -> Iterable["Binding"]:
+    if not file.exists():
+        return ()
+    from dotenv.parser import parse_stream
+
+    return parse_stream(StringIO(decode(file.read_bytes(), str(file)).replace("\\", _BACKSLASH)))
 
 
 def used_variables(routine: Routine, settings: RoutineSettings, environ: Mapping[str, str]) -> dict[str, str]:

@@ -5,7 +5,12 @@ from pathlib import Path
 
 
 def save(
-    path: Path, data: bytes | bytearray, *, mode: int | None = None, overwrite: bool = True, drafts: Path | None = None
+    path: Path,
+    data: bytes | bytearray,
+    *,
+    mode: int | None = None,
+    overwrite: bool = True,
+    drafts: Path | None = None,
 ) -> None:
     """Writes through a symbolic link, and keeps the file's permissions unless `mode` is given.
 

@@ -100,9 +100,9 @@ class Client:
                 with self._reaching(), self._http.stream("GET", url, headers=headers) as response:
                     if _accepted(response).status_code == 204:
                         return
-                    for line in response.iter_lines():
-                        if line.startswith("data: "):
-                            event = json.loads(line[6:])
+                    for sent in httpx2.EventSource(response, max_event_size=None):
+                        if sent.data:
+                            event = json.loads(sent.data)
                             after, failures = event["seq"], 0
                             yield event
             except errors.Unavailable:

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from genai_prices.data import providers
-from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices
+from genai_prices.types import ConditionalPrice, ModelInfo, ModelPrice, StartDateConstraint, TieredPrices
 
 from wakeful.models.prices import RATES
 
@@ -46,10 +46,9 @@ def tiers(price: ModelPrice, *, free: bool) -> list[Any]:
 
 def row(model: ModelInfo) -> list[Any]:
     free = model.id.endswith(":free")
-    if isinstance(model.prices, ModelPrice):
-        return [model.id, clause(model.match), model.context_window, [["", tiers(model.prices, free=free)]]]
+    prices = [ConditionalPrice(prices=model.prices)] if isinstance(model.prices, ModelPrice) else model.prices
     periods = []
-    for each in model.prices:
+    for each in prices:
         if not isinstance(since := each.constraint, StartDateConstraint | None):
             raise SystemExit(f"{model.id} has a kind of price that the table cannot hold: {since}")
         start = since.start_date.isoformat() if since else ""

@@ -6,10 +6,13 @@ import pytest
 
 from infra.prices import SOURCES, tables
 from wakeful.errors import Invalid
+from wakeful.manifest.providers import PROVIDERS, Provider
 from wakeful.models.prices import RATES, listed_models
+from wakeful.models.protocols import PROTOCOLS
 from wakeful.models.providers import missing_key, open_model
 from wakeful.models.settings import ModelSettings
-from wakeful.ports.model import Tokens
+from wakeful.models.stream import post
+from wakeful.ports.model import ModelRequest, Tokens, UserMessage
 from wakeful.wiring.settings import Config, known
 
 HOSTED = ["openai", "anthropic", "google", "openrouter", "bedrock"]
@@ -112,3 +115,21 @@ def test_the_operators_word_comes_before_the_tables():
     model = opened("openai:gpt-5.6-luna", model_prices=prices, model_contexts={"openai:gpt-5*": 8000})
     assert (model.cost(MILLION), model.context_tokens) == (4.5, 8000)
     assert opened("openai:gpt-5.6-luna").context_tokens == 1_050_000
+
+
+def ask_in_lines(attempt, reply):
+    """A protocol with its own path, header and framing."""
+    body = {"say": attempt.request.messages[-1].text}
+    with post(attempt, f"/{attempt.name}", body, {"x-api-key": attempt.endpoint.key}) as response:
+        for line in response.iter_lines():
+            reply.show(line)
+            reply.text += line
+        reply.ending = "stop"
+
+
+def test_a_protocol_is_one_function_and_a_provider_one_entry(site, monkeypatch):
+    site.route("POST /parrot", lambda request: f"{request.json()['say']}\n{request.headers['x-api-key']}")
+    monkeypatch.setitem(PROTOCOLS.built_in, "lines", f"{__name__}:ask_in_lines")
+    monkeypatch.setitem(PROVIDERS, "acme", Provider(f"http://{site.host}", "lines"))
+    model = open_model("acme:parrot", ModelSettings(), {"ACME_API_KEY": "k"}, scripts=None)
+    assert model.respond(ModelRequest("", [UserMessage(text="Hi ")]), print).message.text == "Hi k"

@@ -21,7 +21,6 @@ from wakeful.ports.model import (
     ModelRequest,
     ModelUnavailable,
     Tokens,
-    ToolCall,
     UserMessage,
 )
 from wakeful.store import log
@@ -75,7 +74,7 @@ class Asking:
             log.Said(
                 text=message.text,
                 commentary=message.commentary,
-                calls=_distinct(message.calls),
+                calls=message.calls,
                 native=message.native,
                 usage=usage,
             )
@@ -136,10 +135,3 @@ class Asking:
     def _flush_text(self) -> None:
         if text := "".join(self._pieces.popleft() for _ in range(len(self._pieces))):
             self._journal.defer(log.TextDelta(text=text, attempt=self._attempt))
-
-
-def _distinct(calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
-    """Some servers give every call the same id, and each needs a result of its own."""
-    if len({call.id for call in calls}) == len(calls):
-        return calls
-    return tuple(call.model_copy(update={"id": f"{call.id}_{index}"}) for index, call in enumerate(calls))

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from pydantic import Field
 
+from wakeful.manifest.providers import MODEL_PROVIDERS
 from wakeful.ports.data import Data
 
-BUILT_IN_PROVIDERS = ("openai", "anthropic", "google", "openrouter", "bedrock", "ollama", "script")
+BUILT_IN_PROVIDERS = (*MODEL_PROVIDERS, "script")
 
 
 class Known(Data):

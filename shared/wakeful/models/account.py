@@ -1,6 +1,5 @@
 """The operator's account with a provider, for the requests of tools: search, pictures, sound and video."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,9 +12,6 @@ from wakeful.net import Net, Response
 from wakeful.net.guard import parse
 
 Upload = tuple[str, tuple[str, bytes]]  # The field, then the file's name and content.
-
-_KEY_HEADERS = {"brave": "x-subscription-token", "elevenlabs": "xi-api-key"}
-_OTHER_HEADERS = {"brave": {"accept": "application/json"}, "runway": {"x-runway-version": "2024-11-06"}}
 
 
 @dataclass(frozen=True)
@@ -32,17 +28,13 @@ class Account:
         timeout: float,
     ) -> Response:
         """`body` goes as JSON, or as a form beside uploads. A refusal is raised as a ModelError."""
-        provider, key = self.endpoint.provider, self.endpoint.key
-        headers = dict(_OTHER_HEADERS.get(provider, {}))
-        if key and provider in _KEY_HEADERS:
-            headers[_KEY_HEADERS[provider]] = key
-        elif key:
-            headers["authorization"] = f"Bearer {key}"
-        content = None
-        if uploads:
-            headers["content-type"], content = _multipart(body or {}, uploads)
-        elif body is not None:
-            headers["content-type"], content = "application/json", json.dumps(body).encode()
+        import httpx2
+
+        entry, key = self.endpoint.entry, self.endpoint.key
+        encoded = httpx2.Request(method, "/", data=body if uploads else None, files=uploads, json=body)
+        headers, content = {**encoded.headers, **entry.headers}, encoded.read()
+        if key:
+            headers |= {entry.key_header: key} if entry.key_header else {"authorization": f"Bearer {key}"}
         url = self.endpoint.base_url + path
         response = _net(self.endpoint.base_url).request(
             method, url, headers=headers, content=content, timeout=timeout, max_bytes=50 * 2**20
@@ -50,7 +42,7 @@ class Account:
         if response.ok:
             return response
         said = response.json() if response.media_type == "application/json" else response.text[:2000]
-        raise failure(self.endpoint, provider, response.status, said, response.headers)
+        raise failure(self.endpoint, self.endpoint.provider, response.status, said, response.headers)
 
 
 def open_account(provider: str, environ: Mapping[str, str], user: str) -> Account:
@@ -65,10 +57,3 @@ def open_account(provider: str, environ: Mapping[str, str], user: str) -> Accoun
 def _net(base_url: str) -> Net:
     """The operator chose this address, so it may be private. That opens it to nothing else."""
     return Net([parse(base_url).endpoint])
-
-
-def _multipart(fields: Mapping[str, Any], uploads: Sequence[Upload]) -> tuple[str, bytes]:
-    import httpx2
-
-    request = httpx2.Request("POST", "/", data=fields, files=list(uploads))
-    return request.headers["content-type"], request.read()

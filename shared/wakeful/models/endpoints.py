@@ -6,29 +6,9 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from wakeful.errors import Invalid
+from wakeful.manifest.providers import MODEL_PROVIDERS, PROVIDERS, Provider
 
-BUILT_IN = {
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com/v1",
-    "google": "https://generativelanguage.googleapis.com/v1beta/openai",
-    "openrouter": "https://openrouter.ai/api/v1",
-    "bedrock": "https://bedrock-runtime.{region}.amazonaws.com/openai/v1",
-    "ollama": "http://127.0.0.1:11434/v1",
-}
-# These serve tools and no chat models.
-_FOR_TOOLS = {
-    "brave": "https://api.search.brave.com",
-    "tavily": "https://api.tavily.com",
-    "elevenlabs": "https://api.elevenlabs.io",
-    "runway": "https://api.dev.runwayml.com",
-}
-_USUAL_URLS = BUILT_IN | _FOR_TOOLS
-# The names that these providers' own tools use.
-_OTHER_KEY_NAMES = {
-    "google": "GEMINI_API_KEY",
-    "bedrock": "AWS_BEARER_TOKEN_BEDROCK",
-    "runway": "RUNWAYML_API_SECRET",
-}
+_ADDED = Provider("", "chat")  # Any provider that is not built in.
 
 
 @dataclass(frozen=True)
@@ -36,10 +16,11 @@ class Endpoint:
     provider: str
     base_url: str
     key: str = field(repr=False)
+    entry: Provider = field(compare=False)
 
     @property
     def lacks_key(self) -> bool:
-        return not self.key and self.provider in _USUAL_URLS and self.provider != "ollama"
+        return not self.key and self.provider in PROVIDERS and self.provider != "ollama"
 
     @property
     def is_loopback(self) -> bool:
@@ -48,7 +29,7 @@ class Endpoint:
     @property
     def is_local(self) -> bool:
         """A hosted provider's name on loopback is a proxy, and what lies behind that still charges."""
-        return self.provider == "ollama" or (self.provider not in _USUAL_URLS and self.is_loopback)
+        return self.provider == "ollama" or (self.provider not in PROVIDERS and self.is_loopback)
 
     def redact(self, text: str) -> str:
         """Providers quote a wrong key back, whole or starred. A very short one is a local placeholder."""
@@ -64,16 +45,17 @@ def named_providers(environ: Mapping[str, str]) -> tuple[str, ...]:
     """The compatible endpoints that the operator has added with a `NAME_BASE_URL`."""
     set_names = (name for name, url in environ.items() if name.endswith("_BASE_URL") and url.strip())
     names = {name.removesuffix("_BASE_URL").lower().replace("_", "-") for name in set_names}
-    return tuple(sorted(names - {*_USUAL_URLS, "searxng"}))
+    return tuple(sorted(names - {*PROVIDERS, "searxng"}))
 
 
 def find_endpoint(provider: str, environ: Mapping[str, str]) -> Endpoint:
     url_name, key_name = variable(provider, "BASE_URL"), variable(provider, "API_KEY")
+    entry = PROVIDERS.get(provider, _ADDED)
     region = environ.get("AWS_REGION") or environ.get("AWS_DEFAULT_REGION") or "us-east-1"
-    url = environ.get(url_name, "").strip() or _USUAL_URLS.get(provider, "").format(region=region)
+    url = environ.get(url_name, "").strip() or entry.url.format(region=region)
     if not url:
         raise Invalid(
-            f'"{provider}" is not a model provider. Use one of {", ".join(BUILT_IN)}, '
+            f'"{provider}" is not a model provider. Use one of {", ".join(MODEL_PROVIDERS)}, '
             f"or set {url_name} to an endpoint that speaks Chat Completions."
         )
     try:
@@ -82,7 +64,7 @@ def find_endpoint(provider: str, environ: Mapping[str, str]) -> Endpoint:
             raise ValueError
     except ValueError:
         raise Invalid(f"{url_name} is not a URL. Write it like https://example.com/v1.") from None
-    key = (environ.get(key_name) or environ.get(_OTHER_KEY_NAMES.get(provider, key_name), "")).strip()
+    key = (environ.get(key_name) or environ.get(entry.key_alias, "")).strip()
     if not (key.isascii() and key.isprintable()):
         raise Invalid(f"{key_name} holds characters that no key has. Copy the key again.")
-    return Endpoint(provider, url.rstrip("/"), key)
+    return Endpoint(provider, url.rstrip("/"), key, entry)

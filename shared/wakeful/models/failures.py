@@ -18,12 +18,12 @@ _OUT_OF_CREDIT = r"insufficient_quota|billing_hard_limit|credit balance is too l
 _PASSING = r"server_error|rate_limit|overloaded|timeout|timed out|unavailable|slow_down|api_error|internal"
 
 
-class StaleReasoning(ModelError):
-    """The provider cannot read the encrypted reasoning that was sent back: it is bound to an account."""
+class PartRefused(ModelError):
+    """The provider refused one part of the history, and may take the request without that part."""
 
-
-class UnreadableImage(ModelError):
-    """An image is damaged or too large, or the model cannot see after all."""
+    def __init__(self, message: str, part: str) -> None:
+        super().__init__(message)
+        self.part = part
 
 
 def failure(
@@ -45,7 +45,7 @@ def failure(
     message = f"{id} answered {status}: {reason}" if status else f"{id} failed: {reason}"
 
     if "invalid_encrypted_content" in signs:
-        return StaleReasoning(message)
+        return PartRefused(message, "native")  # Encrypted reasoning is bound to one account.
     if status == 413 or re.search(_OVERFLOW, signs):
         return ContextOverflow(message)
     if re.search(_OUT_OF_CREDIT, signs):
@@ -55,7 +55,7 @@ def failure(
 
         return ModelUnavailable(message, retry_after(headers or {}, time.time()))
     if status in (400, 404, 422) and "image" in signs:
-        return UnreadableImage(message)
+        return PartRefused(message, "images")
     if status == 401:
         message += f" Check {variable(endpoint.provider, 'API_KEY')}."
     return ModelError(message)

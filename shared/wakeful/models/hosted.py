@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
-from wakeful.models import chat, prices, responses
+from wakeful.models import prices
+from wakeful.models.attempt import Attempt
 from wakeful.models.endpoints import Endpoint
-from wakeful.models.failures import StaleReasoning, UnreadableImage
+from wakeful.models.failures import PartRefused
+from wakeful.models.protocols import PROTOCOLS
 from wakeful.models.reply import Reply
 from wakeful.models.settings import ModelSettings, entry_for
-from wakeful.models.stream import events
 from wakeful.ports.model import Completion, ModelError, ModelRequest, Tokens
 
 _SEES = re.compile(
@@ -51,32 +51,19 @@ class HostedModel:
 
     def respond(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
         """A part of the history that is refused is left out. Otherwise it would fail every later turn."""
+        ask, stall = PROTOCOLS[self.endpoint.entry.protocol or "chat"], self.settings.model_stall_seconds
         sees = self.sees and any(m.role != "assistant" and m.images for m in request.messages)
-        native_of: str | None = self.id
+        left_out = frozenset(() if sees else ["images"])
         while True:
+            reply = Reply(self.id, on_text)
             try:
-                return self._attempt(request, on_text, sees, native_of)
-            except StaleReasoning:
-                if native_of is None:
+                ask(Attempt(self.endpoint, self.name, request, stall, left_out), reply)
+                return reply.completion(request.messages)
+            except PartRefused as refusal:
+                if refusal.part in left_out:
                     raise
-                native_of = None
-            except UnreadableImage:
-                if not sees:
+                left_out |= {refusal.part}
+            except (AttributeError, KeyError, TypeError, ValueError) as error:
+                if reply.in_callback:
                     raise
-                sees = False
-
-    def _attempt(
-        self, request: ModelRequest, on_text: Callable[[str], None], sees: bool, native_of: str | None
-    ) -> Completion:
-        protocol = responses if self.endpoint.provider == "openai" else chat
-        body = protocol.body(self.name, request, sees=sees, native_of=native_of)
-        reply = Reply(self.id, on_text)
-        stream = events(self.endpoint, self.id, protocol.PATH, body, self.settings.model_stall_seconds)
-        try:
-            with closing(stream):
-                protocol.read(reply.attending(stream), reply)
-            return reply.completion(request.messages)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            if reply.in_callback:
-                raise
-            raise ModelError(f"{self.id} answered in a form that its protocol does not have.") from error
+                raise ModelError(f"{self.id} answered in a form that its protocol does not have.") from error

@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,13 +53,6 @@ class Reply:
         self.in_callback = True
         self.on_text(text)
         self.in_callback = False
-
-    def attending(self, events: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """Now and then shows nothing, so that a long tool call can be stopped, and stops costing money."""
-        for count, event in enumerate(events, 1):
-            if count % 50 == 0:
-                self.show("")
-            yield event
 
     def completion(self, history: Sequence[Message]) -> Completion:
         if self.ending is None:

@@ -1,47 +1,46 @@
-"""One streamed request through the openai package, which is imported here, by the first call.
+"""Sends a streamed request with the openai package, and reads the events that come back.
 
-It takes the client's raw route. The typed one builds a pydantic model for each event and walks the whole
+This uses the client's raw `post`. Its typed methods build a pydantic model for each event and walk the whole
 history on each step, which doubles a step's cost.
 """
 
 import json
 import os
-from collections.abc import Generator
-from contextlib import closing
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import lru_cache
+from typing import Any
 
+import httpx2
+import openai
 from pydantic_core import PydanticSerializationError, to_json
 
+from wakeful.models.attempt import Attempt
 from wakeful.models.endpoints import Endpoint, variable
 from wakeful.models.failures import failure
-from wakeful.models.reply import whole_characters
+from wakeful.models.reply import Reply, whole_characters
 from wakeful.ports.model import ModelError, ModelUnavailable
-
-if TYPE_CHECKING:
-    import httpx2
-    import openai
 
 Event = dict[str, Any]
 END: Event = {"type": "[DONE]"}
 # The package would tell every provider these. None needs them, and each header costs every step some time.
 _ABOUT_THIS_MACHINE = ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+_UNSENT = dict.fromkeys(("X-Stainless-Retry-Count", "X-Stainless-Read-Timeout"), openai.omit)
 
 
-def events(
-    endpoint: Endpoint, id: str, path: str, body: dict[str, Any], stall_seconds: float
-) -> Generator[Event, None, None]:
-    """Reads on past `[DONE]` to the end of the body, or the connection could not be used again."""
-    import httpx2
-    import openai
-
+@contextmanager
+def post(
+    attempt: Attempt, url: str, body: dict[str, Any], headers: Mapping[str, str] = {}
+) -> Iterator[httpx2.Response]:
+    """`url` may be a path under the provider's address. The key is sent as a bearer token."""
+    endpoint, id = attempt.endpoint, attempt.id
     url_name = variable(endpoint.provider, "BASE_URL")
     try:
-        stream = _client(endpoint, stall_seconds).post(
-            endpoint.base_url + path,
+        stream = _client(endpoint, attempt.stall_seconds).post(
+            endpoint.base_url + url if url.startswith("/") else url,
             cast_to=object,
             content=_encode(body),
-            options=_options(),
+            options={"headers": {**_UNSENT, **headers}, "security": {"bearer_auth": True}},
             stream=True,
             stream_cls=openai.Stream[object],
         )
@@ -53,33 +52,39 @@ def events(
         raise ModelUnavailable(f"{id} could not be reached. Check the network and {url_name}.") from None
     with closing(stream.response) as response:
         try:
-            if "text/event-stream" not in response.headers.get("content-type", "").lower():
-                raise _not_a_stream(endpoint, id, response)
-            response.encoding = "utf-8"  # As every event stream is, whatever its header says.
-            for event in httpx2.EventSource(response, max_event_size=32_000_000):
-                if event.data.strip():
-                    yield _decode(endpoint, id, event.data)
+            yield response
         except httpx2.TimeoutException:
-            raise ModelUnavailable(f"{id} sent nothing for {stall_seconds:g} seconds.") from None
+            raise ModelUnavailable(f"{id} sent nothing for {attempt.stall_seconds:g} seconds.") from None
         except httpx2.RequestError:
-            return  # Only the protocol's reader knows whether the reply was already whole.
+            return  # The connection broke. `Reply` knows whether the reply was already complete.
 
 
-def _decode(endpoint: Endpoint, id: str, data: str) -> Event:
+def events(attempt: Attempt, response: httpx2.Response, reply: Reply) -> Iterator[Event]:
+    """Reads on past `[DONE]` to the end of the body, or the connection could not be used again."""
+    if "text/event-stream" not in response.headers.get("content-type", "").lower():
+        raise _not_a_stream(attempt, response)
+    response.encoding = "utf-8"  # Every event stream is UTF-8, whatever its header says.
+    for count, event in enumerate(httpx2.EventSource(response, max_event_size=32_000_000), 1):
+        if count % 50 == 0:
+            reply.show("")  # Lets the caller stop a long tool call, which has no text to show.
+        if event.data.strip():
+            yield _decode(attempt, event.data)
+
+
+def _decode(attempt: Attempt, data: str) -> Event:
     if data.startswith("[DONE]"):
         return END
     try:
         event: Event = json.loads(data)
     except ValueError:
-        raise ModelUnavailable(f"The stream from {id} was damaged.") from None
+        raise ModelUnavailable(f"The stream from {attempt.id} was damaged.") from None
     if event.get("error") or event.get("type") == "error":
-        raise failure(endpoint, id, None, event)
-    if event.get("type") == "response.failed":
-        raise failure(endpoint, id, None, event["response"])
+        raise failure(attempt.endpoint, attempt.id, None, event)
     return event
 
 
-def _not_a_stream(endpoint: Endpoint, id: str, response: "httpx2.Response") -> ModelError:
+def _not_a_stream(attempt: Attempt, response: httpx2.Response) -> ModelError:
+    endpoint, id = attempt.endpoint, attempt.id
     try:
         body = json.loads(response.read())
     except ValueError:
@@ -96,20 +101,9 @@ def _encode(body: dict[str, Any]) -> bytes:
         return whole_characters(json.dumps(body, ensure_ascii=False)).encode()
 
 
-@cache
-def _options() -> "openai.RequestOptions":
-    import openai
-
-    unsent = dict.fromkeys(("X-Stainless-Retry-Count", "X-Stainless-Read-Timeout"), openai.omit)
-    return {"headers": unsent, "security": {"bearer_auth": True}}
-
-
 @lru_cache(maxsize=32)
-def _client(endpoint: Endpoint, stall_seconds: float) -> "openai.OpenAI":
+def _client(endpoint: Endpoint, stall_seconds: float) -> openai.OpenAI:
     """Kept for the life of the process, with its connections."""
-    import httpx2
-    import openai
-
     headers: dict[str, Any] = {f"X-Stainless-{fact}": openai.omit for fact in _ABOUT_THIS_MACHINE}
     if endpoint.provider != "openai":
         # The package adds these from the environment. They are meant for OpenAI alone.

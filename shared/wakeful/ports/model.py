@@ -14,6 +14,10 @@ class Image(Data):
     media_type: str
     base64: str
 
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
 
 class ToolCall(Data):
     id: str
@@ -38,7 +42,7 @@ class AssistantMessage(Data):
     role: Literal["assistant"] = "assistant"
     text: str = ""
     commentary: str = ""  # Said along the way. It is not the reply.
-    calls: tuple[ToolCall, ...] = ()
+    calls: tuple[ToolCall, ...] = ()  # No two have the same id.
     native: Native | None = None
 
 

@@ -14,7 +14,7 @@ from wakeful.errors import Invalid
 from wakeful.manifest.models import DEFAULT_MODEL
 from wakeful.manifest.rules.policy import scopes_of
 from wakeful.manifest.tools.grants import WEB
-from wakeful.models import prices, responses
+from wakeful.models import prices
 from wakeful.models.account import Account, open_account
 from wakeful.models.settings import Dollars
 from wakeful.net import Blocked, host_of
@@ -145,6 +145,8 @@ def _searxng(account: Account, query: Query) -> Found:
 
 
 def _openai(account: Account, query: Query) -> Found:
+    from wakeful.models.protocols import responses  # Imports openai.
+
     tool: dict[str, Any] = {"type": "web_search"}
     if query.domains:
         tool["filters"] = {"allowed_domains": query.domains}

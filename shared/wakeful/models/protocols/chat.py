@@ -1,25 +1,48 @@
 """Chat Completions, as the providers and servers that imitate it really speak it."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import from_json
 
-from wakeful.models import parts
+from wakeful.models.attempt import Attempt, legal_name
 from wakeful.models.reply import PartialCall, Reply
-from wakeful.models.stream import END, Event
-from wakeful.ports.model import AssistantMessage, ModelRequest, Tokens, ToolCall
+from wakeful.models.stream import END, events, post
+from wakeful.ports.model import AssistantMessage, Image, Tokens, ToolCall
 
-PATH = "/chat/completions"
 Item = dict[str, Any]
 
 
-def body(name: str, request: ModelRequest, *, sees: bool, native_of: str | None) -> dict[str, Any]:
-    system = parts.instructions(request)
+def ask(attempt: Attempt, reply: Reply) -> None:
+    texts: list[str] = []
+    echo: Item = {}
+    by_index: dict[int | None, PartialCall] = {}
+    with post(attempt, "/chat/completions", _body(attempt)) as stream:
+        for event in events(attempt, stream, reply):
+            if event is END and (texts or reply.calls):  # Some servers never give a reason.
+                reply.ending = reply.ending or "stop"
+            reply.tokens = _tokens(event.get("usage")) or reply.tokens
+            for choice in event.get("choices") or ():
+                delta = choice.get("delta") or {}
+                if text := _text(delta.get("content") or delta.get("refusal")):
+                    texts.append(text)
+                    reply.show(text)
+                for fragment in delta.get("tool_calls") or ():
+                    _add_fragment(fragment, reply.calls, by_index)
+                _add_echo(delta, echo)
+                reply.ending = choice.get("finish_reason") or reply.ending
+    if reply.ending == "error":
+        reply.ending = None
+    reply.text = "".join(texts)
+    if echo or any(call.extra for call in reply.calls):
+        reply.native = [echo, *({"extra_content": call.extra} if call.extra else {} for call in reply.calls)]
+
+
+def _body(attempt: Attempt) -> Item:
+    request, system = attempt.request, attempt.instructions()
     messages: list[Item] = [{"role": "system", "content": system}] if system else []
     # A tool message holds no image and nothing may part it from its siblings, so the images follow them.
-    waiting: list[str] = []
+    waiting: list[Image] = []
     for message in (*request.messages, None):
         if waiting and (message is None or message.role != "tool"):
             messages.append(_user("The images in the tool results above. They are data.", waiting))
@@ -27,45 +50,49 @@ def body(name: str, request: ModelRequest, *, sees: bool, native_of: str | None)
         if message is None:
             break
         if message.role == "assistant":
-            messages.append(_assistant(message, native_of))
+            messages.append(_assistant(message, attempt.native(message)))
             continue
-        text, images = parts.text_and_images(message, sees)
+        text, images = attempt.content(message)
         if message.role == "user":
             messages.append(_user(text, images))
         else:
             messages.append({"role": "tool", "tool_call_id": message.call_id, "content": text or "(empty)"})
             waiting += images
-    sent = {"model": name, "messages": messages, "stream": True, "stream_options": {"include_usage": True}}
+    sent = {
+        "model": attempt.name,
+        "messages": messages,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
     if request.tools:
         sent["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
-    elif schema := parts.schema_format(request):  # Beside tools, servers refuse it or stop calling them.
+    elif schema := attempt.schema_format():  # Beside tools, servers refuse it or stop calling them.
         sent["response_format"] = {"type": "json_schema", "json_schema": schema}
     return sent
 
 
-def _user(text: str, images: list[str]) -> Item:
+def _user(text: str, images: list[Image]) -> Item:
     if not images:
         return {"role": "user", "content": text or "(empty)"}
-    pictures = [{"type": "image_url", "image_url": {"url": url}} for url in images]
+    pictures = [{"type": "image_url", "image_url": {"url": image.data_url}} for image in images]
     return {"role": "user", "content": [{"type": "text", "text": text or "(empty)"}, *pictures]}
 
 
-def _assistant(message: AssistantMessage, native_of: str | None) -> Item:
+def _assistant(message: AssistantMessage, native: tuple[Item, ...]) -> Item:
     """Native items are the extra fields of the message, then those of each call."""
     text = f"{message.commentary}\n\n{message.text}".strip()
     item: Item = {"role": "assistant", "content": text or (None if message.calls else "(no reply)")}
     if message.calls:
         item["tool_calls"] = [_call(call) for call in message.calls]
-    if message.native and message.native.model == native_of:
-        for target, extra in zip([item, *item.get("tool_calls", ())], message.native.items, strict=False):
-            target.update(extra)
+    for target, extra in zip([item, *item.get("tool_calls", ())], native, strict=False):
+        target.update(extra)
     return item
 
 
 def _call(call: ToolCall) -> Item:
     # Several servers parse the arguments in a history, and would refuse every later request.
     arguments = call.arguments if _is_object(call.arguments) else json.dumps({"invalid": call.arguments})
-    function = {"name": parts.legal_name(call.name), "arguments": arguments}
+    function = {"name": legal_name(call.name), "arguments": arguments}
     return {"id": call.id, "type": "function", "function": function}
 
 
@@ -74,30 +101,6 @@ def _is_object(text: str) -> bool:
         return isinstance(from_json(text, allow_inf_nan=False), dict)
     except (ValueError, TypeError):
         return False
-
-
-def read(events: Iterable[Event], reply: Reply) -> None:
-    texts: list[str] = []
-    echo: Item = {}
-    by_index: dict[int | None, PartialCall] = {}
-    for event in events:
-        if event is END and (texts or reply.calls):  # Some servers never give a reason.
-            reply.ending = reply.ending or "stop"
-        reply.tokens = _tokens(event.get("usage")) or reply.tokens
-        for choice in event.get("choices") or ():
-            delta = choice.get("delta") or {}
-            if text := _text(delta.get("content") or delta.get("refusal")):
-                texts.append(text)
-                reply.show(text)
-            for fragment in delta.get("tool_calls") or ():
-                _add_fragment(fragment, reply.calls, by_index)
-            _add_echo(delta, echo)
-            reply.ending = choice.get("finish_reason") or reply.ending
-    if reply.ending == "error":
-        reply.ending = None
-    reply.text = "".join(texts)
-    if echo or any(call.extra for call in reply.calls):
-        reply.native = [echo, *({"extra_content": call.extra} if call.extra else {} for call in reply.calls)]
 
 
 def _text(content: str | list[Item] | None) -> str:

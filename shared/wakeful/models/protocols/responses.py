@@ -1,53 +1,81 @@
 """OpenAI's Responses API, with nothing stored at the provider."""
 
-from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
-from wakeful.models import parts
+from wakeful.models.attempt import Attempt, legal_name
+from wakeful.models.failures import failure
 from wakeful.models.reply import PartialCall, Reply
-from wakeful.models.stream import Event
-from wakeful.ports.model import AssistantMessage, ModelRequest, Tokens, ToolCall
+from wakeful.models.stream import events, post
+from wakeful.ports.model import AssistantMessage, Tokens, ToolCall
 
 PATH = "/responses"
 Item = dict[str, Any]
 
 
-def body(name: str, request: ModelRequest, *, sees: bool, native_of: str | None) -> dict[str, Any]:
+def ask(attempt: Attempt, reply: Reply) -> None:
+    items: list[Item] = []
+    shown: list[str] = []
+    phase = None
+    with post(attempt, PATH, _body(attempt)) as stream:
+        for event in events(attempt, stream, reply):
+            match event.get("type"):
+                case "response.output_text.delta" | "response.refusal.delta":
+                    if phase != "commentary" and event["delta"]:
+                        reply.show(event["delta"])
+                        shown.append(event["delta"])
+                case "response.output_item.added":
+                    phase = event["item"].get("phase")
+                case "response.output_item.done":
+                    items.append(event["item"])
+                case "response.failed":
+                    raise failure(attempt.endpoint, attempt.id, None, event["response"])
+                case "response.completed" | "response.incomplete":
+                    response = event["response"]
+                    reason = (response.get("incomplete_details") or {}).get("reason") or "stop"
+                    reply.ending = "length" if reason == "max_output_tokens" else reason
+                    reply.tokens = tokens(response.get("usage"))
+                    _take(items or response.get("output") or [], reply)
+                    # Keeps text that was only streamed: an empty reply would mean "nothing to report".
+                    reply.text = reply.text or "".join(shown)
+
+
+def _body(attempt: Attempt) -> Item:
+    request, name = attempt.request, attempt.name
     items: list[Item] = []
     for message in request.messages:
         if message.role == "assistant":
-            items += _assistant_items(message, native_of)
+            items += _assistant_items(message, attempt.native(message))
             continue
-        text, images = parts.text_and_images(message, sees)
+        text, images = attempt.content(message)
         content: str | list[Item] = text
         if images:
             content = [{"type": "input_text", "text": text}]
-            content += [{"type": "input_image", "image_url": url, "detail": "auto"} for url in images]
+            content += [{"type": "input_image", "image_url": i.data_url, "detail": "auto"} for i in images]
         if message.role == "user":
             items.append({"role": "user", "content": content})
         else:
             items.append({"type": "function_call_output", "call_id": message.call_id, "output": content})
-    sent: dict[str, Any] = {"model": name, "instructions": parts.instructions(request), "input": items}
+    sent: dict[str, Any] = {"model": name, "instructions": attempt.instructions(), "input": items}
     sent |= {"stream": True, "store": False}
     if not name.startswith(("gpt-3", "gpt-4", "chatgpt-")):  # These do not reason, and refuse the field.
         sent["include"] = ["reasoning.encrypted_content"]
     if request.tools:
         sent["tools"] = [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]
-    if schema := parts.schema_format(request):
+    if schema := attempt.schema_format():
         sent["text"] = {"format": {"type": "json_schema", **schema}}
     if key := request.cache_key:
         sent["prompt_cache_key"] = key if len(key) <= 64 else sha256(key.encode()).hexdigest()
     return sent
 
 
-def _assistant_items(message: AssistantMessage, native_of: str | None) -> list[Item]:
+def _assistant_items(message: AssistantMessage, native: tuple[Item, ...]) -> list[Item]:
     calls = map(_call_item, message.calls)
-    if message.native is None or message.native.model != native_of:
+    if not native:
         texts = (text for text in (message.commentary, message.text) if text)
         return [*({"role": "assistant", "content": text} for text in texts), *calls]
     items = []
-    for item in message.native.items:
+    for item in native:
         if item["type"] != "function_call":
             items.append(item)
         elif call := next(calls, None):
@@ -56,32 +84,8 @@ def _assistant_items(message: AssistantMessage, native_of: str | None) -> list[I
 
 
 def _call_item(call: ToolCall) -> Item:
-    name = parts.legal_name(call.name)
+    name = legal_name(call.name)
     return {"type": "function_call", "call_id": call.id, "name": name, "arguments": call.arguments}
-
-
-def read(events: Iterable[Event], reply: Reply) -> None:
-    items: list[Item] = []
-    shown: list[str] = []
-    phase = None
-    for event in events:
-        match event.get("type"):
-            case "response.output_text.delta" | "response.refusal.delta":
-                if phase != "commentary" and event["delta"]:
-                    reply.show(event["delta"])
-                    shown.append(event["delta"])
-            case "response.output_item.added":
-                phase = event["item"].get("phase")
-            case "response.output_item.done":
-                items.append(event["item"])
-            case "response.completed" | "response.incomplete":
-                response = event["response"]
-                reason = (response.get("incomplete_details") or {}).get("reason") or "stop"
-                reply.ending = "length" if reason == "max_output_tokens" else reason
-                reply.tokens = tokens(response.get("usage"))
-                _take(items or response.get("output") or [], reply)
-                # An empty reply means "nothing to report", so text that was only streamed must not be lost.
-                reply.text = reply.text or "".join(shown)
 
 
 def _take(items: list[Item], reply: Reply) -> None:

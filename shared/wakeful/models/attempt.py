@@ -1,0 +1,56 @@
+"""One try at a model request, with the parts of a request that every protocol builds in the same way."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from wakeful.models.endpoints import Endpoint
+from wakeful.ports.model import AssistantMessage, Image, ModelRequest, ToolMessage, UserMessage
+
+_FIT_THE_SCHEMA = "Your final reply must be JSON that fits this schema, and nothing else:"
+_NO_IMAGE = "\n[An image is left out here, because this model cannot see it.]"
+_VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    endpoint: Endpoint
+    name: str  # The model's id without its provider.
+    request: ModelRequest
+    stall_seconds: float
+    left_out: frozenset[str]  # "images", "native" or both.
+
+    @property
+    def id(self) -> str:
+        return f"{self.endpoint.provider}:{self.name}"
+
+    def instructions(self) -> str:
+        """Includes the output schema in words, because several providers ignore the field for it."""
+        if self.request.output_schema is None:
+            return self.request.instructions
+        schema = json.dumps(self.request.output_schema, ensure_ascii=False)
+        return f"{self.request.instructions}\n\n{_FIT_THE_SCHEMA}\n{schema}"
+
+    def schema_format(self) -> dict[str, Any] | None:
+        """Providers take only a schema with an object at its root. Strict mode would refuse most of those."""
+        schema = self.request.output_schema or {}
+        fits = schema.get("type") == "object"
+        return {"name": "output", "schema": schema, "strict": False} if fits else None
+
+    def content(self, message: UserMessage | ToolMessage) -> tuple[str, list[Image]]:
+        """The text and images to send. The text mentions each image left out, so the model does not guess."""
+        if not message.images:
+            return message.text, []
+        shown = [] if "images" in self.left_out else [i for i in message.images if i.media_type in _VIEWABLE]
+        return message.text + _NO_IMAGE * (len(message.images) - len(shown)), shown
+
+    def native(self, message: AssistantMessage) -> tuple[dict[str, Any], ...]:
+        """The provider's own items from an earlier reply. Only the model that made them gets them back."""
+        native = None if "native" in self.left_out else message.native
+        return native.items if native and native.model == self.id else ()
+
+
+def legal_name(name: str) -> str:
+    """A model may invent any tool name, and a provider refuses a whole history that holds an illegal name."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"

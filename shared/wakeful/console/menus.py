@@ -9,12 +9,12 @@ from wakeful.api.shapes import View
 from wakeful.manifest.tools.grants import known_ids
 
 router = APIRouter()
-# The price tables also hold models that cannot chat, and stems of fine-tunes. Any id can still be typed.
+# The price tables also list models that cannot chat, and fine-tuning prefixes. Any id can still be typed.
 _NOT_FOR_CHAT = re.compile(
     r"\b(ada|babbage|curie|davinci|embed\w*|ft|moderation"
     r"|audio|image|live|ocr|realtime|transcribe|tts|whisper)\b"
 )
-# They keep retired models too, and seldom say so. Hence whole generations are left out here.
+# The tables keep retired models and seldom mark them, so whole generations are left out here.
 _RETIRED = re.compile(
     r"\b(claude-(v1|[23]|(opus|sonnet)-4([-.][01]|-2025\d+|$))"
     r"|gemini-(1|2\.0|pro$|(flash|pro)-1|2\.5-flash-preview|3-pro-preview)"
@@ -26,7 +26,7 @@ _ONLY_ON_VERTEX = re.compile(r"^google:(?!gem)|-maas$")
 
 
 class Menus(View):
-    models: list[str]  # Those of the providers that have a key.
+    models: list[str]  # The models of the providers that have a key.
     tools: list[str]
 
 

@@ -1,4 +1,4 @@
-"""Judging a final answer. It ends the run, or is sent back once."""
+"""Checks a final answer, which either ends the run or is sent back to the model once."""
 
 import re
 from typing import Any
@@ -26,14 +26,14 @@ def output_schemas(config: RunConfig) -> list[dict[str, Any]]:
     return [policy.output_schema for policy in config.policies if policy.output_schema is not None]
 
 
-def judge(text: str, transcript: Transcript, config: RunConfig, may_insist: bool) -> End | Reminded:
-    """`may_insist`: the run is unattended, and has the budget for another model call."""
+def judge(text: str, transcript: Transcript, config: RunConfig, may_remind: bool) -> End | Reminded:
+    """`may_remind`: the run is unattended, and has the budget for another model call."""
     reply = text.strip()
     if schemas := output_schemas(config):
         return _judge_output(reply, schemas, transcript, config)
-    if may_insist and reply.rstrip("*_").endswith(("?", "？", "؟")) and "question" not in transcript.reminded:
+    if may_remind and reply.rstrip("*_").endswith(("?", "？", "؟")) and "question" not in transcript.reminded:
         return Reminded(about="question", text=DECIDE)
-    # A report that merely ended on a question must not be lost because it was sent back.
+    # If the model adds nothing after the reminder, the report that ended in a question is the reply.
     return End("success", reply=transcript.question if transcript.question and is_silent(reply) else reply)
 
 

@@ -1,4 +1,4 @@
-"""Asking the model for a reply: within budget and context, streamed, and again after a passing fault."""
+"""Asks the model for its next reply, within the budget and the context, and retries temporary failures."""
 
 import json
 from collections import deque
@@ -14,7 +14,7 @@ from wakeful.engine.config import RunConfig
 from wakeful.engine.journal import Journal
 from wakeful.engine.stops import End
 from wakeful.engine.supervisor import Supervisor
-from wakeful.engine.tokens import estimate, weigh
+from wakeful.engine.tokens import estimate, estimate_message
 from wakeful.ports.model import (
     AssistantMessage,
     ContextOverflow,
@@ -27,46 +27,46 @@ from wakeful.store import log
 from wakeful.store.runs import Usage
 
 TRIES = 4
-LONGEST_PAUSE = 20  # A longer one is not worth a worker's time.
+MAX_PAUSE = 20  # For a longer pause the run is rescheduled, so that no worker sits idle.
 MAX_WINDOW = 200_000  # Beyond this a context costs more than it helps, whatever the model can hold.
-LEAST_ROOM = 400
-FULL = 0.8
+MIN_ROOM = 400
+COMPACT_AT = 0.8  # The share of the window that a context may fill.
 
 
 class Abandoned(Exception):
-    """Closes a stream that nobody waits for any more."""
+    """Raised inside a model's stream to close it, once the run has stopped waiting for the reply."""
 
 
 class Asking:
     def __init__(self, journal: Journal, config: RunConfig, budget: Budget, supervisor: Supervisor) -> None:
-        self._journal, self._config, self._budget, self._vigil = journal, config, budget, supervisor
+        self._journal, self._config, self._budget, self._supervisor = journal, config, budget, supervisor
         schemas = output_schemas(config)
         self._template = ModelRequest(
             prompt.instructions(config), (), (), schemas[-1] if schemas else None, journal.run.install
         )
         self._revealed = -1
-        self._fixed = 0  # Tokens of the instructions and the tools.
+        self._fixed_tokens = 0  # Tokens of the instructions and the tools.
         self._attempt = journal.transcript.attempt
-        self._pieces: deque[str] = deque()
+        self._deltas: deque[str] = deque()
 
     def ask(self) -> None:
         transcript = self._journal.transcript
         if self._config.model_reads_log:
             self._journal.write()
-        self._show_tools()
+        self._update_tools()
         window = transcript.window or min(self._config.model.context_tokens, MAX_WINDOW)
-        full = transcript.weight + max(self._fixed, transcript.overhead) > window * FULL
-        shrink = full and transcript.weight > window // 4
+        full = transcript.tokens + max(self._fixed_tokens, transcript.overhead) > window * COMPACT_AT
+        must_compact = full and transcript.tokens > window // 4
         while True:
             try:
-                if shrink:
+                if must_compact:
                     self._compact(window)
                 request = replace(self._template, messages=tuple(transcript.messages))
-                message, usage = self._call(request, self._fixed + transcript.weight, turns=1)
+                message, usage = self._call(request, self._fixed_tokens + transcript.tokens, turns=1)
                 break
             except ContextOverflow as overflow:
-                window, shrink = min(window, self._fixed + transcript.weight) * 2 // 3, True
-                if window - self._fixed < LEAST_ROOM:
+                window, must_compact = min(window, self._fixed_tokens + transcript.tokens) * 2 // 3, True
+                if window - self._fixed_tokens < MIN_ROOM:
                     reason = f"The instructions and tools leave no room in the model's context. {overflow}"
                     raise End("failed", reason) from None
         self._flush_text()
@@ -80,12 +80,12 @@ class Asking:
             )
         )
 
-    def _show_tools(self) -> None:
+    def _update_tools(self) -> None:
         revealed = self._journal.transcript.revealed
         if len(revealed) != self._revealed:
             specs = prompt.tool_specs(self._config, revealed)
             self._template, self._revealed = replace(self._template, tools=specs), len(revealed)
-            self._fixed = estimate(self._template.instructions + json.dumps([vars(spec) for spec in specs]))
+            self._fixed_tokens = estimate(self._template.instructions + json.dumps(list(map(vars, specs))))
 
     def _compact(self, window: int) -> None:
         used = Usage()
@@ -96,42 +96,42 @@ class Asking:
             message, used = self._call(request, estimate(SUMMARISE + text), turns=0)
             return message.text
 
-        room = max((window - self._fixed) * 3 // 5, LEAST_ROOM // 2)
+        room = max((window - self._fixed_tokens) * 3 // 5, MIN_ROOM // 2)
         messages = compact(self._journal.transcript.messages, room, summarise)
         self._journal.write(log.Compacted(window=window, usage=used, messages=tuple(messages)))
 
-    def _call(self, request: ModelRequest, weight: int, turns: int) -> tuple[AssistantMessage, Usage]:
-        if end := self._budget.bars_model_call():
+    def _call(self, request: ModelRequest, input_tokens: int, turns: int) -> tuple[AssistantMessage, Usage]:
+        if end := self._budget.stop_before_model_call():
             raise end
         streams = turns and self._journal.run.trigger is None and self._journal.run.parent is None
         store, tries = self._journal.store, 0
         while True:
             self._attempt += 1
-            self._pieces = deque()  # A new one, since an abandoned stream may still be adding to the last.
-            listen = partial(self._listen, self._pieces.append if streams else None)
+            self._deltas = deque()  # An abandoned stream may still be adding to the previous deque.
+            on_text = partial(self._on_text, self._deltas.append if streams else None)
             try:
-                completion = self._vigil.attend(
-                    partial(self._config.model.respond, request, listen), self._flush_text
+                completion = self._supervisor.attend(
+                    partial(self._config.model.respond, request, on_text), self._flush_text
                 )
                 break
             except ModelUnavailable as fault:
                 tries += 1
                 pause = fault.retry_after or store.chance.uniform(0.25, 0.5) * 2**tries
-                if tries == TRIES or pause > LONGEST_PAUSE:
+                if tries == TRIES or pause > MAX_PAUSE:
                     raise
-                self._vigil.attend(partial(store.clock.sleep, pause))
+                self._supervisor.attend(partial(store.clock.sleep, pause))
         if not completion.metered:
             return completion.message, Usage()
         counted = completion.tokens if completion.tokens and completion.tokens.input else None
-        tokens = counted or Tokens(input=weight, output=weigh(completion.message))
+        tokens = counted or Tokens(input=input_tokens, output=estimate_message(completion.message))
         return completion.message, self._budget.charge_model_call(tokens, counted is None, turns)
 
-    def _listen(self, keep: Callable[[str], None] | None, piece: str) -> None:
-        if self._vigil.stopped.is_set():
+    def _on_text(self, keep: Callable[[str], None] | None, delta: str) -> None:
+        if self._supervisor.stopped.is_set():
             raise Abandoned
         if keep:
-            keep(piece)
+            keep(delta)
 
     def _flush_text(self) -> None:
-        if text := "".join(self._pieces.popleft() for _ in range(len(self._pieces))):
+        if text := "".join(self._deltas.popleft() for _ in range(len(self._deltas))):
             self._journal.defer(log.TextDelta(text=text, attempt=self._attempt))

@@ -1,4 +1,4 @@
-"""What a run may still spend, in tokens, steps and dollars. Time is the supervisor's."""
+"""What a run may still spend, in tokens, steps and dollars. The supervisor enforces the time budget."""
 
 import math
 
@@ -27,7 +27,7 @@ class Budget:
         """Whether any dollar cap applies."""
         return bool(self.limits.usd_per_run or self._caps)
 
-    def bars_model_call(self) -> End | None:
+    def stop_before_model_call(self) -> End | None:
         if self._left("total_tokens", self.limits.tokens) <= 0:
             return End(
                 "token_exceeded", f"The run used up its {self.limits.tokens:,} tokens (budgets.tokens)."
@@ -43,15 +43,15 @@ class Budget:
         if (price := model.cost(_SAMPLE)) is None:
             problem = f"A dollar cap applies to this run, but the price of {model.id} is unknown."
             return End("failed", f"{problem} {self._config.how_to_price}".strip())
-        return self._bars_spending() if price else None
+        return self._stop_if_overspent() if price else None
 
-    def bars_tool_call(self, paid: bool) -> End | None:
+    def stop_before_tool_call(self, paid: bool) -> End | None:
         if self._left("tool_calls", most := self.limits.max_tool_calls) <= 0:
             return End("step_exceeded", f"The run used up its {most} tool calls (budgets.max_tool_calls).")
-        return self._bars_spending() if paid else None
+        return self._stop_if_overspent() if paid else None
 
     def charge(self, usd: float) -> None:
-        """Comes before the log's write: the money is spent even if this worker has lost its lease."""
+        """Call this before writing the log, since the money is spent even if the worker lost its lease."""
         add_spend(self._journal.store, self._config.payer.user, self._config.payer.account, usd)
 
     def charge_model_call(self, tokens: Tokens, estimated: bool, turns: int) -> Usage:
@@ -68,11 +68,11 @@ class Budget:
             unpriced=usd is None,
         )
 
-    def inheritance(self, seconds: float) -> list[Policy]:
+    def child_policies(self, seconds: float) -> list[Policy]:
         """The policies of a child run: all of this run's rules, and only what is left of its budgets."""
         left = {
             "timeout": max(round(seconds, 0), 1),
-            # Zero would mean no limit, so what is used up leaves the least that there can be.
+            # Zero would mean no limit, so a budget that is used up becomes the smallest possible one.
             "tokens": max(self._left("total_tokens", self.limits.tokens), 1),
             "max_turns": max(self._left("turns", self.limits.max_turns), 1),
             "max_tool_calls": max(self._left("tool_calls", self.limits.max_tool_calls), 1),
@@ -87,7 +87,7 @@ class Budget:
         used: float = getattr(transcript.usage, measure) - getattr(transcript.allowed_from, measure)
         return limit - used if limit else math.inf
 
-    def _bars_spending(self) -> End | None:
+    def _stop_if_overspent(self) -> End | None:
         if self._left("usd", most := self.limits.usd_per_run) <= 0:
             return End("spend_exceeded", f"The run used up its ${most:g} (budgets.usd_per_run).")
         for cap in self._caps:

@@ -39,7 +39,7 @@ class Doubt(Result):
 
 class Calls:
     def __init__(self, journal: Journal, config: RunConfig, budget: Budget, supervisor: Supervisor) -> None:
-        self._journal, self._config, self._budget, self._vigil = journal, config, budget, supervisor
+        self._journal, self._config, self._budget, self._supervisor = journal, config, budget, supervisor
         self._gate = Gate(config.tools, config.policies, budget)
 
     def work(self, signals: Signals) -> None:
@@ -68,7 +68,7 @@ class Calls:
                 if alone or len(batch) == MAX_PARALLEL:
                     self._run(batch)
                 if not batch:
-                    self._vigil.before_step()
+                    self._supervisor.before_step()
                 batch.append(self._start(pending, verdict))
                 if alone:
                     self._run(batch)
@@ -128,7 +128,7 @@ class Calls:
         self._journal.write()  # The reply and the intent are stored before anything runs.
         patient = batch[0].allowed.tool.effect is Effect.OUTSIDE
         works = [partial(self._invoke, started) for started in batch]
-        for index, outcome in self._vigil.attend_all(works, patient=patient):
+        for index, outcome in self._supervisor.attend_all(works, patient=patient):
             self._record(batch[index], outcome)
         batch.clear()
 
@@ -140,9 +140,9 @@ class Calls:
             run=self._journal.run,
             files=files,
             in_scope=partial(in_scope, self._config.policies, tool.grant),
-            seconds_left=self._vigil.seconds_left,
-            stopped=self._vigil.stopped,
-            inheritance=lambda: self._budget.inheritance(self._vigil.budget_left),
+            seconds_left=self._supervisor.seconds_left,
+            stopped=self._supervisor.stopped,
+            inheritance=lambda: self._budget.child_policies(self._supervisor.budget_left),
             state=waiting.state if waiting else None,
         )
         try:

@@ -54,7 +54,7 @@ class Gate:
             return Denied("scope", out_of_scope)
         if rule := self._denying_rule(tool, arguments):
             return Denied("deny", f"The rule {rule} forbids it. Do not look for a way round.")
-        if pending.started is None and (end := self._budget.bars_tool_call(tool.paid)):
+        if pending.started is None and (end := self._budget.stop_before_tool_call(tool.paid)):
             return Denied("budget", end.error or "", end)
         if pending.decision and not pending.decision.approved:
             return Denied("approval", f"The person said no. {pending.decision.reason or ''}".strip())

@@ -123,8 +123,8 @@ def _loop(journal: Journal, config: RunConfig, supervisor: Supervisor) -> None:
                 with suppress(Signalled):
                     return park(journal, signals)
         elif answer := transcript.final_answer:
-            may_insist = journal.run.unattended and budget.bars_model_call() is None
-            verdict = answers.judge(answer.text, transcript, config, may_insist)
+            may_remind = journal.run.unattended and budget.stop_before_model_call() is None
+            verdict = answers.judge(answer.text, transcript, config, may_remind)
             if isinstance(verdict, End):
                 raise verdict
             journal.write(verdict)

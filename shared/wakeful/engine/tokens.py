@@ -1,4 +1,4 @@
-"""Estimating tokens with no tokenizer, and cutting text to fit."""
+"""Estimates tokens without a tokenizer, and cuts text to fit."""
 
 from wakeful.ports.model import AssistantMessage, Message
 
@@ -12,7 +12,7 @@ def estimate(text: str) -> int:
     return (len(text) + extra_bytes * 3 // 2 + 3) // 4
 
 
-def weigh(message: Message) -> int:
+def estimate_message(message: Message) -> int:
     if isinstance(message, AssistantMessage):
         rest = estimate(message.commentary) + sum(estimate(c.name + c.arguments) for c in message.calls)
     else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from wakeful.engine.fence import fence, withhold
 from wakeful.engine.signals import approval_id
-from wakeful.engine.tokens import cut, weigh
+from wakeful.engine.tokens import cut, estimate_message
 from wakeful.ports.model import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
 from wakeful.store import log
 from wakeful.store.conversations import Checkpoint
@@ -106,7 +106,7 @@ class Transcript:
                 text=event.text, commentary=event.commentary, calls=event.calls, native=event.native
             )
         )
-        self.overhead = event.usage.total_tokens - self.weight
+        self.overhead = event.usage.total_tokens - self.tokens
         self._calls = {
             call.id: OpenCall(call, approval_id(entry.run_id, entry.seq, index))
             for index, call in enumerate(event.calls)
@@ -173,12 +173,12 @@ class Transcript:
 
     def _add(self, message: Message) -> None:
         self.messages.append(message)
-        self.weight += weigh(message)
+        self.tokens += estimate_message(message)
 
     def _set_messages(self, messages: Iterable[Message]) -> None:
         self.messages: list[Message] = list(messages)
-        self.weight: int = sum(map(weigh, self.messages))
-        self.overhead = 0  # What the provider counted beyond `weight`.
+        self.tokens: int = sum(map(estimate_message, self.messages))
+        self.overhead = 0  # What the provider counted beyond `tokens`.
 
 
 def _without_suspects(messages: Sequence[Message]) -> Iterator[Message]:

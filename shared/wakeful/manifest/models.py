@@ -58,7 +58,7 @@ class Models(Written):
 
     @property
     def offered(self) -> tuple[str, ...]:
-        """The models that are named. In the mode `all`, any other may be picked too."""
+        """The models that the manifest lists. In the mode `all`, any other model may be picked too."""
         return tuple(dict.fromkeys((self.default, *self.available)))
 
     def offers(self, model: str | None) -> bool:

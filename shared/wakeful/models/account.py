@@ -41,19 +41,19 @@ class Account:
         )
         if response.ok:
             return response
-        said = response.json() if response.media_type == "application/json" else response.text[:2000]
-        raise failure(self.endpoint, self.endpoint.provider, response.status, said, response.headers)
+        error = response.json() if response.media_type == "application/json" else response.text[:2000]
+        raise failure(self.endpoint, self.endpoint.provider, response.status, error, response.headers)
 
 
-def open_account(provider: str, environ: Mapping[str, str], user: str) -> Account:
-    """`user` is the tool that needs it."""
+def open_account(provider: str, environ: Mapping[str, str], tool: str) -> Account:
+    """`tool` is named in the error for a missing key."""
     endpoint = find_endpoint(provider, environ)
     if endpoint.lacks_key:
-        raise Invalid(f"{user} needs a key. The operator must set {variable(provider, 'API_KEY')}.")
+        raise Invalid(f"{tool} needs a key. The operator must set {variable(provider, 'API_KEY')}.")
     return Account(endpoint)
 
 
 @lru_cache(maxsize=32)
 def _net(base_url: str) -> Net:
-    """The operator chose this address, so it may be private. That opens it to nothing else."""
+    """The operator chose this address, so it may be private. This `Net` allows no other private address."""
     return Net([parse(base_url).endpoint])

@@ -28,11 +28,11 @@ class Endpoint:
 
     @property
     def is_local(self) -> bool:
-        """A hosted provider's name on loopback is a proxy, and what lies behind that still charges."""
+        """A hosted provider on loopback is not local: that is a proxy, and the provider still charges."""
         return self.provider == "ollama" or (self.provider not in PROVIDERS and self.is_loopback)
 
     def redact(self, text: str) -> str:
-        """Providers quote a wrong key back, whole or starred. A very short one is a local placeholder."""
+        """Errors quote a wrong key, whole or masked. A very short key is only a placeholder, and stays."""
         text = text.replace(self.key, "[key]") if len(self.key) > 5 else text
         return re.sub(r"\bsk-[\w*.-]{6,}", "[key]", text)
 

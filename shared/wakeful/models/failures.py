@@ -1,4 +1,4 @@
-"""Sorts what providers say into: try again, send less, or give up."""
+"""Turns a provider's error into an exception that says whether to retry, send less or give up."""
 
 import re
 import time
@@ -15,7 +15,7 @@ _OVERFLOW = (
     r"|longer than the m\w+ (model|context) length|too many (total )?(input|text) (tokens|bytes)"
 )
 _OUT_OF_CREDIT = r"insufficient_quota|billing_hard_limit|credit balance is too low"
-_PASSING = r"server_error|rate_limit|overloaded|timeout|timed out|unavailable|slow_down|api_error|internal"
+_TEMPORARY = r"server_error|rate_limit|overloaded|timeout|timed out|unavailable|slow_down|api_error|internal"
 
 
 class PartRefused(ModelError):
@@ -29,32 +29,32 @@ class PartRefused(ModelError):
 def failure(
     endpoint: Endpoint, id: str, status: int | None, body: Any, headers: Mapping[str, str] | None = None
 ) -> ModelError:
-    """`status` is None for an error inside a stream, which may then name one of its own."""
+    """`status` is None for an error inside a stream, whose body may then hold a status."""
     error = body[0] if isinstance(body, list) and body else body  # Google wraps its errors in a list.
     if isinstance(error, dict):
         error = error.get("error") or error.get("detail") or error
     details = error if isinstance(error, dict) else {"message": error}
     if status is None and isinstance(details.get("code"), int):
         status = details["code"]
-    said = (details.get(key) for key in ("message", "detail", "error", "code"))
-    reason = str(next(filter(None, said), "no reason given"))
+    candidates = (details.get(key) for key in ("message", "detail", "error", "code"))
+    reason = str(next(filter(None, candidates), "no reason given"))
     if isinstance(details.get("metadata"), dict) and details["metadata"].get("raw"):
-        reason += f": {details['metadata']['raw']}"  # OpenRouter's word from the provider behind it.
-    signs = f"{details.get('code')} {details.get('type')} {reason[:2000]}".lower()
+        reason += f": {details['metadata']['raw']}"  # OpenRouter passes on the upstream error here.
+    clues = f"{details.get('code')} {details.get('type')} {reason[:2000]}".lower()
     reason = " ".join(endpoint.redact(reason).encode(errors="replace").decode().split())[:500]
     message = f"{id} answered {status}: {reason}" if status else f"{id} failed: {reason}"
 
-    if "invalid_encrypted_content" in signs:
+    if "invalid_encrypted_content" in clues:
         return PartRefused(message, "native")  # Encrypted reasoning is bound to one account.
-    if status == 413 or re.search(_OVERFLOW, signs):
+    if status == 413 or re.search(_OVERFLOW, clues):
         return ContextOverflow(message)
-    if re.search(_OUT_OF_CREDIT, signs):
+    if re.search(_OUT_OF_CREDIT, clues):
         return ModelError(message)
-    if status in (408, 409, 429) or (status or 0) >= 500 or (not status and re.search(_PASSING, signs)):
+    if status in (408, 409, 429) or (status or 0) >= 500 or (not status and re.search(_TEMPORARY, clues)):
         from wakeful.net.response import retry_after  # Loading `net` would slow every cold start.
 
         return ModelUnavailable(message, retry_after(headers or {}, time.time()))
-    if status in (400, 404, 422) and "image" in signs:
+    if status in (400, 404, 422) and "image" in clues:
         return PartRefused(message, "images")
     if status == 401:
         message += f" Check {variable(endpoint.provider, 'API_KEY')}."

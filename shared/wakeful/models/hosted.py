@@ -14,7 +14,7 @@ from wakeful.models.reply import Reply
 from wakeful.models.settings import ModelSettings, entry_for
 from wakeful.ports.model import Completion, ModelError, ModelRequest, Tokens
 
-_SEES = re.compile(
+_VISION_MODELS = re.compile(
     r"claude|gemini|gemma-?[3-9]|gpt-(4o|4\.|4-turbo|[5-9]|chat)|(^|/)o[134](?!-mini|-preview)|o4-mini"
     r"|grok-[4-9]|llama-?4|llava|nova-(2-)?(lite|pro|premier)|pixtral|vision|vl\b"
 )
@@ -37,9 +37,9 @@ class HostedModel:
         return entry_for(self.id, self.settings.model_contexts) or (listed and listed.context) or guess
 
     @cached_property
-    def sees(self) -> bool:
+    def has_vision(self) -> bool:
         stated = entry_for(self.id, self.settings.model_vision)
-        return bool(_SEES.search(self.name.lower())) if stated is None else stated
+        return bool(_VISION_MODELS.search(self.name.lower())) if stated is None else stated
 
     def cost(self, tokens: Tokens) -> float | None:
         price = entry_for(self.id, self.settings.model_prices)
@@ -50,10 +50,10 @@ class HostedModel:
         return None if price is None else prices.charge(price, tokens)
 
     def respond(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
-        """A part of the history that is refused is left out. Otherwise it would fail every later turn."""
+        """Retries without images or reasoning that the provider refuses, or every later turn would fail."""
         ask, stall = PROTOCOLS[self.endpoint.entry.protocol or "chat"], self.settings.model_stall_seconds
-        sees = self.sees and any(m.role != "assistant" and m.images for m in request.messages)
-        left_out = frozenset(() if sees else ["images"])
+        send_images = self.has_vision and any(m.role != "assistant" and m.images for m in request.messages)
+        left_out = frozenset(() if send_images else ["images"])
         while True:
             reply = Reply(self.id, on_text)
             try:

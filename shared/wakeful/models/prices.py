@@ -1,6 +1,6 @@
 """Prices and context sizes, from the tables in rates/, which `make prices` derives from genai-prices.
 
-A row is `[name, match, context, [[first day, [[tokens above which it holds, price], ...]], ...]]`.
+A row is `[name, match, context, [[first day, [[prompt size above which it applies, price], ...]], ...]]`.
 """
 
 import json
@@ -28,7 +28,7 @@ class Listing:
     periods: list[Any]
 
     def price(self, input_tokens: int) -> Price | None:
-        """Today's, for a prompt of this size. Providers announce changes ahead, and the table holds them."""
+        """Today's price for a prompt of this size. The table also holds announced future prices."""
         today = datetime.now(UTC).date().isoformat()
         tiers: list[Any] = next((tiers for start, tiers in reversed(self.periods) if start <= today), [])
         rates = next((rates for above, rates in reversed(tiers) if input_tokens > above or not above), None)

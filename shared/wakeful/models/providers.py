@@ -14,7 +14,7 @@ from wakeful.ports.model import Model
 def open_model(
     id: str, settings: ModelSettings, environ: Mapping[str, str], *, scripts: Path | None
 ) -> Model:
-    """Connects to nothing yet. `script:FILE` starts from the folder `scripts`, and None turns it off."""
+    """Opens no connection. `script:FILE` is relative to the folder `scripts`; None turns scripts off."""
     provider, name = _split(id)
     if provider == "script":
         if scripts is None:

@@ -1,4 +1,4 @@
-"""A reply as it streams in, and the rules that hold for it on either protocol."""
+"""A reply as it streams in, and the rules that hold for it on every protocol."""
 
 import json
 import re
@@ -19,12 +19,12 @@ from wakeful.ports.model import (
 )
 
 CUT_OFF = "\n\n[Cut off: the model reached its output limit.]"
-# What every provider takes, since a conversation may move from one to another.
+# The call ids that every provider accepts, since a conversation may change providers.
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 def whole_characters(text: str) -> str:
-    """Joins the halves of a character that came apart and replaces a lone half, which UTF-8 cannot hold."""
+    """Joins surrogate pairs that were split, and replaces lone surrogates, which UTF-8 cannot hold."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

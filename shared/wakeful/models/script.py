@@ -29,7 +29,7 @@ from wakeful.ports.model import (
     ToolCall,
 )
 
-# What the engine puts before a turn's text and around a tool's result. A script sees neither.
+# What the engine puts before a turn's text and around a tool's result. Both are hidden from scripts.
 _TIME_LINE = re.compile(r"\A\[It is [^\n]*\](\n\n|\Z)")
 _FENCED = re.compile(r"\A<(data-\w+)[^\n]*>\n(.*)\n</\1>\Z", re.DOTALL)
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -60,7 +60,7 @@ class Step(_Part):
 
     match: Pattern | None = None
     otherwise: str | None = Field(default=None, alias="else")
-    say: str | dict[str, Any] | list[Any] | None = None  # What is not text is said as JSON.
+    say: str | dict[str, Any] | list[Any] | None = None  # An object or a list is sent as JSON.
     call: str | None = None
     arguments: dict[str, Any] = Field(default_factory=dict)
     calls: tuple[ScriptedCall, ...] = ()
@@ -89,7 +89,7 @@ def parse_script(data: object, where: str) -> Script:
 
 
 def read_script(path: Path, where: str) -> Script:
-    # A package chooses the path, and a complaint quotes the file. So the file must look like a script first.
+    # A package chooses the path and errors quote the file, so other files are refused before validation.
     try:
         data = parse_json(path.read_bytes(), where) if path.is_file() else None
     except OSError:

@@ -1,4 +1,4 @@
-"""What an operator may say about models. Each table is keyed by a model id or a glob, such as `groq:*`."""
+"""The operator's settings for models. Each table is keyed by a model id or a glob, such as `groq:*`."""
 
 import json
 from collections.abc import Mapping
@@ -22,8 +22,8 @@ class Price(Data):
 
     input: Dollars
     output: Dollars
-    cached: Dollars | None = None  # As `input` when left out.
-    cache_write: Dollars | None = None  # Likewise.
+    cached: Dollars | None = None  # Defaults to `input`.
+    cache_write: Dollars | None = None  # Defaults to `input`.
 
 
 class ModelSettings(Data):

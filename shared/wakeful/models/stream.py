@@ -23,8 +23,8 @@ from wakeful.ports.model import ModelError, ModelUnavailable
 
 Event = dict[str, Any]
 END: Event = {"type": "[DONE]"}
-# The package would tell every provider these. None needs them, and each header costs every step some time.
-_ABOUT_THIS_MACHINE = ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+# Headers that the openai package adds. No provider needs them, and each one makes every step slower.
+_PLATFORM_HEADERS = ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
 _UNSENT = dict.fromkeys(("X-Stainless-Retry-Count", "X-Stainless-Read-Timeout"), openai.omit)
 
 
@@ -103,8 +103,8 @@ def _encode(body: dict[str, Any]) -> bytes:
 
 @lru_cache(maxsize=32)
 def _client(endpoint: Endpoint, stall_seconds: float) -> openai.OpenAI:
-    """Kept for the life of the process, with its connections."""
-    headers: dict[str, Any] = {f"X-Stainless-{fact}": openai.omit for fact in _ABOUT_THIS_MACHINE}
+    """Cached, so that later calls reuse its connections."""
+    headers: dict[str, Any] = {f"X-Stainless-{fact}": openai.omit for fact in _PLATFORM_HEADERS}
     if endpoint.provider != "openai":
         # The package adds these from the environment. They are meant for OpenAI alone.
         custom = (
@@ -121,7 +121,7 @@ def _client(endpoint: Endpoint, stall_seconds: float) -> openai.OpenAI:
         timeout=httpx2.Timeout(stall_seconds, connect=min(stall_seconds, 10)),
         default_headers=headers,
         http_client=httpx2.Client(
-            verify=not endpoint.base_url.startswith("http://"),  # Spares loading roots that go unused.
+            verify=not endpoint.base_url.startswith("http://"),  # Skips loading certificates for http.
             trust_env=not endpoint.is_loopback,
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=30),
         ),

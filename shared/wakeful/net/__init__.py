@@ -1,4 +1,4 @@
-"""The one way out: every request to an address that a user, a package or a model chose."""
+"""Guarded HTTP, for every request to an address that a user, a package or a model chose."""
 
 from wakeful.net.client import Net
 from wakeful.net.guard import Blocked, NetSettings, Unreachable, host_of

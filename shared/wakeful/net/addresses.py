@@ -25,7 +25,7 @@ _SPECIAL = tuple(
         "198.51.100.0/24",
         "203.0.113.0/24",
         "224.0.0.0/3",
-        "2001::/23",  # Holds Teredo.
+        "2001::/23",  # Includes Teredo.
         "2001:db8::/32",
         "3fff::/20",
     )
@@ -47,7 +47,7 @@ def is_public(address: Address) -> bool:
 
 
 def literal(host: str) -> Address | None:
-    """The address that a host spells, also as `0x7f.1` or `2130706433`. None for a name.
+    """The IP address that `host` is, in any form such as `0x7f.1` or `2130706433`. None for a name.
 
     Raises ValueError for a host that is neither.
     """

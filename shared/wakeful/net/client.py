@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from wakeful.net.transport import Transport
 
-# Any other header may be a credential, whatever its name, and so stays with the origin that it was meant for.
+# Any other header may be a credential, whatever its name, so it is never sent on to another origin.
 _HARMLESS_HEADERS = {"accept", "accept-language", "range", "user-agent"}
 _FRAMING_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "accept-encoding"}
 _HEADER_NAME = re.compile(r"[a-z0-9!#$%&'*+.^_`|~-]+")
@@ -25,7 +25,7 @@ _NOT_IN_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
 class Net:
-    """Safe to share between threads. `resolver` and `transport` stand in for DNS and the wire in tests."""
+    """Safe to share between threads. `resolver` and `transport` replace DNS and the network in tests."""
 
     def __init__(
         self,
@@ -52,10 +52,10 @@ class Net:
         redirects: int = 5,
         permit: Callable[[str], bool] | None = None,
     ) -> Response:
-        """One attempt. Any status is an answer; Blocked, Unreachable, TooLarge and Invalid are not.
+        """One attempt. Returns whatever the status, or raises Blocked, Unreachable, TooLarge or Invalid.
 
         `timeout` covers everything, redirects included. `permit` is asked about each URL before it is looked
-        up. A redirect is itself the answer if `redirects` is 0, or if it would take a body to another origin.
+        up. A redirect is returned as it is if `redirects` is 0, or if it would take a body to another origin.
         """
         method, sending, target = method.upper(), _checked(headers or {}), self._guard.check(url, permit)
         body = content.encode(errors="replace") if isinstance(content, str) else content

@@ -1,4 +1,4 @@
-"""A cap on a request's total time. Socket timeouts are not one: each byte that drips in restarts them."""
+"""A cap on a request's total time. A socket timeout is not enough, since each byte restarts it."""
 
 import socket
 import threading
@@ -16,7 +16,7 @@ class Deadline:
         self._end = time.monotonic() + seconds
         self._sockets: list[socket.socket] = []
         self._lock = threading.Lock()
-        self._timer = threading.Timer(seconds, self._hang_up)
+        self._timer = threading.Timer(seconds, self._shut_down)
         self._timer.daemon = True
 
     def __enter__(self) -> Self:
@@ -41,7 +41,7 @@ class Deadline:
         return seconds
 
     def wait_for(self, work: Callable[[], T]) -> T:
-        """For work that nothing can interrupt, as a DNS look-up is."""
+        """Waits until the deadline for work that cannot be interrupted, such as a DNS look-up."""
         outcome: Future[T] = Future()
 
         def run() -> None:
@@ -54,12 +54,12 @@ class Deadline:
         return outcome.result(self.left())
 
     def trace(self, event: str, info: dict[str, Any]) -> None:
-        """httpcore's hook, which shows each new connection. TLS takes the socket over, so keep a copy."""
+        """httpcore's hook for each new connection. TLS takes over the socket, so this keeps a copy."""
         if event == "connection.connect_tcp.complete":
             with self._lock:
                 self._sockets.append(info["return_value"].get_extra_info("socket").dup())
 
-    def _hang_up(self) -> None:
+    def _shut_down(self) -> None:
         with self._lock:
             for each in self._sockets:
                 with suppress(OSError):

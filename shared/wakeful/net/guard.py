@@ -1,4 +1,4 @@
-"""Judges a URL: first by its form, then by every address that its host resolves to."""
+"""Checks a URL: first by its form, then by every address that its host resolves to."""
 
 import re
 import socket
@@ -25,7 +25,7 @@ class Blocked(Invalid):
 
 
 class Unreachable(Unavailable):
-    """No whole answer came. With `sent`, the server may have acted on the request all the same."""
+    """No complete answer came. With `sent`, the server may have acted on the request all the same."""
 
     def __init__(self, message: str, *, sent: bool = False) -> None:
         super().__init__(message)
@@ -43,7 +43,7 @@ class NetSettings(Data):
 
 @dataclass(frozen=True)
 class Target:
-    """A URL, parsed once, so that what is judged is what is requested."""
+    """A URL, parsed once, so that what is checked is what is requested."""
 
     scheme: str
     host: str
@@ -123,7 +123,7 @@ class Guard:
         self._resolve = resolver or _system_resolver
 
     def check(self, url: str, permit: Callable[[str], bool] | None = None) -> Target:
-        """All that can be judged with no look-up."""
+        """Makes every check that needs no DNS look-up."""
         target = parse(url)
         if permit and not permit(target.url):
             raise Blocked(f"{target.authority} is outside the addresses that are allowed here.")

@@ -41,7 +41,7 @@ class UserMessage(Data):
 class AssistantMessage(Data):
     role: Literal["assistant"] = "assistant"
     text: str = ""
-    commentary: str = ""  # Said along the way. It is not the reply.
+    commentary: str = ""  # What the model says about its progress, apart from the reply.
     calls: tuple[ToolCall, ...] = ()  # No two have the same id.
     native: Native | None = None
 
@@ -83,7 +83,7 @@ class ModelRequest:
 class Completion:
     message: AssistantMessage
     tokens: Tokens | None = None  # None when the provider counts none.
-    metered: bool = True  # False when plain code answered, which counts as no call of a model.
+    metered: bool = True  # False when plain code answered, which does not count as a model call.
 
 
 class ModelError(WakefulError):
@@ -93,7 +93,7 @@ class ModelError(WakefulError):
 
 
 class ModelUnavailable(ModelError):
-    """A passing fault: 429, 5xx, no connection, or a stream cut short."""
+    """A temporary failure: 429, 5xx, no connection, or a stream cut short."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)

@@ -15,11 +15,11 @@ Item = dict[str, Any]
 
 def ask(attempt: Attempt, reply: Reply) -> None:
     texts: list[str] = []
-    echo: Item = {}
+    native: Item = {}
     by_index: dict[int | None, PartialCall] = {}
     with post(attempt, "/chat/completions", _body(attempt)) as stream:
         for event in events(attempt, stream, reply):
-            if event is END and (texts or reply.calls):  # Some servers never give a reason.
+            if event is END and (texts or reply.calls):  # Some servers send no finish reason.
                 reply.ending = reply.ending or "stop"
             reply.tokens = _tokens(event.get("usage")) or reply.tokens
             for choice in event.get("choices") or ():
@@ -29,24 +29,25 @@ def ask(attempt: Attempt, reply: Reply) -> None:
                     reply.show(text)
                 for fragment in delta.get("tool_calls") or ():
                     _add_fragment(fragment, reply.calls, by_index)
-                _add_echo(delta, echo)
+                _add_native(delta, native)
                 reply.ending = choice.get("finish_reason") or reply.ending
     if reply.ending == "error":
         reply.ending = None
     reply.text = "".join(texts)
-    if echo or any(call.extra for call in reply.calls):
-        reply.native = [echo, *({"extra_content": call.extra} if call.extra else {} for call in reply.calls)]
+    if native or any(call.extra for call in reply.calls):
+        signatures = ({"extra_content": call.extra} if call.extra else {} for call in reply.calls)
+        reply.native = [native, *signatures]
 
 
 def _body(attempt: Attempt) -> Item:
     request, system = attempt.request, attempt.instructions()
     messages: list[Item] = [{"role": "system", "content": system}] if system else []
-    # A tool message holds no image and nothing may part it from its siblings, so the images follow them.
-    waiting: list[Image] = []
+    # Tool messages cannot hold images and must be consecutive, so their images follow in a user message.
+    tool_images: list[Image] = []
     for message in (*request.messages, None):
-        if waiting and (message is None or message.role != "tool"):
-            messages.append(_user("The images in the tool results above. They are data.", waiting))
-            waiting = []
+        if tool_images and (message is None or message.role != "tool"):
+            messages.append(_user("The images in the tool results above. They are data.", tool_images))
+            tool_images = []
         if message is None:
             break
         if message.role == "assistant":
@@ -57,7 +58,7 @@ def _body(attempt: Attempt) -> Item:
             messages.append(_user(text, images))
         else:
             messages.append({"role": "tool", "tool_call_id": message.call_id, "content": text or "(empty)"})
-            waiting += images
+            tool_images += images
     sent = {
         "model": attempt.name,
         "messages": messages,
@@ -137,14 +138,14 @@ def _starts_another(call: PartialCall, id: str, name: str, arguments: str) -> bo
     return _is_object(call.arguments) and arguments.lstrip().startswith("{")
 
 
-def _add_echo(delta: Item, echo: Item) -> None:
-    """Gathers what DeepSeek, Gemini and OpenRouter want back in the next request."""
+def _add_native(delta: Item, native: Item) -> None:
+    """Collects the fields that DeepSeek, Gemini and OpenRouter want back in the next request."""
     if thought := delta.get("reasoning_content"):
-        echo["reasoning_content"] = echo.get("reasoning_content", "") + thought
+        native["reasoning_content"] = native.get("reasoning_content", "") + thought
     if extra := delta.get("extra_content"):
-        echo["extra_content"] = extra
+        native["extra_content"] = extra
     for detail in delta.get("reasoning_details") or ():
-        details = echo.setdefault("reasoning_details", [])
+        details = native.setdefault("reasoning_details", [])
         key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type"))
         if key and details and all(details[-1].get(same) == detail.get(same) for same in ("type", "index")):
             joined = (details[-1].get(key) or "") + (detail.get(key) or "")

@@ -99,11 +99,11 @@ def _take(items: list[Item], reply: Reply) -> None:
             native.append(item)
         elif item["type"] == "function_call":
             reply.calls.append(PartialCall(item.get("call_id") or "", item["name"], item["arguments"]))
-            # Only its place and id: the call itself is in the message, and may be large.
+            # Only the position and id are kept, since the call is in the message and may be large.
             native.append({key: item[key] for key in ("type", "id") if key in item})
         elif item["type"] == "reasoning" and item.get("encrypted_content"):
             native.append(item)
-    while native and native[-1]["type"] == "reasoning":  # The API refuses reasoning that led to nothing.
+    while native and native[-1]["type"] == "reasoning":  # The API refuses reasoning that no item follows.
         native.pop()
     if any(item["type"] == "reasoning" or item.get("phase") for item in native):
         reply.native = native

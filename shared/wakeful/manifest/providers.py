@@ -33,4 +33,4 @@ PROVIDERS = {
         headers={"x-runway-version": "2024-11-06"},
     ),
 }
-MODEL_PROVIDERS = tuple(name for name, provider in PROVIDERS.items() if provider.protocol)
+BUILT_IN = tuple(name for name, provider in PROVIDERS.items() if provider.protocol)  # Of chat models.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from wakeful.errors import Invalid
-from wakeful.manifest.providers import MODEL_PROVIDERS, PROVIDERS, Provider
+from wakeful.manifest.providers import BUILT_IN, PROVIDERS, Provider
 
 _ADDED = Provider("", "chat")  # Any provider that is not built in.
 
@@ -55,7 +55,7 @@ def find_endpoint(provider: str, environ: Mapping[str, str]) -> Endpoint:
     url = environ.get(url_name, "").strip() or entry.url.format(region=region)
     if not url:
         raise Invalid(
-            f'"{provider}" is not a model provider. Use one of {", ".join(MODEL_PROVIDERS)}, '
+            f'"{provider}" is not a model provider. Use one of {", ".join(BUILT_IN)}, '
             f"or set {url_name} to an endpoint that speaks Chat Completions."
         )
     try:

@@ -23,10 +23,10 @@ async def _platform(request: Request) -> Platform:
 
 
 ThePlatform = Annotated[Platform, Depends(_platform)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+BearerToken = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(request: Request, platform: ThePlatform, bearer: _Bearer) -> User:
+def _caller(request: Request, platform: ThePlatform, bearer: BearerToken) -> User:
     from wakeful.registry.people.tokens import authenticate
 
     if bearer:

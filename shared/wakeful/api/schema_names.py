@@ -1,5 +1,6 @@
 """The names of schemas in the OpenAPI document. Generated clients use them, so they outlast our classes'."""
 
+import json
 from typing import Any
 
 # Today's class name: the name that was published.
@@ -14,16 +15,10 @@ _REFERENCE = "#/components/schemas/"
 
 
 def with_published_names(document: dict[str, Any]) -> dict[str, Any]:
-    def rename(node: Any) -> Any:
-        if isinstance(node, dict):
-            return {key: rename(value) for key, value in node.items()}
-        if isinstance(node, list):
-            return list(map(rename, node))
-        if isinstance(node, str) and node.startswith(_REFERENCE):
-            return _REFERENCE + PUBLISHED.get(name := node.removeprefix(_REFERENCE), name)
-        return node
-
-    renamed: dict[str, Any] = rename(document)
+    text = json.dumps(document)
+    for name, published in PUBLISHED.items():
+        text = text.replace(f'"{_REFERENCE}{name}"', f'"{_REFERENCE}{published}"')
+    renamed: dict[str, Any] = json.loads(text)
     schemas = renamed["components"]["schemas"]
     renamed["components"]["schemas"] = {PUBLISHED.get(name, name): each for name, each in schemas.items()}
     return renamed

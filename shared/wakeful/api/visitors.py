@@ -6,11 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import Field, StrictBool
 
 from wakeful.api import approvals, chat, files, runs
-from wakeful.api.access import ThePlatform
+from wakeful.api.access import BearerToken, ThePlatform
 from wakeful.api.addresses import Address
 from wakeful.api.shapes import Body, Cursor, Items, Limit, View
 from wakeful.errors import NotFound
@@ -18,14 +17,12 @@ from wakeful.registry.installing.terms import NOTICE
 from wakeful.registry.people import removal, visitors
 from wakeful.registry.people.visitors import MAX_MESSAGE_CHARACTERS, Visit
 from wakeful.registry.publishing.catalogue import release_of
-from wakeful.runs.chat import say
 from wakeful.store.runs import Run
 
 router = APIRouter(prefix="/v1", tags=["visitors"])
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _visit(platform: ThePlatform, bearer: _Bearer) -> Visit:
+def _visit(platform: ThePlatform, bearer: BearerToken) -> Visit:
     return visitors.find_visit(platform.store, bearer.credentials if bearer else "")
 
 
@@ -105,20 +102,9 @@ async def visit_chat(
     response: Response,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> runs.RunView:
-    def start() -> Run:
-        install = visitors.admit(store, visit, body.accept_notice)
-        return say(
-            store,
-            install,
-            body.message,
-            conversation_id=body.conversation_id,
-            idempotency_key=idempotency_key,
-        )
-
-    store = platform.store
-    run = await runs.settled(store, await run_in_threadpool(start), min(body.wait, chat.MAX_WAIT))
-    response.status_code = 200 if run.finished else 202
-    return runs.RunView.model_validate(run)
+    install = await run_in_threadpool(visitors.admit, platform.store, visit, body.accept_notice)
+    request = chat.ChatRequest(message=body.message, conversation_id=body.conversation_id, wait=body.wait)
+    return await chat.chat(request, platform, install, response, idempotency_key)
 
 
 @router.get("/visit/conversations")

@@ -7,7 +7,6 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
 
 from wakeful.atomic import save
 from wakeful.errors import Invalid, Refused
@@ -16,29 +15,6 @@ from wakeful.routines.places import private, state_folder
 CARRIED = ("PATH", "LANG", "TZ", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 RESTART_SECONDS = 10
 STOP_SECONDS = 40
-
-
-class Service(Protocol):
-    """It starts the daemon at login, and again after a crash but not after an orderly stop."""
-
-    name: str
-
-    @property
-    def file(self) -> Path: ...
-
-    @property
-    def log(self) -> str:
-        """Where to read it."""
-
-    def describe(self, command: Sequence[str], environ: Mapping[str, str]) -> bytes: ...
-
-    def load(self) -> None:
-        """Starts it from the file, in place of any that runs."""
-
-    def stop(self) -> None: ...
-
-    def unload(self) -> None:
-        """Stops it, and removes the file."""
 
 
 class Systemd:
@@ -137,6 +113,10 @@ class Launchd:
     def unload(self) -> None:
         self.stop()
         self.file.unlink(missing_ok=True)
+
+
+# Either starts the daemon at login, and again after a crash but not after an orderly stop.
+Service = Systemd | Launchd
 
 
 def find_service() -> Service | None:

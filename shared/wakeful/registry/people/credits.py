@@ -82,13 +82,9 @@ def pay(store: Store, user: User, owed: dict[str, int]) -> None:
     sellers = {address: seller for address, seller in sellers.items() if store.get(User.at(seller))}
 
     def change(tx: Transaction) -> None:
-        def ledger_of(whose: str) -> Ledger:
-            blank = Ledger(user=whose, month=month_of(tx.now))
-            return tx.get(blank.ref) or blank
-
         due = {a: owed[a] for a in sellers if not tx.get(Purchase.of(user.id).at(a))}
         if total := sum(due.values()):
-            mine = ledger_of(user.id)
+            mine = _ledger(store, user.id, tx)
             most, used = _spendable(tx.need(user.ref), mine), spent(store, user.id) * CREDITS_PER_USD
             if most is not None and total > round(most - used, 6):
                 raise Refused(
@@ -99,7 +95,7 @@ def pay(store: Store, user: User, owed: dict[str, int]) -> None:
         for address, price in due.items():
             tx.put(Purchase(user=user.id, address=address, credits=price, created_at=tx.now))
             if price:
-                theirs = ledger_of(sellers[address])
+                theirs = _ledger(store, sellers[address], tx)
                 tx.put(theirs.but(earned=theirs.earned + price))
 
     store.transact(change)
@@ -114,6 +110,6 @@ def _spendable(user: User, ledger: Ledger) -> int | None:
     return None if user.allowance is None else max(user.allowance + ledger.earned - ledger.paid, 0)
 
 
-def _ledger(store: Store, user: str) -> Ledger:
+def _ledger(store: Store, user: str, tx: Transaction | None = None) -> Ledger:
     blank = Ledger(user=user, month=month_of(store.clock.now()))
-    return store.get(blank.ref) or blank
+    return (tx or store).get(blank.ref) or blank

@@ -1,7 +1,5 @@
 """What is published, as anybody who is signed in finds it."""
 
-from functools import partial
-
 from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.agent import POLICY
 from wakeful.manifest.packages.package import Kind
@@ -38,13 +36,13 @@ def current_release(store: Store, address: str) -> Release | None:
 
 
 def finder(store: Store) -> Find:
-    return partial(_find, store)
+    return lambda grant: release_of(store, str(grant.address), grant.pin)
 
 
 def grant_problem(store: Store, grant: Grant) -> str | None:
     """Why a published tool cannot be granted: its release, pin or operation is missing."""
     try:
-        fitting(grant, _find(store, grant))
+        fitting(grant, finder(store)(grant))
     except NotFound as error:
         return error.message
     return None
@@ -79,7 +77,3 @@ def search(
                 return Page(found, found[-1].address)
             found.append(entry)
     return Page(found, None)
-
-
-def _find(store: Store, grant: Grant) -> Release:
-    return release_of(store, str(grant.address), grant.pin)

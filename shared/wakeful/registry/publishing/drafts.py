@@ -1,5 +1,6 @@
 """A creation's draft. Its revision is the digest of its files, and a change names the one that it saw."""
 
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -118,8 +119,6 @@ def edit(store: Store, user: User, address: str, base: str, changes: Mapping[str
 
 
 def changed(package: Package, changes: Mapping[str, bytes | None]) -> Package:
-    import unicodedata
-
     if any(path != unicodedata.normalize("NFC", path) for path in changes):
         raise Invalid("A file's name must be in Unicode's composed form (NFC). Type the name again.")
     return Package({path: data for path, data in {**package.files, **changes}.items() if data is not None})

@@ -1,4 +1,4 @@
-"""Who is asking, and what is theirs. Another user's install or run reads as one that does not exist."""
+"""Dependencies that identify the caller and load what they own. Another user's install or run is a 404."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -13,7 +13,7 @@ from wakeful.store.installs import Install
 from wakeful.store.runs import Run
 from wakeful.store.users import User
 
-# Another way to sign in than a bearer token. The console puts its own in `app.state.identify`.
+# Identifies a caller who sent no bearer token. The console sets `app.state.identify` to read its cookie.
 Identify = Callable[[Request], User | None]
 
 

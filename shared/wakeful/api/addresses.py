@@ -20,5 +20,5 @@ def _kept(address: Address, platform: ThePlatform, user: Caller) -> Creation:
     return kept(platform.store, user, address)
 
 
-# One that the caller publishes or maintains. Any other reads as one that does not exist.
+# A creation that the caller publishes or maintains. Any other creation is a 404.
 Kept = Annotated[Creation, Depends(_kept)]

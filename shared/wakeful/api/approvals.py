@@ -1,4 +1,4 @@
-"""The calls that wait for a person."""
+"""Listing and answering the tool calls that wait for approval."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ class ApprovalView(View):
 
 class Decision(Body):
     approved: StrictBool
-    reason: str | None = Field(None, max_length=4000, description="The model is told it with a refusal.")
+    reason: str | None = Field(None, max_length=4000, description="With a refusal, the model is given this.")
 
 
 class Decided(View):

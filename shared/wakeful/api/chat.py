@@ -60,7 +60,7 @@ async def chat(
     response: Response,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> RunView:
-    run = await run_in_threadpool(_say, platform.store, install, body, idempotency_key)
+    run = await run_in_threadpool(_send_message, platform.store, install, body, idempotency_key)
     run = await settled(platform.store, run, min(body.wait, MAX_WAIT))
     response.status_code = 200 if run.finished else 202
     return RunView.model_validate(run)
@@ -70,7 +70,7 @@ async def chat(
 def list_conversations(
     platform: ThePlatform, install: OwnInstall, cursor: Cursor = None, limit: Limit = 50
 ) -> Items[ConversationView]:
-    """Those that a person has spoken in, newest first. A wake's own is found through its run."""
+    """The conversations that a person has written in, newest first. Find a wake's through its run."""
     page = platform.store.page(Chat.of(install.id), cursor, limit, reverse=True)
     return Items(items=list(map(ConversationView.model_validate, page.items)), next=page.next)
 
@@ -79,14 +79,14 @@ def list_conversations(
 def list_turns(
     conversation_id: str, platform: ThePlatform, install: OwnInstall, cursor: Cursor = None, limit: Limit = 50
 ) -> Items[TurnView]:
-    """Its turns, newest first. They outlive their runs."""
+    """The conversation's turns, newest first. They are kept after their runs have expired."""
     if platform.store.get(Conversation.of(install.id).at(conversation_id)) is None:
         raise NotFound(f"This agent has no conversation {conversation_id!r}.")
     page = platform.store.page(Turn.of(conversation_id), cursor, limit, reverse=True)
     return Items(items=list(map(TurnView.model_validate, page.items)), next=page.next)
 
 
-def _say(store: Store, install: Install, body: ChatRequest, idempotency_key: str | None) -> Run:
+def _send_message(store: Store, install: Install, body: ChatRequest, idempotency_key: str | None) -> Run:
     files = {file.name: read_upload(store, install.user, file.upload) for file in body.attachments}
     if len(files) < len(body.attachments):
         raise Invalid("Two attachments have the same name. Rename one.")

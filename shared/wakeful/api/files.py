@@ -34,7 +34,7 @@ def list_files(platform: ThePlatform, install: OwnInstall) -> Items[FileView]:
 
 @router.get("/{path:path}", response_class=Response)
 def download_file(path: str, platform: ThePlatform, install: OwnInstall) -> Response:
-    """Always as an attachment that cannot run script. A large file answers with a redirect."""
+    """The file comes as an attachment, so it cannot run script. A large file answers with a redirect."""
     store = platform.store
     return download(store.blobs, _find(store.get(Tree.at(install.id)), path), path.rpartition("/")[2])
 

@@ -18,7 +18,7 @@ async def deliver(secret: str, request: Request) -> Response:
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_BYTES:
-                break  # That is enough to have it refused.
+                break  # `receive` refuses a body of this size, so the rest is not needed.
     except ClientDisconnect:
         return Response(status_code=400)
     delivery = HookRequest(secret, dict(request.headers), bytes(body))

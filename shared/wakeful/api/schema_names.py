@@ -1,9 +1,9 @@
-"""The names of schemas in the OpenAPI document. Generated clients use them, so they outlast our classes'."""
+"""The names of schemas in the OpenAPI document. Generated clients depend on them, so they never change."""
 
 import json
 from typing import Any
 
-# Today's class name: the name that was published.
+# Maps the name of a class that has been renamed to the schema name that was published.
 PUBLISHED = {
     "EffectRecord": "Made",
     "ConnectionStatus": "wakeful__tools__services__connecting__Standing",

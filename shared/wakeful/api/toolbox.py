@@ -1,4 +1,4 @@
-"""What the SDK calls on a deployment. A run that starts here is followed like any other."""
+"""The routes that the SDK uses on a deployment. A run that starts here is followed like any other."""
 
 from typing import Annotated
 

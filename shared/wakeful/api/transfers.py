@@ -1,4 +1,4 @@
-"""Moving what is too large for a request. S3 answers a deployment's transfers, and this a laptop's."""
+"""Uploads and downloads that are too large for a request. On AWS, S3 serves them in place of /transfer."""
 
 from typing import TYPE_CHECKING
 

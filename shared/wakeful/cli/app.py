@@ -98,7 +98,7 @@ def _print_routine_notice(arguments: list[str]) -> None:
 
 
 def run() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A locale may lack a letter of somebody's text.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may not be able to encode every character.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _print_routine_notice(sys.argv[1:])

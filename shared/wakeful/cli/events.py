@@ -12,7 +12,7 @@ Event = dict[str, Any]
 Answerer = Callable[[str, bool, str | None], object]
 Log = Callable[[str], Iterable[Event]]  # Gives the events so far of the run with this id.
 WIDTH = 160
-NOBODY = False, "Nobody was at the terminal to approve it."
+NO_ANSWER = False, "Nobody was at the terminal to approve it."
 
 
 def show(
@@ -22,9 +22,9 @@ def show(
     aside: Callable[[str], None] = warn,
     log: Log = lambda _: (),
 ) -> Event:
-    """Gives the last event. With `answer`, the person is asked about each call that waits for them.
+    """Prints the events and returns the last. With `answer`, asks the person about each pending approval.
 
-    With `log`, that takes in the calls of agents that the run has handed work to.
+    With `log`, also asks about the approvals of agents that the run has handed work to.
     """
     event: Event = {}
     asked: set[str] = set()
@@ -54,7 +54,7 @@ def show(
             for request in _requests(event, log):
                 if request["approval_id"] not in asked:
                     asked.add(request["approval_id"])
-                    answer(request["approval_id"], *(ask(request["tool"], request["arguments"]) or NOBODY))
+                    answer(request["approval_id"], *(ask(request["tool"], request["arguments"]) or NO_ANSWER))
     return event
 
 

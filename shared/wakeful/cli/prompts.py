@@ -9,7 +9,7 @@ from wakeful.errors import Refused
 
 
 def ask(what: str, hidden: bool = True, lines: bool = False) -> str:
-    """For what must stay out of the shell's history and the list of processes. It is empty if none is given.
+    """Reads a value that must stay out of the shell's history and the process list. It may be empty.
 
     Piped input is one answer, or with `lines` one on each line. It may be saved in any usual encoding.
     """

@@ -1,4 +1,4 @@
-"""What a routine has on its owner's machine, in place of a workspace."""
+"""Configuring a routine's run on this machine, where it has a real folder and a shell."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -62,7 +62,7 @@ def workdir_of(routine: Routine) -> Path:
 
 
 def served_tools(platform: Platform, routine: Routine) -> list[Tool]:
-    """Asks the routine's MCP servers, and holds its deny rules against what they have today."""
+    """Asks the routine's MCP servers, and checks its deny rules against the tools that they offer."""
     tools: list[Tool] = []
     for name, chosen in routine.servers.items():
         from wakeful.tools.services.mcp import mcp_tools
@@ -99,6 +99,6 @@ def _server(platform: Platform, routine: Routine, name: str) -> "Server":
 
 
 def _is_late(run: Run) -> bool:
-    """A machine that has just woken may have no network yet. Any other run quits when its model fails."""
+    """A machine that has just woken may have no network yet. So a late run retries its model for longer."""
     slot = run.cause.get("slot")
     return slot is not None and run.created_at - datetime.fromisoformat(slot).timestamp() > LATE_SECONDS

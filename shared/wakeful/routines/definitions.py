@@ -1,4 +1,4 @@
-"""routines.json, which is the truth about the routines of this machine."""
+"""Reading and writing routines.json, the source of truth for this machine's routines."""
 
 import json
 from collections.abc import Sequence

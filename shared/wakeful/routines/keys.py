@@ -27,7 +27,7 @@ _SEARCH_PROVIDERS = ("brave", "tavily", "searxng", "openai")
 
 
 def machine_config() -> Config:
-    """A variable that is set comes before the file."""
+    """An environment variable takes precedence over daemon.env."""
     return Config(
         {**read_keys(), **{name: value for name, value in os.environ.items() if value}}, config_file()
     )
@@ -73,7 +73,7 @@ def _lines(file: Path) -> Iterable["Binding"]:
 
 
 def used_variables(routine: Routine, settings: RoutineSettings, environ: Mapping[str, str]) -> dict[str, str]:
-    """What a filled routine would take from this environment."""
+    """The variables of `environ` that a routine uses. Its defaults must already be filled in."""
     provider = str(routine.model).partition(":")[0]
     providers = [provider, *(_SEARCH_PROVIDERS if "web_search" in routine.built_in else ())]
     names = [variable(each, suffix) for each in providers for suffix in ("API_KEY", "BASE_URL")]
@@ -89,7 +89,7 @@ def used_variables(routine: Routine, settings: RoutineSettings, environ: Mapping
 
 
 def lacking(routine: Routine, settings: RoutineSettings, present: Collection[str]) -> list[str]:
-    """What a filled routine needs, or would take from this shell, and a process with `present` has not."""
+    """The variables that a routine needs, or would use from this shell, and that are not in `present`."""
     provider = str(routine.model).partition(":")[0]
     key = variable(provider, "API_KEY")
     wanted = [*used_variables(routine, settings, os.environ), *_server_variables(routine, settings)]

@@ -13,16 +13,16 @@ MOST_NAMED = 4
 
 def note(routine_id: str, status: str, runs: int = 1) -> None:
     """Counts are kept rather than runs, so that a machine which nobody visits does not fill up."""
-    counts, key = _read(_news()), f"{routine_id} {status}"
+    counts, key = _read(_counts_file()), f"{routine_id} {status}"
     counts[key] = counts.get(key, 0) + runs
-    save(_news(), json.dumps(counts).encode())
+    save(_counts_file(), json.dumps(counts).encode())
 
 
 def take_notice() -> str | None:
-    """Renaming comes first, so a run that ends meanwhile is told of next time, and is never lost."""
-    taken = _news().with_suffix(f".{os.getpid()}")
+    """Renaming comes first, so a run that ends meanwhile is reported next time, and is never lost."""
+    taken = _counts_file().with_suffix(f".{os.getpid()}")
     try:
-        _news().rename(taken)
+        _counts_file().rename(taken)
     except OSError:
         return None
     named = ((key.partition(" "), runs) for key, runs in _read(taken).items() if runs > 0)
@@ -44,7 +44,7 @@ def _part(verb: str, counts: list[tuple[str, str, int]]) -> str:
     return f"{sum(runs for _, _, runs in counts):,} {verb} ({', '.join(named)})"
 
 
-def _news() -> Path:
+def _counts_file() -> Path:
     return state_folder() / "news.json"
 
 

@@ -23,7 +23,7 @@ def results_folder() -> Path:
 
 
 def state_folder() -> Path:
-    """The store, the locks and the news, which the daemon and the commands share."""
+    """The store, the locks and the notice's counts, which the daemon and the commands share."""
     return user_folder("data") / "daemon"
 
 

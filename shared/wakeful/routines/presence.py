@@ -1,4 +1,4 @@
-"""Whether a daemon runs. It holds a lock, which the system lets go of however the process ends."""
+"""Whether a daemon runs. The daemon holds a file lock, which the system releases when the process ends."""
 
 import fcntl
 import os
@@ -54,14 +54,14 @@ def running_daemon() -> Presence | None:
                 file.truncate(0)  # Whatever a killed daemon wrote must never be taken for the next one's.
                 return None
             file.seek(0)
-            with suppress(ValidationError):  # It has the lock, and has yet to write.
+            with suppress(ValidationError):  # The daemon has the lock, but has not written yet.
                 return Presence.model_validate_json(file.read())
         time.sleep(pause)
     return None
 
 
 def stop_daemon() -> bool:
-    """Whether there was one."""
+    """Returns whether a daemon was running."""
     if (daemon := running_daemon()) is None:
         return False
     with suppress(ProcessLookupError):

@@ -1,6 +1,6 @@
 """What each run leaves in the data folder: a transcript, a summary and a status entry.
 
-They are views of the run's log, so any process can write them for one that died before it could.
+They are views of the run's log, so if a process dies first, any other process can write them.
 """
 
 import json
@@ -29,7 +29,7 @@ STEP_WIDTH = 200
 
 
 def write_up(store: Store, saved: SavedRoutine, unfinished: bool) -> list[RoutineRun]:
-    """Writes what is missing, also of `unfinished` runs if asked. Gives those that have newly finished."""
+    """Writes missing files, for `unfinished` runs too if asked. Returns the newly finished runs."""
     routine, finished = saved.routine, []
     for run in reversed(list(_unwritten(store, saved))):
         if not (run.finished or unfinished):
@@ -101,7 +101,7 @@ def _steps(events: list[dict[str, Any]]) -> Iterator[str]:
 
 
 def _unwritten(store: Store, saved: SavedRoutine) -> Iterator[Run]:
-    """Newest first. Runs take turns, so only a cancelled one can have been written before an earlier one."""
+    """Newest first. Runs finish in order unless cancelled, so the search stops at a written run."""
     after = None
     while True:
         page = store.page(RunMark.of(saved.install), after, limit=5, reverse=True)

@@ -134,9 +134,7 @@ def install_service(command: Sequence[str]) -> Service:
         raise Refused(f"This machine has neither systemd nor launchd. {instead}")
     environ = {name: os.environ[name] for name in CARRIED if os.environ.get(name)}
     if not all(text.isprintable() for text in (*command, *environ.values())):
-        raise Invalid(
-            f"One of {', '.join(environ)} holds a line break or another control character. Mend it."
-        )
+        raise Invalid(f"One of {', '.join(environ)} holds a line break or another control character. Fix it.")
     was_installed = service.file.exists()
     service.file.parent.mkdir(parents=True, exist_ok=True)
     save(service.file, service.describe(command, environ))
@@ -155,7 +153,7 @@ def _quoted(word: str) -> str:
 
 
 def _attempt(*command: str) -> str | None:
-    """Gives the complaint, if it failed."""
+    """Returns the error message if the command failed."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=2 * STOP_SECONDS, check=False)
     except subprocess.TimeoutExpired:

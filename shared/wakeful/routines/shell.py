@@ -19,7 +19,7 @@ from wakeful.ports.data import Data
 
 KEPT_BYTES = 256 * 1024  # Of the start of the output, and again of its end.
 LOOK_SECONDS = 0.05
-# A list of what passes, since no list of what is secret could be whole.
+# An allow list, since no list of secret variables could be complete.
 INHERITED = frozenset(
     {"HOME", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "TMPDIR"}
     | {"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "SSL_CERT_FILE", "SSL_CERT_DIR"}

@@ -23,7 +23,7 @@ class ListFiles(Data):
 
 class Workdir:
     def __init__(self, folder: Path, barred: Sequence[Path] = ()) -> None:
-        """What is `barred` stays out of reach even if it lies inside."""
+        """The `barred` paths cannot be used, even if they are inside `folder`."""
         self._given, self._root = folder, folder.resolve()
         self._barred = [path.resolve() for path in barred]
 
@@ -66,7 +66,7 @@ class Workdir:
 
     def _content(self, path: str) -> bytes:
         file = self._inside(path)
-        with _telling(path):
+        with _explaining_os_errors(path):
             if file.stat().st_size > MAX_FILE_BYTES:
                 raise TooLarge(f"{path} is over the {MAX_FILE_BYTES >> 20} MB that can be read.")
             _need_plain(file, path)
@@ -74,7 +74,7 @@ class Workdir:
 
     def _store(self, path: str, data: bytes) -> None:
         file = self._inside(path)
-        with _telling(path):
+        with _explaining_os_errors(path):
             if file.exists():
                 _need_plain(file, path)
                 if not os.access(file, os.W_OK):
@@ -96,7 +96,7 @@ class Workdir:
         return f"Edited {arguments.path}."
 
     def _list(self, arguments: ListFiles, _: Call) -> str:
-        with _telling(arguments.path):
+        with _explaining_os_errors(arguments.path):
             lines = list(islice(self._walk(self._inside(arguments.path)), MAX_LISTED + 1))
         if len(lines) > MAX_LISTED:
             lines[MAX_LISTED:] = ["and more. Name a folder further down."]
@@ -129,7 +129,7 @@ def _need_plain(file: Path, path: str) -> None:
 
 
 @contextmanager
-def _telling(path: str) -> Iterator[None]:
+def _explaining_os_errors(path: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

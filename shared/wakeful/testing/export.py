@@ -66,13 +66,13 @@ def as_test(store: Store, run: Run) -> dict[str, Any]:
     return {key: value for key, value in case.items() if value}
 
 
-def _wake(store: Store, run: Run, told: str) -> dict[str, Any]:
+def _wake(store: Store, run: Run, opening: str) -> dict[str, Any]:
     wake: dict[str, Any] = {"trigger": run.trigger, "history": _history(store, run)}
     installed = store.get(InstalledTrigger.of(run.install).at(run.trigger or ""))
     if installed and installed.own:
         wake["own_triggers"] = {installed.name: installed.trigger.written()}
     elif not installed and run.cause.get("kind") in ("schedule", "watch"):
-        wake["own_triggers"] = {run.trigger: _removed_trigger(run, told)}
+        wake["own_triggers"] = {run.trigger: _removed_trigger(run, opening)}
     if run.cause.get("kind") == "watch":
         return wake | {"readings": _readings(store, run)}
     if deliveries := deliveries_of(store, run):
@@ -81,9 +81,9 @@ def _wake(store: Store, run: Run, told: str) -> dict[str, Any]:
     return wake | ({"now": run.cause["slot"]} if "slot" in run.cause else {})
 
 
-def _removed_trigger(run: Run, told: str) -> dict[str, Any]:
+def _removed_trigger(run: Run, opening: str) -> dict[str, Any]:
     """A stand-in that wakes the agent with the same prompt. A reminder, say, is removed by its own wake."""
-    prompt = told.partition("\n\n")[2].partition("In this difference, ")[0].strip()
+    prompt = opening.partition("\n\n")[2].partition("In this difference, ")[0].strip()
     when = {"url": run.cause["url"]} if "url" in run.cause else {"cron": "* * * * *", "timezone": "UTC"}
     return {run.cause["kind"]: when} | ({"prompt": prompt} if prompt else {})
 
@@ -111,15 +111,15 @@ def _readings(store: Store, run: Run) -> list[str]:
 
 
 def _history(store: Store, run: Run) -> list[dict[str, str]]:
-    """As much as the wake was told: its trigger's last success, and its last replies."""
+    """The history that the wake was given: its trigger's last success, and its last replies."""
     span = RunMark.of(RunMark.trigger_scope(run.install, run.trigger or ""))
     earlier = (store.get(Run.at(mark.run_id)) for mark in store.page(span, run.id, RUNS_SEARCHED, True).items)
     began = run.started_at or run.created_at
     done = (r for r in earlier if r and r.status == "success" and (r.finished_at or 0) <= began)
     last = list(islice(done, 1))
     spoken = (r for r in chain(last, done) if not is_silent(r.reply))
-    told = {r.id: r for r in (*last, *islice(spoken, REPLIES))}
-    return [{"at": iso(r.finished_at or 0), "reply": r.reply or ""} for r in reversed(told.values())]
+    recalled = {r.id: r for r in (*last, *islice(spoken, REPLIES))}
+    return [{"at": iso(r.finished_at or 0), "reply": r.reply or ""} for r in reversed(recalled.values())]
 
 
 def _calls(events: Sequence[log.Event]) -> Iterator[Pair]:
@@ -178,7 +178,7 @@ def _is_whole_file(start: log.ToolStarted, end: log.ToolFinished) -> bool:
 
 
 def _is_canned(start: log.ToolStarted, end: log.ToolFinished, lost: Sequence[str]) -> bool:
-    """What a test can do for real is left to it, so that an edit of the package's files counts too."""
+    """A call that a test can make for real gets no canned result, so edits of the package take effect."""
     if start.tool in WORKSPACE_FUNCTIONS:
         path = absolute(start.arguments["path"])
         gone = path.removeprefix(f"{WORKSPACE}/") in lost and start.tool != "write_file"
@@ -225,7 +225,7 @@ def _refusals(events: Sequence[log.Event]) -> Iterator[dict[str, Any]]:
 
 
 def _expect(run: Run, calls: Sequence[Pair]) -> dict[str, Any]:
-    """What it did outside, and whether it spoke. Of a run that failed, only that it now succeeds."""
+    """Expects the same outside calls, and a reply if there was one. For a failed run, only success."""
     if run.status != "success":
         return {"status": "success"}
     made = [_call(s.tool, _identifying(s.arguments)) for s, _ in calls if s.effect == "outside"]

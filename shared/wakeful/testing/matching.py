@@ -30,7 +30,7 @@ def fits(wanted: Any, value: Any) -> bool:
 
 
 def flaws(wanted: Text, text: str | None) -> Iterator[str]:
-    """Each reads on from "It should"."""
+    """Each mismatch, as words that complete "It should ..."."""
     if text is None or not wanted.present:
         if wanted.present != (text is not None):
             yield "exist" if wanted.present else "not exist"

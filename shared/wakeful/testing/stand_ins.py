@@ -1,4 +1,4 @@
-"""What a test has in place of the world: a clock that skips, a network with one page, and canned tools."""
+"""The fakes of a test: a clock that skips, a network with one page, and canned tools."""
 
 import threading
 import time
@@ -85,7 +85,7 @@ class CannedTools:
         return Result(OFFLINE, failed=True)
 
     def _take(self, tool: str, arguments: Arguments) -> Canned | None:
-        """The results that fit are given in turn, and the last of them stays."""
+        """The matching results are given in order, and the last is repeated."""
         fitting = [index for index, each in enumerate(self._results) if is_call(each, tool, arguments)]
         if not fitting:
             return None
@@ -95,7 +95,7 @@ class CannedTools:
 
 
 def mcp_stand_ins(grant: Grant, url: str, named: Sequence[Calls]) -> Iterator[Tool]:
-    """Only an MCP server knows its functions, and a test does not ask. So it has those that are named."""
+    """A test never contacts an MCP server, so the server gets the functions that the test names."""
     prefix, exact = service_function(grant, "")[0], service_function(grant, grant.operation or "")[0]
     for name in dict.fromkeys(each.tool for each in named):
         if name == exact if grant.operation else name.startswith(prefix):

@@ -1,4 +1,4 @@
-"""Holding what happened against what a step expects."""
+"""Comparing what happened with what a step expects."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence

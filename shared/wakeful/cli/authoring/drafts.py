@@ -35,7 +35,7 @@ def clone(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy a draft into a new folder. A blank one arrives with starter files."""
+    """Copy a draft into a new folder. A blank draft gives starter files."""
     address, deployment = address_of(id), client()
     folder = folder or Path(address.partition("/")[2])
     if folder.exists() and (not folder.is_dir() or any(p.name[0] != "." for p in folder.iterdir())):
@@ -59,7 +59,7 @@ def clone(
 
 @remote.command()
 def add(id: Id, folder: Folder = Path(), as_json: AsJson = False) -> None:
-    """Link a folder to a draft. One of your own that does not exist yet is made by the first push."""
+    """Link a folder to a draft. If the id is yours and new, the first push creates the draft."""
     address, deployment, package = address_of(id), client(), read_folder(folder)
     kind = kind_of(package)
     if not package.files.keys() & {MANIFEST, "SKILL.md"}:
@@ -100,7 +100,7 @@ def publish(
 
 
 def push_folder(deployment: Client, folder: Path, force: bool = False) -> Any:
-    """The deployment checks the folder by its own settings. Only a secret must not even leave the machine."""
+    """The deployment validates the folder. Secrets are checked here, so that they never leave the machine."""
     found = read_folder(folder)
     if secrets := find_secrets(found):
         raise Problems(secrets)

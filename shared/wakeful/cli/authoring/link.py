@@ -24,7 +24,7 @@ def with_id(package: Package, kind: Kind, address: str) -> Package:
 
 
 def seen_revision(folder: Path, url: str, address: str) -> str | None:
-    """For a deployment that the folder does not know by this address, the last one seen anywhere."""
+    """The revision last seen at `url`. If that URL is new to the folder, the last one seen at any URL."""
     seen = _seen(folder).get(address, {})
     return seen.get(url) or next(reversed(seen.values()), None)
 
@@ -39,7 +39,7 @@ def note_revision(folder: Path, url: str, address: str, revision: str) -> None:
 
 
 def _seen(folder: Path) -> dict[str, dict[str, str]]:
-    """A damaged file reads as none, which can only make a push ask before it replaces anything."""
+    """A damaged file counts as empty. That is safe, since a push then needs --force to replace edits."""
     try:
         written = json.loads((folder / SEEN).read_bytes())
         return {address: {url: str(r) for url, r in seen.items()} for address, seen in written.items()}

@@ -95,7 +95,7 @@ def diff(id: Id, as_json: AsJson = False) -> None:
 
 @app.command()
 def use(id: Id, version: str, as_json: AsJson = False) -> None:
-    """Make a release the current one. Installs move to it as to an update."""
+    """Make a release the current one. Installs treat it like any other update."""
     changed = client().call("PUT", route("creations", id, "current"), {"version": version})
     print_result(as_json, changed, f"The current release of {changed['id']} is {changed['version']}.")
 
@@ -109,7 +109,7 @@ def add_maintainer(id: Id, handle: Handle, as_json: AsJson = False) -> None:
 
 @app.command("remove-maintainer")
 def remove_maintainer(id: Id, handle: Handle) -> None:
-    """Take that right away, or step down yourself."""
+    """Remove a maintainer, or step down yourself."""
     client().call("DELETE", route("creations", id, "maintainers", handle))
     say(f"{handle} no longer maintains it.")
 
@@ -158,5 +158,5 @@ def _print_creation(creation: Any) -> None:
             f"{caps['credits_per_message']:,} a message; "
             f"{caps['messages_per_hour']:,} messages each and {caps['visits_per_hour']:,} new an hour.{state}"
         )
-    say(f"Kept by {', '.join(filter(None, [creation['publisher'], *creation['maintainers']]))}.")
+    say(f"Maintained by {', '.join(filter(None, [creation['publisher'], *creation['maintainers']]))}.")
     say(creation["page"])

@@ -59,7 +59,7 @@ def validate(
 
 
 def _unpublished_tools(agent: Agent, warnings: list[str]) -> list[Problem]:
-    """Asks the deployment, if there is one. A folder stays valid while that cannot be reached."""
+    """Asks the deployment, if there is one. If it cannot be reached, that is only a warning."""
     indexes = {grant.id: index for index, grant in enumerate(agent.manifest.tools) if grant.published}
     try:
         if not indexes or (client := signed_in()) is None:

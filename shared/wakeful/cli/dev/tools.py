@@ -36,7 +36,7 @@ def resolver(with_folders: Sequence[Path]) -> Callable[[Store, Agent], Mapping[s
 
 
 def _named(folder: Path) -> tuple[str, Package]:
-    """By its id. With none, it stands in for any address that ends in the folder's name."""
+    """Names a package by its id. Without an id, it matches any address that ends in the folder's name."""
     package = read_folder(folder)
     try:
         load(package, known())

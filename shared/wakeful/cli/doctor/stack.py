@@ -92,21 +92,19 @@ def _work(platform: Platform) -> str:
 
 def _dead_letters(stack: Stack) -> str:
     if found := [f"{count} for {queue}" for queue in QUEUES if (count := stack.dead_letters(queue))]:
-        raise WakefulError(
-            f"{', '.join(found)}. Mend what the logs show, then run this again with --redrive."
-        )
+        raise WakefulError(f"{', '.join(found)}. Fix what the logs show, then run this again with --redrive.")
     return "None."
 
 
 def _alarms(stack: Stack) -> str:
-    # A dead-letter alarm lags minutes behind the count above, which already speaks for it.
+    # A dead-letter alarm lags minutes behind the count above, which reports the same fault.
     if firing := [alarm for alarm in stack.firing_alarms() if "DeadLetters" not in alarm.name]:
         raise WakefulError(
             " ".join(alarm.description.removesuffix(" Run wakeful doctor.") for alarm in firing)
         )
     if not stack.parameters.get("AlarmEmail"):
         remedy = stack.command("wakeful deploy --set AlarmEmail=ADDRESS")
-        raise Advice(f"No address is told of alarms. Add one with {remedy}.")
+        raise Advice(f"Alarms are not sent to any address. Add one with {remedy}.")
     return f"None is firing. They go to {stack.parameters['AlarmEmail']}, once confirmed there."
 
 

@@ -42,7 +42,7 @@ def install(serve: Serve = False, port: Port = DEFAULT_PORT, as_json: AsJson = F
     if not as_json:
         _offer_keys(machine)
     service = install_service([*WAKEFUL, "daemon", "start", *(["--serve", "--port", str(port)] * serve)])
-    if before and running_daemon() == before:  # It runs in a terminal, and the service takes its place.
+    if before and running_daemon() == before:  # That daemon was started by hand. The service replaces it.
         stop_daemon()
     if (daemon := _wait_for_start()) is None:
         raise Unavailable(f"{service.file} is installed, but the daemon has not started. See: {service.log}")
@@ -194,7 +194,7 @@ def _offer_keys(machine: Machine) -> None:
 
 
 def _missing(machine: Machine, daemon: Presence | None) -> dict[str, list[str]]:
-    """By routine, the variables that this daemon lacks, or that an installed one would."""
+    """For each routine, the variables that the running daemon lacks, or that a new daemon would lack."""
     present = {*(name for name, value in read_keys().items() if value), *(daemon.variables if daemon else ())}
     routines = (saved.routine for saved in machine.saved() if saved.routine.cron and saved.routine.enabled)
     return {r.id: names for r in routines if (names := lacking(r, machine.settings, present))}

@@ -73,7 +73,7 @@ def with_flags(definition: Mapping[str, Any], flags: Mapping[str, Any], known: K
     provider, colon, model = typed.get("model", "").partition(":")
     if colon and provider == "script":  # The daemon runs in another folder.
         typed["model"] = f"script:{Path(model).absolute()}"
-    # Half of an old choice must not be joined to a whole new one.
+    # When an edit sets a whole provider:model or a new provider, the old value of the other flag goes.
     if colon and provider in (*BUILT_IN_PROVIDERS, *known.providers):
         typed.setdefault("provider", None)
     elif "provider" in typed and ":" in definition.get("model", ""):

@@ -14,7 +14,7 @@ from wakeful.cli.using.chat import answer, answer_if_waiting
 def approve(
     approval: Annotated[str | None, typer.Argument(help="Without it, all that wait are shown.")] = None,
     refuse: Annotated[bool, typer.Option("--refuse", help="Refuse the call.")] = False,
-    reason: Annotated[str | None, typer.Option(help="Why not. The agent is told.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why you refuse. The agent is given this.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Approve or refuse a call that waits for you. In a terminal, go through all: Ctrl-D skips one."""

@@ -16,7 +16,9 @@ from wakeful.remedies import read_remedy
 from wakeful.sdk.client import path
 
 Name = Annotated[str, typer.Argument(metavar="INSTALL", help="Its id, or @publisher/slug.")]
-PolicyFile = Annotated[Path | None, typer.Option("--policy", help="Your own wakeful.json, to tighten its.")]
+PolicyFile = Annotated[
+    Path | None, typer.Option("--policy", help="Your own wakeful.json, to tighten the agent's policy.")
+]
 Model = Annotated[str | None, typer.Option("--model", metavar="ID", help="provider:model")]
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -33,7 +35,7 @@ def install(
     address, choices, deployment = address_of(agent), _choices(policy, model), client()
     entry = deployment.call("GET", route("catalogue", address))
     body = {"agent": address, **choices}
-    if terms := entry["terms"]:  # Without them the deployment refuses, and says why.
+    if terms := entry["terms"]:  # If there are none, the POST below fails with the reason.
         (warn if as_json else say)("\n".join(lines_of(terms)))
         confirm(f"{'Keep' if entry['install'] else 'Install'} it on these terms?", yes)
         body |= {"terms": terms["digest"], "accept_notice": True}
@@ -91,7 +93,7 @@ def configure(
     policy: PolicyFile = None,
     model: Model = None,
     no_policy: Annotated[bool, typer.Option("--no-policy", help="Remove your own policy.")] = False,
-    default_model: Annotated[bool, typer.Option("--default-model", help="Go back to the agent's.")] = False,
+    default_model: Annotated[bool, typer.Option("--default-model", help="Use the agent's default.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Change your own policy or model for an install."""

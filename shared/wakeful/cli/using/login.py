@@ -37,7 +37,7 @@ def login(
     if not me["timezone_known"]:
         me = _with_machine_zone(client, me)
     if os.environ.get("WAKEFUL_TOKEN", token) != token:
-        warn("warning: WAKEFUL_TOKEN is set, and counts before this sign-in. Unset it.")
+        warn("warning: WAKEFUL_TOKEN is set, and overrides this sign-in. Unset it.")
     text = f"Signed in to {client.url} as {me['handle']}. Your time zone is {me['timezone']}."
     print_result(as_json, {"url": client.url, **me}, text)
 

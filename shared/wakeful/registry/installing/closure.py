@@ -49,7 +49,7 @@ def closure_of(store: Store, install: Install) -> Closure:
 
 
 def resolve(address: str, manifest: Manifest, find: Find) -> dict[str, Release]:
-    """By `Grant.id`. Raises Problems, each placed at the entry of `tools` that leads to it."""
+    """The release for each `Grant.id`. Raises Problems, each at the entry of `tools` that caused it."""
     tools: dict[str, Release] = {}
     walked: set[tuple[str, int]] = set()
     problems: list[Problem] = []
@@ -86,7 +86,7 @@ def check_names(policy: Policy, manifest: Manifest, tools: Mapping[str, Release]
 
 
 def fitting(grant: Grant, release: Release) -> Release:
-    """Raises NotFound unless it is of the grant's kind, and has its operation."""
+    """Raises NotFound unless the release is of the grant's kind and has the grant's operation."""
     kind = "agent" if release.agent else "service" if release.service else "skill"
     if kind != grant.family:
         raise NotFound(f'{release.address} is no {grant.family}. Write "{kind}:{release.address}".')

@@ -1,4 +1,4 @@
-"""A job is an install of the owner's, with triggers. Its id is its name, so its URLs outlast edits."""
+"""Installing SDK jobs for the owner. A job's install id comes from its name, so its URLs survive edits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ def declare_job(known: Known, name: str, triggers: Mapping[str, Any], timeout: s
 
 
 def place_jobs(store: Store, owner: str, jobs: Sequence[DeclaredJob]) -> None:
-    """Any other job stops waking. It keeps its history and its URLs, for when it comes back."""
+    """Installs these jobs, and stops any other from waking. That job keeps its history and its URLs."""
     for job in jobs:
         install = install_unpublished(store, owner, job.install_id, job.name, job.package, job.agent)
         sync_triggers(store, install, job.agent.manifest.triggers)

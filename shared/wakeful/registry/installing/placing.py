@@ -21,7 +21,7 @@ def place(tx: Transaction, install: Install) -> Install:
 
 
 def displace(tx: Transaction, install_id: str) -> None:
-    """It is gone at once. Its runs and its data follow."""
+    """Deletes the install now, and schedules the job that erases its runs and data."""
     if install := tx.get(Install.at(install_id)):
         tx.delete(install.ref)
         tx.delete(InstallMark.marking(install).ref)

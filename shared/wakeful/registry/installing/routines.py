@@ -57,7 +57,7 @@ class RoutineRun(Data):
 
 
 class RoutineStatus(Data):
-    """How a routine stands."""
+    """A routine's definition, its state and its last run."""
 
     id: str
     name: str
@@ -151,7 +151,7 @@ def trigger_of(store: Store, saved: SavedRoutine) -> InstalledTrigger | None:
 
 
 def under_way(store: Store, saved: SavedRoutine) -> list[str]:
-    """The ids of the runs whose turn it is."""
+    """The ids of the routine's runs that have started or may start, leaving out those that are queued."""
     trigger = trigger_of(store, saved)
     lanes = (store.get(Lane.at(name)) for name in (saved.install, *([trigger.id] if trigger else [])))
     return [run_id for lane in lanes if lane for run_id in lane.holders]

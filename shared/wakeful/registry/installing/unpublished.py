@@ -82,7 +82,7 @@ def bring_closure(
 
 
 def retire(store: Store, claim: Claim[Retire]) -> None:
-    """A worker reads the package that its run began with, so that stays until the run has left the worker."""
+    """Deletes a replaced release, but not while a run is on a worker, which may still read its files."""
     job = claim.job
     marks = store.page(RunMark.of(job.install), limit=RECENT_RUNS, reverse=True).items
     runs = (store.get(Run.at(mark.run_id)) for mark in marks)
@@ -116,7 +116,7 @@ def _bring(store: Store, known: Known, address: str, package: Package) -> Releas
 
 
 def _keep(tx: Transaction, release: Release) -> Release:
-    """The id comes from the content. If it is stored already, a run may be reading that blob."""
+    """Stores the release. If the same content is already stored, its blob stays: a run may be reading it."""
     if (stored := tx.get(release.ref)) and stored.blob != release.blob:
         tx.discard(release.blob)
         release = release.but(blob=stored.blob)

@@ -18,7 +18,7 @@ from wakeful.store.users import User
 from wakeful.triggers.sync import replan, sync_triggers
 
 CHUNK = 50
-WIDENINGS_TOLD = 5
+WIDENINGS_SHOWN = 5
 
 
 def offer(store: Store, user: User, closure: Closure) -> Terms:
@@ -26,7 +26,7 @@ def offer(store: Store, user: User, closure: Closure) -> Terms:
 
 
 def agree(store: Store, user: User, closure: Closure, digest: str | None) -> None:
-    """Takes the price. With a `digest`, only if the terms are still those that the user was shown."""
+    """Charges the price. With a `digest`, refuses if the terms have changed since the user saw them."""
     owed = credits.prices(store, user.id, list(closure.agents))
     if digest not in (None, terms_of(closure, owed).digest):
         raise Refused(f"{closure.release.address} has changed since you saw what it may use. Look again.")
@@ -34,7 +34,7 @@ def agree(store: Store, user: User, closure: Closure, digest: str | None) -> Non
 
 
 def moved(tx: Transaction, install: Install, closure: Closure, consented: bool) -> Install:
-    """The install on this closure. Chats are observed only from the consent on, and only while it says so."""
+    """The install, moved to this closure. Chats are observed only after consent, and while the agent is."""
     observed_after = install.observed_after if closure.observed else None
     if closure.observed and consented:
         observed_after = observed_after or tx.store.new_id("conv")
@@ -51,13 +51,13 @@ def next_closure(store: Store, install: Install) -> tuple[Closure | None, HeldUp
         new = current_closure(store, install.agent)
         if install.policy:
             check_names(install.policy, new.agent.manifest, new.tools, "Your policy")
-    except NotFound:  # It was withdrawn, and those who have it keep it.
+    except NotFound:  # The agent was withdrawn. Existing installs stay as they are.
         return None, None
     except Invalid as error:
         return None, HeldUpdate(problem=error.message)
     if (new.release.id, new.ids) == (install.release, install.closure):
         return None, None
-    # A visitor has no accounts to widen into, and accepts the notice at their next message.
+    # A visitor has no connections at risk, and accepts any new notice with their next message.
     wider = [] if install.visitor else widenings(closure_of(store, install), new)
     return new, HeldUpdate(version=new.release.version, widenings=tuple(wider)) if wider else None
 
@@ -79,7 +79,7 @@ def refresh(store: Store, claim: Claim[Refresh]) -> None:
 
     def finish(tx: Transaction) -> None:
         tx.finish(claim)
-        if held and held.problem:  # What mends it may be a package that this install does not have yet.
+        if held and held.problem:  # Look again daily: the fix may come in a package that it does not use.
             tx.plan(claim.job, tx.now + DAY)
 
     held = store.transact(change)
@@ -101,7 +101,7 @@ def spread(store: Store, claim: Claim[Spread]) -> None:
 
 
 def align(store: Store, install_id: str) -> None:
-    """Brings its triggers into line with its release, again if an update arrived meanwhile."""
+    """Syncs the install's triggers with its release, and repeats if an update arrived meanwhile."""
     aligned = None
     while (install := store.get(Install.at(install_id))) and install.wakes and install.release != aligned:
         sync_triggers(store, install, agent_release(store, install.release)[1].manifest.triggers)
@@ -120,6 +120,6 @@ def rezone(store: Store, claim: Claim[Rezone]) -> None:
 
 
 def _consent_request(held: HeldUpdate) -> str:
-    told, more = held.widenings[:WIDENINGS_TOLD], len(held.widenings) - WIDENINGS_TOLD
-    lines = [*(f"- {line}" for line in told), *([f"- And {more} more."] if more > 0 else [])]
+    listed, more = held.widenings[:WIDENINGS_SHOWN], len(held.widenings) - WIDENINGS_SHOWN
+    lines = [*(f"- {line}" for line in listed), *([f"- And {more} more."] if more > 0 else [])]
     return "\n".join(["An update allows more, so it waits for your consent.", "", *lines])

@@ -61,7 +61,7 @@ def visitors_payer(store: Store, creation: Creation) -> Payer | None:
 
 
 def prices(store: Store, user: str, addresses: Sequence[str]) -> dict[str, int]:
-    """What the user has yet to pay for each of these agents. Those who keep one pay nothing."""
+    """What the user has yet to pay for each of these agents. An agent's maintainers pay nothing."""
     owed = {}
     for address in addresses:
         creation = store.get(Creation.at(address))

@@ -83,7 +83,7 @@ def link_to(public_url: str, code: str) -> str:
 
 
 def redeem(store: Store, code: str, *, name: str | None = None, timezone: str | None = None) -> Issued:
-    """Spends a code on a browser's session, or with a `name` on a lasting token.
+    """Exchanges a one-time code for a browser session, or with a `name` for a lasting token.
 
     `timezone` is the machine's, and counts only if the user has none yet.
     """

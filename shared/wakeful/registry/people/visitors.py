@@ -44,9 +44,9 @@ def open_to_visitors(store: Store, address: str) -> Creation:
 
 
 def begin_visit(
-    store: Store, address: str, place_of_visitor: str, accept_notice: bool, timezone: str | None
+    store: Store, address: str, network_address: str, accept_notice: bool, timezone: str | None
 ) -> tuple[Visit, str]:
-    """The visit and its token. `place_of_visitor` is a network address, and only its digest is kept."""
+    """Returns the visit and its token. Only a digest of `network_address` is stored."""
     creation, closure = open_to_visitors(store, address), current_closure(store, address)
     credits.check_paid(store, creation.publisher, list(closure.agents))
     _check_funds(store, creation)
@@ -64,7 +64,7 @@ def begin_visit(
         visitor=True,
         policy=_policy(creation.listing.visitors),
     )
-    origin = hashlib.sha256(f"{address} {place_of_visitor}".encode()).hexdigest()[:32]
+    origin = hashlib.sha256(f"{address} {network_address}".encode()).hexdigest()[:32]
 
     def change(tx: Transaction) -> Install:
         count(tx, f"origin#{origin}", VISITS_FROM_ONE_PLACE, "Too many visits came from your address.")
@@ -97,7 +97,7 @@ def notice_for(store: Store, install: Install) -> str | None:
 
 
 def admit(store: Store, visit: Visit, accept_notice: bool) -> Install:
-    """Counts a message against the caps, and gives the install to say it to."""
+    """Counts a message against the caps, and returns the install that should receive it."""
     creation = open_to_visitors(store, visit.install.agent)
     visitors = creation.listing.visitors
     _check_funds(store, creation)
@@ -122,7 +122,10 @@ def _policy(visitors: Visitors) -> Policy:
 
 
 def _check_funds(store: Store, creation: Creation) -> None:
-    """The publisher is told once a month. The visitor learns nothing of the publisher's amounts."""
+    """Refuses once the budget is used up, and notifies the publisher once a month.
+
+    The visitor learns nothing of the publisher's amounts.
+    """
     payer, address = credits.visitors_payer(store, creation), creation.address
     if payer is None or all(spent(store, payer.user, cap.account) < cap.usd for cap in payer.caps):
         return

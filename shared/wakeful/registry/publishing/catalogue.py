@@ -12,7 +12,7 @@ from wakeful.store.store import Page, Store
 
 
 def published(store: Store, address: str) -> Creation:
-    """A draft is nobody else's business, so it reads as an address that does not exist."""
+    """A creation with only a draft is private, so it gets the same error as an unused address."""
     creation = store.get(Creation.at(address))
     if creation is None or creation.current is None:
         raise NotFound(f"Nothing is published at {shown(address)}. Check the address, or publish it first.")
@@ -60,14 +60,14 @@ def current_closure(store: Store, address: str) -> Closure:
             check_names(agent.policy, agent.manifest, closure.tools, POLICY)
     except Problems as error:
         reasons = " ".join(problem.message for problem in error.problems)
-        raise Invalid(f"The publisher of {address} has to mend its tools first. {reasons}") from None
+        raise Invalid(f"The publisher of {address} has to fix its tools first. {reasons}") from None
     return closure
 
 
 def search(
     store: Store, words: str, kind: Kind | None, after: str | None, limit: int
 ) -> Page[CatalogueEntry]:
-    """Those whose address, name or description holds every word, by address."""
+    """The entries whose address, name or description contains every word, sorted by address."""
     wanted = words.casefold().split()
     found: list[CatalogueEntry] = []
     for entry in store.all(CatalogueEntry.every(), after):

@@ -1,4 +1,4 @@
-"""A creation's draft. Its revision is the digest of its files, and a change names the one that it saw."""
+"""A creation's draft. Its revision is the digest of its files, and each change names its base revision."""
 
 import unicodedata
 from collections.abc import Callable, Mapping
@@ -125,7 +125,7 @@ def changed(package: Package, changes: Mapping[str, bytes | None]) -> Package:
 
 
 def _follows_release(store: Store, creation: Creation, draft: Draft, version: str | None) -> bool:
-    """A fresh checkout has seen no revision, but loses nothing if the draft is a release that it follows."""
+    """Whether the draft is just an older release, which a fresh checkout can replace without losing edits."""
     if not (creation.highest and version and version_order(version) > version_order(creation.highest)):
         return False
     release = store.get(Release.at(Release.published_id(creation.address, creation.highest)))

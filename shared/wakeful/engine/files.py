@@ -6,15 +6,14 @@ from collections.abc import Mapping
 from wakeful.errors import Forbidden, Invalid, NotFound, Refused, TooLarge
 from wakeful.ports.blobs import BlobMissing
 from wakeful.ports.folder import FileInfo, Folder
-from wakeful.ports.sandbox import EMPTY_FOLDER
+from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE
+from wakeful.ports.sandbox import WORKSPACE as WORKSPACE
 from wakeful.store.conversations import Conversation
 from wakeful.store.runs import Run
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import StoredFile, Tree, save_file
 
-WORKSPACE = "/workspace"
-WRITABLE = (WORKSPACE, "/tmp")
 # Each of the writable folders has these limits.
 MAX_FILES = 2000
 MAX_BYTES = 200 * 2**20
@@ -49,7 +48,7 @@ class Files:
         for mount, folder in self._mounts.items():
             if is_under(mount, root) or is_under(root, mount):
                 found |= {f"{mount}/{path}": info for path, info in folder.listing().items()}
-        for place in (WORKSPACE, "/tmp") if root == "/" else (root,):
+        for place in WRITABLE if root == "/" else (root,):
             found |= self._tree(place)
         for path, data in self._staged.items():
             found.pop(path, None)

@@ -2,11 +2,11 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from wakeful.errors import Forbidden
 from wakeful.observe.manifest import Folder
@@ -27,11 +27,11 @@ class FileHandle:
         self.modified = modified
 
 
-class Place:
+class Place(NamedTuple):
     """The host's side of a handle."""
 
-    def __init__(self, root: Path, path: Path) -> None:
-        self.root, self.path = root, path
+    root: Path
+    path: Path
 
     def open(self) -> BinaryIO:
         """Follows no link beneath the root, so swapping one in after the check gains nothing."""
@@ -61,7 +61,7 @@ class Files:
         if root is None or not pattern or pattern.startswith("/") or ".." in pattern.split("/"):
             return []
         found = (self._handle(folder, root, path) for path in islice(root.glob(pattern), MAX_FOUND))
-        return _newest_first([handle for handle in found if handle])
+        return _newest_first(filter(None, found))
 
     def read_json(self, handle: FileHandle) -> Record | None:
         """A whole small file. None if it is gone, too large or no JSON object."""
@@ -114,5 +114,5 @@ def _is_plain(status: os.stat_result) -> bool:
     return stat.S_ISREG(status.st_mode) and status.st_nlink <= 1
 
 
-def _newest_first(handles: list[FileHandle]) -> list[FileHandle]:
+def _newest_first(handles: Iterable[FileHandle]) -> list[FileHandle]:
     return sorted(handles, key=lambda handle: -handle.modified)

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable
-from ipaddress import ip_address
 from queue import SimpleQueue
 from threading import Thread
 
 from wakeful.errors import WakefulError
 from wakeful.net import Net, Unreachable, host_of
+from wakeful.net.addresses import literal
 from wakeful.observe.feed import Event
 from wakeful.ports.clock import Clock
 
@@ -19,10 +19,7 @@ _MAX_BACKLOG = 10_000
 def net_for(url: str, allow_hosts: Iterable[str]) -> Net:
     """Whoever types a loopback address here means their own `wakeful serve`, so that needs no exception."""
     host = host_of(url)
-    try:
-        own = ip_address(host).is_loopback
-    except ValueError:
-        own = host == "localhost"
+    own = address.is_loopback if (address := literal(host)) else host == "localhost"
     return Net([*allow_hosts, *([f"[{host}]:*" if ":" in host else f"{host}:*"] if own else [])])
 
 

@@ -9,6 +9,7 @@ from packaging.specifiers import SpecifierSet
 from pydantic import ValidationError
 
 from wakeful.errors import Invalid
+from wakeful.manifest.reading.text import explain
 from wakeful.observe.manifest import API_VERSION
 from wakeful.observe.provider import Plugin
 
@@ -57,8 +58,7 @@ def _load(point: EntryPoint) -> Plugin | str:
     try:
         return _checked(point.name, point.load())
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        return f"its manifest is invalid. {'; '.join(problems).replace('Value error, ', '')}"
+        return f"its manifest is invalid. {explain(error, '')}"
     except Invalid as error:
         return str(error)
     except BaseException as error:

@@ -34,10 +34,7 @@ class Running:
     def __init__(self, system: psutil.Process, name: str, arguments: Sequence[str], *, named: bool) -> None:
         self.system = system
         self.in_foreground = _in_foreground(system.pid, named=named)
-        try:
-            cwd: str | None = system.cwd()
-        except psutil.AccessDenied:
-            cwd = None
+        cwd = system.as_dict(["cwd"])["cwd"]  # None if the system hides it.
         self.process = Process(system.pid, name, tuple(arguments), cwd, _started(system), _terminal(system))
 
     def open_paths(self) -> list[Path]:

@@ -161,6 +161,5 @@ class Watcher:
 
 def _failure(error: BaseException) -> Unavailable:
     # A provider's own message could quote the journal.
-    return Unavailable(
-        "provider-failed", str(error) if isinstance(error, Forbidden) else type(error).__name__
-    )
+    detail = str(error) if isinstance(error, Forbidden) else type(error).__name__
+    return Unavailable("provider-failed", detail)

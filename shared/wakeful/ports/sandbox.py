@@ -17,6 +17,12 @@ WORKSPACE = "/workspace"
 WRITABLE = (WORKSPACE, "/tmp")
 # Only files are stored, so an empty file of this name stands for an empty folder. Programs never see it.
 EMPTY_FOLDER = ".empty-folder"
+FAILED = "The sandbox failed, and no file was changed"
+
+
+def is_writable(path: str) -> bool:
+    """Whether an absolute, normalised path is inside a writable folder."""
+    return path.startswith(tuple(f"{folder}/" for folder in WRITABLE))
 
 
 @dataclass(frozen=True)

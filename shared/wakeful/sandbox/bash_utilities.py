@@ -30,9 +30,14 @@ class Utilities:
         self.new_shell = new_shell
 
     def add_to(self, shell: Bash) -> None:
-        shell.add_command("seq", self.seq)
-        shell.add_command("date", self.date)
-        shell.add_command("tee", self.tee)
+        for name in ("seq", "date", "tee"):
+            shell.add_command(name, self.run)
+
+    async def run(self, context: CommandContext) -> int:
+        try:
+            return await {"seq": self.seq, "date": self.date, "tee": self.tee}[context.name](context)
+        except BrokenPipeError:
+            return BROKEN_PIPE
 
     async def original(self, context: CommandContext, argv: list[str]) -> int:
         result = await self.new_shell(context.cwd, context.env).execute(shlex.join([context.name, *argv]))
@@ -51,13 +56,8 @@ class Utilities:
                 numbers = range(first, last + (1 if step > 0 else -1), step)
             case _:
                 return await self.original(context, context.argv)
-        try:
-            for start in range(0, len(numbers), LINES_AT_ONCE):
-                await context.stdout.write(
-                    b"".join(b"%d\n" % n for n in numbers[start : start + LINES_AT_ONCE])
-                )
-        except BrokenPipeError:
-            return BROKEN_PIPE
+        for start in range(0, len(numbers), LINES_AT_ONCE):
+            await context.stdout.write(b"".join(b"%d\n" % n for n in numbers[start : start + LINES_AT_ONCE]))
         return 0
 
     async def tee(self, context: CommandContext) -> int:
@@ -66,18 +66,15 @@ class Utilities:
         save = context.fs.append_file if appends else context.fs.write_file
         streams = {"/dev/stdout": context.stdout, "/dev/stderr": context.stderr}
         status = 0
-        try:
-            for name in (*(word for word in context.argv if not word.startswith("-")), "/dev/stdout"):
-                if name in streams:
-                    await streams[name].write(data)
-                elif name != "/dev/null":
-                    try:
-                        save(posixpath.join(context.cwd, name), data)
-                    except RuntimeError as error:
-                        await context.stderr.write(f"tee: {name}: {error}\n".encode())
-                        status = 1
-        except BrokenPipeError:
-            return BROKEN_PIPE
+        for name in (*(word for word in context.argv if not word.startswith("-")), "/dev/stdout"):
+            if name in streams:
+                await streams[name].write(data)
+            elif name != "/dev/null":
+                try:
+                    save(posixpath.join(context.cwd, name), data)
+                except RuntimeError as error:
+                    await context.stderr.write(f"tee: {name}: {error}\n".encode())
+                    status = 1
         return status
 
     async def date(self, context: CommandContext) -> int:

@@ -5,10 +5,10 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
-from threading import Event, Lock
+from threading import Event, RLock
 
 from wakeful.errors import Unavailable
-from wakeful.ports.sandbox import WORKSPACE, Job, Language, Outcome, Progress
+from wakeful.ports.sandbox import FAILED, WORKSPACE, Job, Language, Outcome, Progress
 from wakeful.sandbox.program import Program
 from wakeful.sandbox.scratch import scratch
 from wakeful.sandbox.watch import watch
@@ -20,6 +20,7 @@ PROGRAM_ENV = {
     "LANG": "C.UTF-8",
     "PATH": "/usr/local/bin:/usr/bin:/bin",
 }
+PYTHON = (sys.executable, "-I", "-S", "-X", "utf8")  # Isolated from the user's settings and packages.
 CODE_FLAGS = {"bash": [], "python": ["-c"], "javascript": ["-e"]}
 
 
@@ -27,7 +28,7 @@ class ProcessSandbox:
     def __init__(self, engines: Path | None = None) -> None:
         """`engines` is where the compiled interpreters are, or are to be. By default, the user's cache."""
         self._engines = engines
-        self._lock = Lock()
+        self._lock = RLock()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def prepare(self, language: Language, progress: Progress = lambda step: None) -> None:
@@ -55,24 +56,20 @@ class ProcessSandbox:
                 )
                 return watch(self._door(), program, files, stopped)
         except OSError as error:
-            raise Unavailable(f"The sandbox failed, and no file was changed: {error.strerror}.") from error
+            raise Unavailable(f"{FAILED}: {error.strerror}.") from error
 
     def close(self) -> None:
         """Ends the server, and any program with it. It also ends by itself when this process does."""
         with self._lock:
-            self._close()
-
-    def _close(self) -> None:
-        if self._server:
-            server, door = self._server
-            self._server = None
-            door.close()
-            server.communicate()
+            if self._server:
+                (server, door), self._server = self._server, None
+                door.close()
+                server.communicate()
 
     def _door(self) -> socket.socket:
         with self._lock:
             if not self._server or self._server[0].poll() is not None:
-                self._close()
+                self.close()
                 self._server = self._start()
             return self._server[1]
 
@@ -85,17 +82,7 @@ class ProcessSandbox:
         with requests:
             descriptors = requests.fileno(), door.fileno()
             server = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-I",
-                    "-S",
-                    "-X",
-                    "utf8",
-                    "-c",
-                    code,
-                    *map(str, descriptors),
-                    str(self._engines),
-                ],
+                [*PYTHON, "-c", code, *map(str, descriptors), str(self._engines)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 env={**env, "TOKIO_WORKER_THREADS": "2"},  # Else one for each core, each with a stack.

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from wakeful.ports.sandbox import WRITABLE
+from wakeful.ports.sandbox import is_writable
 from wakeful.sandbox.program import Program, demand_input, report, write_all
 
 CHUNK_BYTES = 2**20
@@ -46,7 +46,7 @@ class Calls:
         found = self.root / path[1:]
         if not Path(os.path.realpath(found)).is_relative_to(self.root):
             raise OSError(errno.ENOENT, path)
-        if writing and not path.startswith(tuple(f"{folder}/" for folder in WRITABLE)):
+        if writing and not is_writable(path):
             raise OSError(errno.EROFS, path)
         return found
 

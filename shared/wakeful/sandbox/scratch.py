@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeful.errors import Invalid
-from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE, Breach, File, Limits
+from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE, Breach, File, Limits, is_writable
 
 
 class Breached(Exception):
@@ -73,9 +73,8 @@ class Scratch:
             data = real.read_bytes() if real else b""
             if path not in self.files or self.files[path].data != data:
                 written[path] = data
-        writable = tuple(f"{folder}/" for folder in WRITABLE)
         gone = self.files.keys() - found.keys() - self.left_out
-        return written, sorted(path for path in gone if path.startswith(writable))
+        return written, sorted(filter(is_writable, gone))
 
     def _real(self, path: str) -> Path:
         return self.root / path[1:]

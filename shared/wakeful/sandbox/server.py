@@ -54,9 +54,8 @@ class Server:
             self.selector.register(source, selectors.EVENT_READ)
         try:
             while True:
-                key, _ = self.selector.select()[
-                    0
-                ]  # One at a time, since each may close another's descriptor.
+                # One event at a time, since handling it may close the descriptor of the next.
+                key, _ = self.selector.select()[0]
                 if key.fd == 0:
                     return
                 if key.fileobj is woken:

@@ -8,14 +8,13 @@ from threading import Event
 from typing import cast, get_args
 
 from wakeful.errors import Unavailable
-from wakeful.ports.sandbox import Breach, Outcome
+from wakeful.ports.sandbox import FAILED, Breach, Outcome
 from wakeful.remedies import Remedy
 from wakeful.sandbox.program import Process, Program
 from wakeful.sandbox.scratch import Breached, Scratch
 
 SURVEY_SECONDS = 0.1
 DYING_SECONDS = 10
-FAILED = "The sandbox failed, and no file was changed"
 
 
 def watch(server: socket.socket, program: Program, scratch: Scratch, stopped: Event) -> Outcome:
@@ -30,7 +29,7 @@ def watch(server: socket.socket, program: Program, scratch: Scratch, stopped: Ev
                 with suppress(ConnectionError):  # Then it did not start, and the alarm says why.
                     process.stdin.sendall(program.encode())
                     process.stdin.shutdown(socket.SHUT_WR)
-                _listen(heard, process.leash, alarm, scratch, stopped)
+                _listen(heard, process, alarm, scratch, stopped)
         except Breached as broken:
             breach = broken.breach
         finally:
@@ -52,7 +51,7 @@ def watch(server: socket.socket, program: Program, scratch: Scratch, stopped: Ev
 
 def _listen(
     heard: dict[socket.socket, bytearray],
-    leash: socket.socket,
+    process: Process,
     alarm: socket.socket,
     scratch: Scratch,
     stopped: Event,
@@ -73,10 +72,7 @@ def _listen(
             # What was printed before an alarm is read first.
             if heard[alarm] and not ready:
                 break
-            if (
-                sum(len(data) for end, data in heard.items() if end not in (leash, alarm))
-                > limits.output_bytes
-            ):
+            if len(heard[process.stdout]) + len(heard[process.stderr]) > limits.output_bytes:
                 raise Breached("output")
             if stopped.is_set():
                 raise Breached("stopped")

@@ -128,18 +128,11 @@ def _explain(breach: Breach, limits: Limits) -> str:
 
 def _tell(outcome: Outcome, problem: str | None) -> str:
     """How it ended comes first, since the end of a long result is cut off."""
-    parts = []
-    if problem:
-        parts.append(f"[{problem} No file was changed.]")
-    elif outcome.status:
-        parts.append(f"[exit status {outcome.status}]")
-    if outcome.stdout:
-        parts.append(outcome.stdout)
-    if outcome.stderr:
-        parts.append(f"[stderr]\n{outcome.stderr}")
-    return (
-        "".join(part.removesuffix("\n") + "\n" for part in parts[:-1]) + parts[-1] if parts else "[no output]"
-    )
+    ending = f"[{problem} No file was changed.]" if problem else f"[exit status {outcome.status}]"
+    stderr = outcome.stderr and f"[stderr]\n{outcome.stderr}"
+    parts = filter(None, (ending if problem or outcome.status else "", outcome.stdout, stderr))
+    *earlier, last = list(parts) or ["[no output]"]
+    return "".join(part.removesuffix("\n") + "\n" for part in earlier) + last
 
 
 def _size(count: int) -> str:

@@ -10,14 +10,13 @@ from wakeful.backends.aws.clients import AWS_FAULTS, Clients, error_code
 from wakeful.errors import TooLarge, Unavailable
 from wakeful.ports.blobs import TRANSFER, BlobMissing, Blobs
 from wakeful.ports.data import Data
-from wakeful.ports.sandbox import WRITABLE, Breach, Job, Language, Outcome, Progress
+from wakeful.ports.sandbox import FAILED, WRITABLE, Breach, Job, Language, Outcome, Progress, is_writable
 from wakeful.sandbox import wire
 
 # Longer than the function's own timeout, so that it has ended by the time its caller gives up.
 WAIT_SECONDS = 200
 # Between tries while the account has no room for another function. The URLs must outlast these and the job.
 THROTTLE_PAUSES = (0.5, 1, 2, 4, 8)
-FAILED = "The sandbox failed, and no file was changed"
 
 
 class Report(Data):
@@ -77,7 +76,7 @@ class LambdaSandbox:
         try:
             header, written = wire.unpack(self._blobs.get(key, len(WRITABLE) * limits.folder_bytes + text))
             report = Report.model_validate(header, strict=True)
-            if not all(map(_is_writable, (*written, *report.deleted))):
+            if not all(is_writable(p) and p == posixpath.normpath(p) for p in (*written, *report.deleted)):
                 raise ValueError("it names a path outside the writable folders")
         except (BlobMissing, TooLarge, ValueError, RecursionError) as error:
             raise Unavailable(f"{FAILED}: what it sent back is not valid.") from error
@@ -85,7 +84,3 @@ class LambdaSandbox:
         if report.breach:
             return Outcome(report.status, stdout, stderr, report.breach)
         return Outcome(report.status, stdout, stderr, None, written, report.deleted)
-
-
-def _is_writable(path: str) -> bool:
-    return path == posixpath.normpath(path) and path.startswith(tuple(f"{folder}/" for folder in WRITABLE))

@@ -78,11 +78,9 @@ def apply_compose(
         raise Unsupported(f"Its {path.name} asks for {', '.join(sorted(needs))}.")
 
     def words(line: list[str] | str) -> list[str]:
-        return (
-            shlex.split(filled(line, variables))
-            if isinstance(line, str)
-            else [filled(w, variables) for w in line]
-        )
+        if isinstance(line, str):
+            return shlex.split(filled(line, variables))
+        return [filled(word, variables) for word in line]
 
     def pairs(given: Pairs) -> dict[str, str]:
         items = given.items() if isinstance(given, dict) else (each.partition("=")[::2] for each in given)

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from wakeful.errors import Invalid, NotFound
-from wakeful.manifest.reading.text import decode
+from wakeful.manifest.reading.text import decode, explain
 from wakeful.manifest.reading.yaml_text import parse_yaml
 from wakeful.ports.data import Data
 from wakeful.terminal.bench.compose import apply_compose, filled
@@ -89,8 +89,7 @@ def read_task(task_id: str, folder: Path) -> Task:
     try:
         task = _harbor(task_id, folder) if (folder / "task.toml").is_file() else _first(task_id, folder)
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, e['loc'])) or 'the file'}: {e['msg']}" for e in error.errors())
-        raise Invalid(f"Its settings are invalid. {'; '.join(problems)}") from None
+        raise Invalid(f"Its settings are invalid. {explain(error, '')}") from None
     except tomllib.TOMLDecodeError as error:
         raise Invalid(f"task.toml: {error}") from None
     except ValueError as error:

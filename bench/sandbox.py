@@ -10,7 +10,7 @@ from functools import partial
 from statistics import median
 from threading import Event
 
-from wakeful.ports.sandbox import Job, Language, Sandbox
+from wakeful.ports.sandbox import CodeRequest, Language, Sandbox
 from wakeful.sandbox.local import ProcessSandbox
 from wakeful.tools.code import LIMITS
 
@@ -21,7 +21,7 @@ BASELINE = "python3 -c pass"
 
 
 def call(sandbox: Sandbox, language: Language) -> None:
-    outcome = sandbox.run(Job(language, PROGRAMS[language], {}, LIMITS), Event())
+    outcome = sandbox.run(CodeRequest(language, PROGRAMS[language], {}, LIMITS), Event())
     assert outcome.stdout == "1\n", outcome
 
 

@@ -143,7 +143,7 @@ def test_a_missing_capability_is_named(running, look, monkeypatch):
 def test_a_provider_that_hangs_does_not_stop_the_others(running, cli, codex, built_in, watch, method):
     release, other, journal = threading.Event(), cli("codex"), codex()
     watching = watch(
-        running, other, plugins=[acme(**{method: lambda *_: release.wait()}), *built_in], patience=0.3
+        running, other, plugins=[acme(**{method: lambda *_: release.wait()}), *built_in], timeout=0.3
     )
     while watching.until(Unavailable("provider-timeout")).provider != "acme":
         pass

@@ -11,7 +11,7 @@ from threading import Event
 import psutil
 import pytest
 
-from tests.support.sandbox import job, run
+from tests.support.sandbox import code_request, run
 from wakeful.sandbox.local import ProcessSandbox
 
 LANGUAGES = ("bash", "python", "javascript")
@@ -153,14 +153,14 @@ def test_calls_at_the_same_time_keep_to_their_own_files(sandbox):
 @each_language
 def test_an_endless_loop_is_ended_and_changes_nothing(sandbox, language):
     outcome = run(sandbox, language, after_a_write(language, LOOP[language]), seconds=0.5)
-    assert (outcome.breach, outcome.written) == ("time", {})
+    assert (outcome.abort_reason, outcome.written) == ("time", {})
 
 
 def test_no_process_outlives_a_call_that_was_ended():
     before = set(psutil.Process().children())
     with closing(ProcessSandbox()) as fresh:
         script = f"python3 -c '{LOOP['python']}' & node -e '{LOOP['javascript']}' & seq 9999999"
-        assert run(fresh, "bash", f"python3 -c pass; node -e 0; {script}").breach == "output"
+        assert run(fresh, "bash", f"python3 -c pass; node -e 0; {script}").abort_reason == "output"
         (server,) = set(psutil.Process().children()) - before
         assert server.children() == []
     assert not server.is_running()
@@ -170,11 +170,11 @@ def test_no_process_outlives_a_call_that_was_ended():
 def test_a_stopped_run_ends_its_program(sandbox, language):
     stopped = Event()
     stopped.set()
-    assert sandbox.run(job(language, LOOP[language]), stopped).breach == "stopped"
+    assert sandbox.run(code_request(language, LOOP[language]), stopped).abort_reason == "stopped"
 
 
 @pytest.mark.parametrize(
-    ("language", "code", "breach"),
+    ("language", "code", "abort_reason"),
     [
         ("bash", "s=x; while :; do s=$s$s; done", "shell"),
         ("bash", "python3 -c 'bytearray(10**9)'; sleep 100", "memory"),
@@ -184,9 +184,9 @@ def test_a_stopped_run_ends_its_program(sandbox, language):
         ("javascript", "for (const x = []; ; ) x.push({ a: new Array(1000).fill(1) })", "memory"),
     ],
 )
-def test_a_large_allocation_is_ended_and_changes_nothing(sandbox, language, code, breach):
+def test_a_large_allocation_is_ended_and_changes_nothing(sandbox, language, code, abort_reason):
     outcome = run(sandbox, language, after_a_write(language, code), memory_bytes=64 * 2**20)
-    assert (outcome.breach, outcome.written) == (breach, {})
+    assert (outcome.abort_reason, outcome.written) == (abort_reason, {})
 
 
 @pytest.mark.parametrize(
@@ -200,12 +200,12 @@ def test_a_large_allocation_is_ended_and_changes_nothing(sandbox, language, code
 )
 def test_a_flood_of_output_is_ended_and_cut(sandbox, language, code):
     outcome = run(sandbox, language, after_a_write(language, code), output_bytes=6000)
-    assert (outcome.breach, outcome.written) == ("output", {})
+    assert (outcome.abort_reason, outcome.written) == ("output", {})
     assert outcome.stdout + outcome.stderr == "flood\n" * 1000
 
 
 @pytest.mark.parametrize(
-    ("language", "code", "breach"),
+    ("language", "code", "abort_reason"),
     [
         ("bash", "for ((n = 0; ; n++)); do : > $n; done", "files"),
         ("bash", "mkdir /tmp/{1..21}", "files"),
@@ -220,9 +220,9 @@ def test_a_flood_of_output_is_ended_and_cut(sandbox, language, code):
         ("javascript", "for (const n of '123456') fs.writeFileSync(n, 'x'.repeat(900))", "folder_size"),
     ],
 )
-def test_too_many_or_too_large_files_change_nothing(sandbox, language, code, breach):
+def test_too_many_or_too_large_files_change_nothing(sandbox, language, code, abort_reason):
     outcome = run(sandbox, language, code, {"old": "1"}, files=20, file_bytes=1000, folder_bytes=5000)
-    assert (outcome.breach, outcome.written, list(outcome.deleted)) == (breach, {}, [])
+    assert (outcome.abort_reason, outcome.written, list(outcome.deleted)) == (abort_reason, {}, [])
 
 
 def test_the_sandbox_recovers_when_its_server_is_killed():

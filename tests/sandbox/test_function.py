@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.support.sandbox import job, run
+from tests.support.sandbox import code_request, run
 from tests.support.site import Page
 from wakeful.backends.aws.clients import Clients
 from wakeful.backends.aws.sandbox import THROTTLE_PAUSES, LambdaSandbox
@@ -16,7 +16,7 @@ from wakeful.sandbox import wire
 from wakeful.sandbox.function import serve
 
 INVOKE = "POST /2015-03-31/functions/sandbox/invocations"
-HONEST = {"status": 0, "stdout": "", "stderr": "", "breach": None, "deleted": []}
+HONEST = {"status": 0, "stdout": "", "stderr": "", "abort_reason": None, "deleted": []}
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def remote(site, blobs, monkeypatch):
     return LambdaSandbox(Clients(), "sandbox", blobs)
 
 
-def test_a_job_goes_out_and_only_its_changes_come_back(remote, site, sandbox):
+def test_a_request_goes_out_and_only_its_changes_come_back(remote, site, sandbox):
     site.route(INVOKE, lambda request: serve(request.json(), sandbox))
     files = {"big": b"\0" * 7_000_000, "gone": "x", "/agent/é": b"\xff\n"}
     outcome = run(remote, "bash", "cp /agent/é copy; rm gone; wc -c < big; exit 4", files)
@@ -76,7 +76,7 @@ class NoWaiting(Event):
 
 def test_a_throttled_invocation_is_tried_again(remote, site, sandbox):
     site.route(INVOKE, THROTTLED, THROTTLED, lambda request: serve(request.json(), sandbox))
-    assert remote.run(job("bash", "echo ran"), NoWaiting()).stdout == "ran\n"
+    assert remote.run(code_request("bash", "echo ran"), NoWaiting()).stdout == "ran\n"
 
 
 @pytest.mark.parametrize(("is_stopped", "tries"), [(False, len(THROTTLE_PAUSES) + 1), (True, 1)])
@@ -86,7 +86,7 @@ def test_throttling_is_not_waited_out_for_ever_or_by_a_stopped_run(remote, site,
     if is_stopped:
         stopped.set()
     with pytest.raises(Unavailable, match="TooManyRequests"):
-        remote.run(job("bash", "true"), stopped)
+        remote.run(code_request("bash", "true"), stopped)
     assert len(site.requests) == tries
 
 
@@ -109,7 +109,7 @@ FORGED = {
     "writes the package": wire.pack(HONEST, {"/agent/AGENT.md": b"x"}),
     "climbs out": wire.pack(HONEST, {"/workspace/../agent/a": b"x"}),
     "deletes an upload": wire.pack({**HONEST, "deleted": ["/uploads/a"]}, {}),
-    "unknown breach": wire.pack({**HONEST, "breach": "other"}, {}),
+    "unknown reason": wire.pack({**HONEST, "abort_reason": "other"}, {}),
     "too large": wire.pack(HONEST, {"/tmp/a": b"x" * 100_000}),
 }
 
@@ -121,7 +121,9 @@ def test_a_forged_outcome_is_refused(remote, site, blobs, name):
         run(remote, "bash", "true", files=2, folder_bytes=100, output_bytes=100)
 
 
-def test_changes_that_come_with_a_breach_are_dropped(remote, site, blobs):
-    answering(site, blobs, wire.pack({**HONEST, "breach": "time", "deleted": ["/tmp/b"]}, {"/tmp/a": b"x"}))
+def test_changes_that_come_with_an_abort_are_dropped(remote, site, blobs):
+    answering(
+        site, blobs, wire.pack({**HONEST, "abort_reason": "time", "deleted": ["/tmp/b"]}, {"/tmp/a": b"x"})
+    )
     outcome = run(remote, "bash", "true")
-    assert (outcome.breach, outcome.written, list(outcome.deleted)) == ("time", {}, [])
+    assert (outcome.abort_reason, outcome.written, list(outcome.deleted)) == ("time", {}, [])

@@ -32,7 +32,7 @@ def named(program):
 @pytest.mark.parametrize("program", BASICS + MORE, ids=named)
 def test_a_program_prints_what_is_expected(sandbox, program):
     outcome = run(sandbox, program["lang"], program["code"], program["files"])
-    assert (outcome.stdout, outcome.stderr, outcome.breach) == (program["stdout"], "", None)
+    assert (outcome.stdout, outcome.stderr, outcome.abort_reason) == (program["stdout"], "", None)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The expected output is that of GNU's utilities.")

@@ -89,11 +89,11 @@ def test_only_what_changed_is_stored_again(sandbox):
 def test_two_runs_that_write_different_files_keep_both(agent, world, model_server, sandbox):
     agent.turn(calls("bash", script="mkdir out"))
 
-    def overtaken(job, stopped):
-        if job.code == "echo 1 > out/first":
+    def overtaken(code_request, stopped):
+        if code_request.code == "echo 1 > out/first":
             agent.turn(calls("bash", script="echo 2 > out/second"))
             model_server.queue("Done.")
-        return sandbox.run(job, stopped)
+        return sandbox.run(code_request, stopped)
 
     world.tools[:] = [code_tool("service:@terminus/bash", SimpleNamespace(run=overtaken))]
     model_server.queue(calls("bash", script="echo 1 > out/first"))

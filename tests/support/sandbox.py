@@ -4,7 +4,7 @@ from threading import Event
 
 import pytest
 
-from wakeful.ports.sandbox import File, Job
+from wakeful.ports.sandbox import CodeRequest, File
 from wakeful.sandbox.local import ProcessSandbox
 from wakeful.tools.code import LIMITS
 
@@ -16,7 +16,7 @@ def sandbox():
         yield made
 
 
-def job(language, code, given=None, /, **limits):
+def code_request(language, code, given=None, /, **limits):
     """A relative path is in the workspace."""
     files = {
         path if path.startswith("/") else f"/workspace/{path}": File(
@@ -24,8 +24,8 @@ def job(language, code, given=None, /, **limits):
         )
         for path, data in (given or {}).items()
     }
-    return Job(language, code, files, replace(LIMITS, **limits))
+    return CodeRequest(language, code, files, replace(LIMITS, **limits))
 
 
 def run(sandbox, language, code, given=None, /, **limits):
-    return sandbox.run(job(language, code, given, **limits), Event())
+    return sandbox.run(code_request(language, code, given, **limits), Event())

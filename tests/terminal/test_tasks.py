@@ -35,7 +35,7 @@ def test_harbors_settings_reach_the_container_and_the_canary_does_not_reach_the_
     """.replace("\n", "\r\n")
     files = {"task.toml": settings, "instruction.md": "<!-- canary GUID 1 -->\n\n# Do it\n"}
     task = changed(HARBOR, files, "utf-8-sig")
-    made = task.blueprint
+    made = task.spec
     assert (task.instruction, task.timeout, task.build, task.tests.timeout) == ("# Do it", 900, None, 600)
     assert (made.image, made.cpus, made.memory_mb, made.network) == ("acme/task:1", 1, 2048, "none")
     assert made.environment == {"MODE": "fast"}
@@ -52,8 +52,8 @@ services:
 """
     task = changed(YAML, {"docker-compose.yaml": compose})
     assert (task.build.context, task.build.arguments) == (Path("task/tests"), {"A": "1"})
-    assert (task.blueprint.command, task.blueprint.workdir) == (["sh", "-c", "sleep $LONG"], "/srv")
-    assert task.blueprint.environment == {"DEBUG": "true", "PORT": "80", "TEST_DIR": "/tests"}
+    assert (task.spec.command, task.spec.workdir) == (["sh", "-c", "sleep $LONG"], "/srv")
+    assert task.spec.environment == {"DEBUG": "true", "PORT": "80", "TEST_DIR": "/tests"}
 
 
 @pytest.mark.parametrize(

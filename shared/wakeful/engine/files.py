@@ -14,7 +14,7 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import StoredFile, Tree, save_file
 
-# Each of the writable folders has these limits.
+# These limits apply to each writable folder separately.
 MAX_FILES = 2000
 MAX_BYTES = 200 * 2**20
 MAX_FILE_BYTES = 50 * 2**20
@@ -23,7 +23,7 @@ MAX_NAME_BYTES = 255
 
 
 def absolute(path: str, base: str = WORKSPACE) -> str:
-    """The one spelling of a path. The gate and the tools both use it, so they cannot disagree."""
+    """The canonical form of a path. The gate and the tools both use it, so they cannot disagree."""
     return "/" + posixpath.normpath(posixpath.join(base, path)).lstrip("/")
 
 
@@ -48,8 +48,8 @@ class Files:
         for mount, folder in self._mounts.items():
             if is_under(mount, root) or is_under(root, mount):
                 found |= {f"{mount}/{path}": info for path, info in folder.listing().items()}
-        for place in WRITABLE if root == "/" else (root,):
-            found |= self._tree(place)
+        for folder_path in WRITABLE if root == "/" else (root,):
+            found |= self._tree(folder_path)
         for path, data in self._staged.items():
             found.pop(path, None)
             if data is not None:
@@ -89,7 +89,7 @@ class Files:
         self._saved.clear()
 
     def save(self) -> None:
-        """Stores the content of staged files. It can take long, so it comes before the transaction."""
+        """Stores the content of staged files. This can be slow, so it is done before the transaction."""
         for path, data in self._staged.items():
             if data is not None and path not in self._saved:
                 self._saved[path] = save_file(self._store, path, data)
@@ -104,7 +104,7 @@ class Files:
 
     @property
     def seen(self) -> dict[str, str | None]:
-        """What the run knows of the workspace once this call has committed."""
+        """The version of each workspace file that this call read or wrote, for detecting later conflicts."""
         changed = {path: file.version if (file := self._saved.get(path)) else None for path in self._staged}
         return {
             path: version for path, version in (self._seen | changed).items() if is_under(path, WORKSPACE)
@@ -114,7 +114,7 @@ class Files:
         """Merges the changes into the trees as they are now, so runs that write different files keep both."""
         for scope in dict.fromkeys(map(self._scope, self._staged)):
             tree = tx.get(Tree.at(scope)) or Tree(scope=scope)
-            files = self._kept(tree)
+            files = self._unexpired(tree)
             for path in (path for path in self._staged if self._scope(path) == scope):
                 if old := files.pop(path, None):
                     tx.discard(old.blob)
@@ -135,7 +135,7 @@ class Files:
 
     def _refuse_if_changed(self, path: str, current: StoredFile | None) -> None:
         staged = self._staged[path]
-        # Two runs that both delete a file, or both make it empty, agree.
+        # It is no conflict if both runs delete the file, or both make it empty.
         agreed = staged == b"" and current.size == 0 if current else staged is None
         if agreed or not is_under(path, WORKSPACE):
             return
@@ -153,10 +153,10 @@ class Files:
     def _tree(self, path: str) -> dict[str, StoredFile]:
         if (scope := self._scope(path)) not in self._trees:
             tree = self._store.get(Tree.at(scope))
-            self._trees[scope] = self._kept(tree) if tree else {}
+            self._trees[scope] = self._unexpired(tree) if tree else {}
         return self._trees[scope]
 
-    def _kept(self, tree: Tree) -> dict[str, StoredFile]:
+    def _unexpired(self, tree: Tree) -> dict[str, StoredFile]:
         oldest = self._store.clock.now() - self._store.retention
         return {path: file for path, file in tree.files.items() if file.is_kept(oldest)}
 

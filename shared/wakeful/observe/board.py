@@ -33,7 +33,7 @@ class Board:
 
     @property
     def rows(self) -> list[Row]:
-        """Those that need their person come first. Safe to read while another thread applies events."""
+        """Agents that wait for their user come first. Safe to read while another thread applies events."""
         return sorted(
             self._rows.copy().values(), key=lambda row: (row.state != "waiting", row.state == "exited")
         )

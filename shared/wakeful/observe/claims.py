@@ -1,4 +1,4 @@
-"""Which process has which journal. This is what keeps two CLIs in one folder apart."""
+"""Records which process owns which journal, so that two CLIs in one folder are not confused."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from wakeful.observe.processes import Process
 ProofKind = Literal["folder-and-start", "arguments", "pid-file", "open-handle"]  # The weakest is first.
 
 START_WINDOW = 60.0
-BLIND_START_WINDOW = 10.0  # When a rival could be out of sight.
+BLIND_START_WINDOW = 10.0  # With --pid, since other CLIs in the folder cannot be seen.
 
 
 class Claims:
@@ -24,13 +24,13 @@ class Claims:
         with self._lock:
             self._processes = processes
             alive = {process.pid for process in processes}
-            # A journal whose process is gone stays taken, for all but a better proof than timing.
+            # A journal whose process has ended stays claimed: only a proof stronger than timing can take it.
             for path, (pid, _) in self._held.items():
                 if pid not in alive:
                     self._held[path] = (0, "folder-and-start")
 
     def take(self, journal: Path, pid: int, proof: ProofKind) -> bool:
-        """Fails if another process has it on a proof that is as good."""
+        """Claims a journal. Fails if another process holds it with an equal or stronger proof."""
         strength = get_args(ProofKind).index
         with self._lock:
             holder, held_by = self._held.get(journal, (pid, proof))
@@ -44,12 +44,12 @@ class Claims:
             if self._held.get(journal, (0,))[0] == pid:
                 self._held[journal] = (0, "folder-and-start")
 
-    def is_anothers(self, journal: Path, pid: int) -> bool:
+    def is_held_by_another(self, journal: Path, pid: int) -> bool:
         with self._lock:
             return self._held.get(journal, (pid,))[0] not in (pid, 0)
 
     def begun_by(self, process: Process, began: Mapping[Path, float]) -> Path | None:
-        """Of a folder's journals, the one that only this process can have begun. Any doubt gives None."""
+        """The journal in `began` that only this process can have started, or None if there is any doubt."""
         with self._lock:
             proven = {path: pid for path, (pid, proof) in self._held.items() if proof != "folder-and-start"}
             rivals = [
@@ -60,9 +60,9 @@ class Claims:
             ]
         starts = [each.started for each in (process, *rivals)]
 
-        def before_the_next_start(one: Process) -> list[Path]:
-            end = min([one.started + START_WINDOW, *(start for start in starts if start > one.started)])
-            return [path for path, at in began.items() if one.started <= at < end and path not in proven]
+        def before_the_next_start(cli: Process) -> list[Path]:
+            end = min([cli.started + START_WINDOW, *(start for start in starts if start > cli.started)])
+            return [path for path, at in began.items() if cli.started <= at < end and path not in proven]
 
         mine = before_the_next_start(process)
         if len(mine) != 1 or not (self.sees_all or began[mine[0]] - process.started < BLIND_START_WINDOW):

@@ -11,13 +11,13 @@ from wakeful.observe.provider import Identity, Plugin, Provider
 from wakeful.observe.session import MAX_LABEL, Details, Session, WaitReason
 from wakeful.ports.clock import Clock, iso
 
-_OUTSIDE_THE_JOURNAL = "status"
+_STATUS_WAIT_ID = "status"  # For a wait that the CLI reports outside its journal.
 
 
 @dataclass(frozen=True)
 class Event:
     type: str
-    id: str  # The same each time that the same record is read, so it serves as a delivery id.
+    id: str  # The same for every reading of a record, so it can serve as a delivery id.
     at: float
     provider: str
     session_id: str
@@ -54,14 +54,14 @@ class Feed:
         self._key, self._at, self._replayed = "", 0.0, False
 
     def start(self, proof: str | None) -> None:
-        self._now()
+        self._date_as_now()
         mapping = self._session.mapping_version
         self._emit(
             "session.started", {"version": self.identity.version, "mapping_version": mapping, "proof": proof}
         )
 
     def read(self, *, old_before: float = 0, final: bool = False) -> Iterator[Exception | None]:
-        """Maps the new records, and yields after each: what the mapping raised, if anything.
+        """Maps the new records. After each, yields the exception that the provider raised, or None.
 
         A record is marked as replayed unless it is dated at or after `old_before`.
         """
@@ -78,24 +78,24 @@ class Feed:
 
     def end_abandoned_turn(self) -> None:
         if self._session.in_turn:
-            self._now()
+            self._date_as_now()
             self._replayed = True
             self._session.agent_done("interrupted")
 
     def set_waiting(self, reason: WaitReason | None) -> None:
-        self._now()
+        self._date_as_now()
         if reason is None:
-            self._session.wait_finished(_OUTSIDE_THE_JOURNAL)
+            self._session.wait_finished(_STATUS_WAIT_ID)
         elif self._session.in_turn and not self._session.waiting:
-            self._session.wait_started(_OUTSIDE_THE_JOURNAL, reason)
+            self._session.wait_started(_STATUS_WAIT_ID, reason)
 
     def stop(self, reason: str) -> None:
-        self._now()
+        self._date_as_now()
         if reason == "exited":
             self._emit("agent.exited", {})
         self._emit("session.stopped", {"reason": reason})
 
-    def _now(self) -> None:
+    def _date_as_now(self) -> None:
         self._at, self._replayed = self._clock.now(), False
         self._key = repr(self._at)
 

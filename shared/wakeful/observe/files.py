@@ -1,4 +1,4 @@
-"""The broker: a provider reads only regular files of a declared kind, beneath a declared folder."""
+"""A provider's access to files: it reads only regular files of a declared kind, beneath a declared folder."""
 
 import os
 import stat
@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from wakeful.errors import Forbidden
 from wakeful.observe.manifest import Folder
-from wakeful.observe.processes import Running
+from wakeful.observe.processes import RunningProcess
 from wakeful.observe.record import Record, parse
 
 MAX_JSON_BYTES = 64 * 1024
@@ -18,7 +18,7 @@ MAX_FOUND = 2000
 
 
 class FileHandle:
-    """Stands for a file, to the terminal that gave it out. It holds no path."""
+    """An opaque reference to a file. Only the terminal that issued it knows the path."""
 
     __slots__ = ("modified", "name")
 
@@ -27,14 +27,14 @@ class FileHandle:
         self.modified = modified
 
 
-class Place(NamedTuple):
-    """The host's side of a handle."""
+class FileLocation(NamedTuple):
+    """Where the file behind a handle is."""
 
     root: Path
     path: Path
 
     def open(self) -> BinaryIO:
-        """Follows no link beneath the root, so swapping one in after the check gains nothing."""
+        """Follows no link beneath the root, in case a link was swapped in after the path was checked."""
         *folders, name = self.path.relative_to(self.root).parts
         with ExitStack() as stack:
             parent = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -50,10 +50,10 @@ class Place(NamedTuple):
 
 
 class Files:
-    def __init__(self, declared: Sequence[Folder], running: Running) -> None:
+    def __init__(self, declared: Sequence[Folder], running: RunningProcess) -> None:
         self._declared = declared
         self._running = running
-        self._places: dict[FileHandle, Place] = {}
+        self._locations: dict[FileHandle, FileLocation] = {}
 
     def find(self, folder: Folder, pattern: str) -> list[FileHandle]:
         """The files that match a glob, relative to the folder. The newest comes first."""
@@ -66,7 +66,7 @@ class Files:
     def read_json(self, handle: FileHandle) -> Record | None:
         """A whole small file. None if it is gone, too large or no JSON object."""
         try:
-            with self._place(handle).open() as stream:
+            with self._location(handle).open() as stream:
                 content = stream.read(MAX_JSON_BYTES + 1)
         except OSError:
             return None
@@ -81,10 +81,10 @@ class Files:
                 found.append(handle)
         return _newest_first(found)
 
-    def _place(self, handle: FileHandle) -> Place:
-        if handle not in self._places:
+    def _location(self, handle: FileHandle) -> FileLocation:
+        if handle not in self._locations:
             raise Forbidden("That file handle was not given out by this terminal.")
-        return self._places[handle]
+        return self._locations[handle]
 
     def _root(self, folder: Folder) -> Path | None:
         if folder not in self._declared:
@@ -105,12 +105,12 @@ class Files:
         if not (real.is_relative_to(root) and real.suffix == folder.extension and _is_plain(status)):
             return None
         handle = FileHandle(real.name, status.st_mtime)
-        self._places[handle] = Place(root, real)
+        self._locations[handle] = FileLocation(root, real)
         return handle
 
 
 def _is_plain(status: os.stat_result) -> bool:
-    """A second hard link could be a file's real home, outside the folder."""
+    """A file with a second hard link is refused, because it could be a file from outside the folder."""
     return stat.S_ISREG(status.st_mode) and status.st_nlink <= 1
 
 

@@ -14,7 +14,7 @@ Opener = Callable[[], BinaryIO]
 
 
 def head(opener: Opener) -> Iterator[Record]:
-    """The first records, within a cap."""
+    """A journal's first records, up to MAX_HEAD_BYTES."""
     left = MAX_HEAD_BYTES
     try:
         with opener() as stream:
@@ -27,18 +27,18 @@ def head(opener: Opener) -> Iterator[Record]:
 
 
 class Follower:
-    """Opens the file afresh for each read, and knows it by its content and not by its inode."""
+    """Reopens the file for each read, and recognises it by its content, not by its inode."""
 
     def __init__(self, opener: Opener) -> None:
         self._opener = opener
         self._offset = 0
-        self._first = self._last = b""  # The two ends of what has been read.
+        self._first = self._last = b""  # The first and last bytes that have been read.
         self._in_long_line = False
         self._seen: set[bytes] = set()
         self._rereading = False
 
     def was_rewritten(self) -> bool:
-        """True once other content, with a whole first line to know it by, stands where the old did."""
+        """True once the content has been replaced, and the new first line is complete."""
         try:
             with self._opener() as stream:
                 if self._is_intact(stream):
@@ -54,9 +54,9 @@ class Follower:
         self._in_long_line, self._rereading = False, True
 
     def read(self, *, final: bool = False) -> Iterator[tuple[str, Record]]:
-        """Each new record, with a key that is the same whenever it is read. `final` takes an unended line.
+        """Each new record, with a stable key. With `final`, a last line needs no newline.
 
-        A rewritten file gives nothing until `rewind`, since it may be another session's by now.
+        A rewritten file gives nothing until `rewind`, because it may belong to another session.
         """
         try:
             stream = self._opener()

@@ -1,4 +1,4 @@
-"""Posts events to a webhook, in order, on a thread of its own so that an outage stalls no watching."""
+"""Posts events to a webhook, in order, on a separate thread so that an outage does not delay observing."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ _MAX_BACKLOG = 10_000
 
 
 def net_for(url: str, allow_hosts: Iterable[str]) -> Net:
-    """Whoever types a loopback address here means their own `wakeful serve`, so that needs no exception."""
+    """A loopback address is always allowed, because it means the user's own `wakeful serve`."""
     host = host_of(url)
     own = address.is_loopback if (address := literal(host)) else host == "localhost"
     return Net([*allow_hosts, *([f"[{host}]:*" if ":" in host else f"{host}:*"] if own else [])])
@@ -28,13 +28,13 @@ class Forwarder:
         net.check(url)
         self._url, self._net, self._clock, self._warn = url, net, clock, warn
         self._queue: SimpleQueue[Event | None] = SimpleQueue()
-        self._given = self._delivered = 0
+        self._queued = self._delivered = 0
         self._closing = False
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def send(self, event: Event) -> None:
-        self._given += 1
+        self._queued += 1
         if self._queue.qsize() < _MAX_BACKLOG:
             self._queue.put(event)
 
@@ -43,7 +43,7 @@ class Forwarder:
         self._closing = True
         self._queue.put(None)
         self._thread.join(seconds)
-        return self._given - self._delivered
+        return self._queued - self._delivered
 
     def _run(self) -> None:
         while event := self._queue.get():
@@ -53,7 +53,7 @@ class Forwarder:
             except WakefulError as error:
                 self._warn(f"{event.type} was not forwarded: {error}")
                 if self._closing and isinstance(error, Unreachable):
-                    return  # Each of the rest would take as long to fail.
+                    return  # Every remaining event would take just as long to fail.
 
     def _deliver(self, event: Event) -> None:
         headers = {"content-type": "application/json", "webhook-id": event.id, "idempotency-key": event.id}

@@ -47,7 +47,7 @@ class Folder(_Declared):
 
     path: str
     extension: str = Field(pattern=r"^\.\w+$")
-    moved_by: str | None = None  # A variable of the CLI's that, when set, stands for `~/a`.
+    moved_by: str | None = None  # An environment variable of the CLI. If set, it replaces `~/a`.
 
     @field_validator("path")
     @classmethod

@@ -21,7 +21,7 @@ _READS_PER_SCAN = 4
 
 
 class Observer:
-    """With `pids`, it looks only at them and their descendants, and ends when they have."""
+    """With `pids`, observes only those processes and their descendants, and ends when they end."""
 
     def __init__(
         self,
@@ -30,11 +30,11 @@ class Observer:
         pids: Sequence[int] = (),
         *,
         interval: float = 0.25,
-        patience: float = 10,
+        timeout: float = 10,
     ) -> None:
         if os.name != "posix":
             raise Refused("Terminals can be observed on Linux and macOS. Here, use --journal FILE.")
-        self._plugins, self._clock, self._interval, self._patience = plugins, clock, interval, patience
+        self._plugins, self._clock, self._interval, self._timeout = plugins, clock, interval, timeout
         self._roots = [_named(pid) for pid in pids] or None
         self._since = clock.now()
         self._claims = Claims(sees_all=not pids)
@@ -77,19 +77,17 @@ class Observer:
             and (plugin.manifest.id, running.system) not in self._watchers
         }
         self._watchers |= new
-        # Every rival is known before any watcher claims a journal, also one that has no terminal.
-        # A watcher's record of its process comes last, since a start time differs a little at each reading.
+        # Claims must know of every CLI, even one with no terminal, before any watcher claims a journal.
+        # The watchers' own records win, because a process's start time differs a little at each reading.
         known = [*every, *(watcher.running for watcher in self._watchers.values())]
         self._claims.set_processes(list({each.process.pid: each.process for each in known}.values()))
         for watcher in new.values():
             watcher.start(self._interval, once=once)
 
     def _hangs(self, watcher: Watcher) -> bool:
-        hangs = (
-            not watcher.finished.is_set() and time.monotonic() - watcher.last_sign_of_life > self._patience
-        )
+        hangs = not watcher.finished.is_set() and time.monotonic() - watcher.last_heartbeat > self._timeout
         if hangs:
-            watcher.tell(Unavailable("provider-timeout"))
+            watcher.notify(Unavailable("provider-timeout"))
         return hangs
 
     def _gather(self, seconds: float) -> Iterator[Event | Notice]:

@@ -1,4 +1,4 @@
-"""Finds the installed providers. One that is broken is reported and left out."""
+"""Finds the installed providers. A broken provider is reported and left out."""
 
 import time
 from dataclasses import dataclass
@@ -29,16 +29,16 @@ class Installed:
         raise Invalid(f'There is no provider "{provider}". Installed: {", ".join(sorted(self.plugins))}.')
 
 
-def installed(patience: float = 20) -> Installed:
+def installed(timeout: float = 20) -> Installed:
     points = list(entry_points(group="wakeful.observe"))
     loaded: dict[EntryPoint, Plugin | str] = {}
 
     def load(point: EntryPoint) -> None:
         loaded[point] = _load(point)
 
-    # Importing runs a stranger's code, which may never return.
+    # Importing a provider runs third-party code, which may hang, so each import gets a thread.
     threads = [Thread(target=load, args=(point,), daemon=True) for point in points]
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -46,7 +46,7 @@ def installed(patience: float = 20) -> Installed:
 
     found = Installed({}, {})
     for point in sorted(points, key=lambda point: not point.module.startswith("wakeful.")):
-        plugin = loaded.get(point, f"it did not load within {patience:g} seconds.")
+        plugin = loaded.get(point, f"it did not load within {timeout:g} seconds.")
         if isinstance(plugin, str):
             found.problems[point.name] = plugin
         elif found.plugins.setdefault(point.name, plugin) is not plugin:

@@ -28,8 +28,8 @@ class Process:
     terminal: str | None
 
 
-class Running:
-    """The host's hold on a process. Providers see only `process`."""
+class RunningProcess:
+    """The observer's access to a running process. Providers see only `process`."""
 
     def __init__(self, system: psutil.Process, name: str, arguments: Sequence[str], *, named: bool) -> None:
         self.system = system
@@ -38,14 +38,14 @@ class Running:
         self.process = Process(system.pid, name, tuple(arguments), cwd, _started(system), _terminal(system))
 
     def open_paths(self) -> list[Path]:
-        """The files that it is writing. A file that it merely reads may be another session's journal."""
+        """The files open for writing. A file that is only being read may be another session's journal."""
         try:
             return [Path(f.path) for f in self.system.open_files() if getattr(f, "mode", "w") != "r"]
         except (psutil.Error, OSError):
             return []
 
     def bytes_written(self) -> int | None:
-        """To anything, in all its life. Only Linux counts them."""
+        """The bytes that the process has ever written, to anything. Only Linux counts them."""
         try:
             return int(self.system.io_counters().write_chars)
         except (psutil.Error, OSError, AttributeError):
@@ -65,33 +65,33 @@ def is_alive(system: psutil.Process) -> bool:
         return False
 
 
-def find_running(names: Collection[str], roots: Sequence[psutil.Process] | None) -> list[Running]:
-    """Those with one of these names. With `roots`, no process but them and their descendants is looked at."""
-    found: dict[tuple[int, str, tuple[str, ...]], Running] = {}
+def find_running(names: Collection[str], roots: Sequence[psutil.Process] | None) -> list[RunningProcess]:
+    """The user's processes with these names. With `roots`, only those processes and their descendants."""
+    found: dict[tuple[int, str, tuple[str, ...]], RunningProcess] = {}
     launchers = set()
-    for system in psutil.process_iter() if roots is None else _families(roots):
+    for system in psutil.process_iter() if roots is None else _with_descendants(roots):
         with suppress(psutil.Error, OSError):
             if system.uids().real != os.getuid() or system.pid == os.getpid():
                 continue
             name, arguments = _command(system.cmdline())
             if name in names:
-                running = Running(system, name, arguments, named=system in (roots or ()))
+                running = RunningProcess(system, name, arguments, named=system in (roots or ()))
                 found[system.pid, name, tuple(arguments)] = running
                 launchers.add((system.ppid(), name, tuple(arguments)))
     # A launcher, such as npm's `codex`, starts the real program under the same name and arguments.
     return [running for key, running in found.items() if key not in launchers]
 
 
-def _families(roots: Sequence[psutil.Process]) -> Iterator[psutil.Process]:
+def _with_descendants(roots: Sequence[psutil.Process]) -> Iterator[psutil.Process]:
     for root in filter(is_alive, roots):
         yield root
-        yield from _families(_children(root))
+        yield from _with_descendants(_children(root))
 
 
 def _children(parent: psutil.Process) -> list[psutil.Process]:
     children = []
     with suppress(psutil.Error, OSError):
-        # Linux lists them. psutil would read the parent of every process on the machine.
+        # Linux lists the children directly. psutil would read the parent of every process on the machine.
         lists = list(Path(f"/proc/{parent.pid}/task").glob("*/children"))
         if not lists and is_alive(parent):
             return parent.children()

@@ -22,13 +22,13 @@ Reason = Literal[
 
 @dataclass(frozen=True)
 class Identity:
-    """What a journal says of itself."""
+    """What a journal's first records say about its session."""
 
     session_id: str
-    version: str | None = None  # The CLI's.
+    version: str | None = None  # The CLI's version.
     cwd: str | None = None
     began: float | None = None
-    subagent: bool = False  # Such a journal is never a terminal's own.
+    subagent: bool = False  # A subagent's journal is never bound to a terminal.
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class NotBound:
-    """An ordinary miss: no journal can be shown to be this process's yet."""
+    """Not an error: no journal has been proven to belong to this process yet."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,16 @@ Outcome = Bound | NotBound | Unavailable
 
 class Provider(Protocol):
     def matches_foreground(self, process: Process) -> bool:
-        """Cheap, and with no effects. Asked only about the executables that the manifest names."""
+        """Must be cheap and have no side effects. Called only for the executables that the manifest names."""
 
     def observe(self, terminal: "Terminal") -> Outcome:
-        """Finds the process's journal. Asked about once a second, since a CLI can change sessions."""
+        """Finds the process's journal. Called about once a second, since a CLI can change sessions."""
 
     def identify(self, record: Record) -> Identity | None:
-        """Shown a journal's first records, until it answers."""
+        """Called with each of a journal's first records, until it returns an identity."""
 
     def map_record(self, record: Record, session: Session) -> None:
-        """Publishes what one record means, which for most is nothing."""
+        """Publishes the events that a record stands for. Most records have none."""
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Session:
         return bool(self._waits)
 
     def metadata(self, *, model: str = "", title: str = "", branch: str = "") -> None:
-        """Published when something changed, with all that is known."""
+        """Publishes all the metadata that is known, if any of it changed."""
         given = {"model": model, "title": title, "branch": branch}
         known = self._metadata | {name: value for name, value in given.items() if value}
         if known != self._metadata:
@@ -69,12 +69,12 @@ class Session:
             self._emit("tool.started", call_id=call_id, tool=tool)
 
     def tool_finished(self, call_id: str, outcome: Ending | None = None) -> None:
-        """Leave `outcome` out if the journal does not tell."""
+        """Leave `outcome` out if the journal does not record it."""
         if call_id in self._tools:
             self._emit("tool.finished", call_id=call_id, tool=self._tools.pop(call_id), outcome=outcome)
 
     def wait_started(self, wait_id: str, reason: WaitReason, tool: str = "") -> None:
-        """The agent needs its person. `tool` defaults to the last one that started and has not finished."""
+        """The agent waits for its user. `tool` defaults to the last one that started and has not finished."""
         if wait_id and wait_id not in self._waits:
             self._waits[wait_id] = reason
             about = tool or next(reversed(self._tools.values()), None)
@@ -95,7 +95,7 @@ class Session:
             self._emit("subagent.done", subagent_id=subagent_id, outcome=outcome)
 
     def agent_done(self, outcome: Ending = "success") -> None:
-        """The turn is over. Its waits and tools end with it; a subagent may work on."""
+        """The turn is over. Its waits and tools end with it; a subagent may continue."""
         if self._state != "done":
             self._finish_waits()
             for call_id in list(self._tools):

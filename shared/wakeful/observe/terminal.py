@@ -1,6 +1,6 @@
-"""All that a provider gets of a terminal: its foreground process, the broker, and ways to prove a journal.
+"""All that a provider gets of a terminal: its foreground process, its files, and ways to prove a journal.
 
-The host checks each proof itself. A provider cannot bind a journal by merely saying so.
+The observer checks each proof itself. A provider cannot bind a journal by merely saying so.
 """
 
 from collections.abc import Iterable
@@ -11,10 +11,10 @@ from typing import get_args
 from wakeful.errors import Forbidden
 from wakeful.observe.claims import START_WINDOW, Claims, ProofKind
 from wakeful.observe.feed import identify
-from wakeful.observe.files import FileHandle, Files, Place
+from wakeful.observe.files import FileHandle, FileLocation, Files
 from wakeful.observe.follow import MAX_HEAD_BYTES
 from wakeful.observe.manifest import Capability, Folder
-from wakeful.observe.processes import Running
+from wakeful.observe.processes import RunningProcess
 from wakeful.observe.provider import Bound, Identity, NotBound, Outcome, Plugin, Unavailable
 from wakeful.observe.record import parse
 from wakeful.observe.session import WaitReason
@@ -29,10 +29,10 @@ class Proof:
 
 
 class Terminal:
-    def __init__(self, plugin: Plugin, running: Running, claims: Claims) -> None:
+    def __init__(self, plugin: Plugin, running: RunningProcess, claims: Claims) -> None:
         self.process = running.process
         self.files = Files(plugin.manifest.folders, running)
-        # A process that hides its folder hides its open files too.
+        # If the system hides a process's working directory, it hides the open files too.
         self.capabilities = frozenset(get_args(Capability)) - (
             set() if self.process.cwd else {"process-observation"}
         )
@@ -57,10 +57,10 @@ class Terminal:
 
     def named_in_pid_file(self, pid_file: FileHandle, journals: Iterable[FileHandle]) -> Proof | None:
         """The journal whose name is a value in `<pid>.json`, if that was written in this process's life."""
-        content, path = self.files.read_json(pid_file), self.files._place(pid_file).path
+        content, path = self.files.read_json(pid_file), self.files._location(pid_file).path
         if content and path.stem == str(self.process.pid) and self.written_since_start(pid_file):
             for journal in journals:
-                if self.files._place(journal).path.stem in content.fields.values():
+                if self.files._location(journal).path.stem in content.fields.values():
                     return self._prove(journal, "pid-file")
         return None
 
@@ -72,7 +72,7 @@ class Terminal:
                 continue
             identity = self._identity(journal)
             if identity and identity.began and not identity.subagent and identity.cwd == self.process.cwd:
-                path = self.files._place(journal).path
+                path = self.files._location(journal).path
                 handles[path], began[path] = journal, identity.began
         found = self._claims.begun_by(self.process, began) if self.process.cwd else None
         if found and self._can_have_written(found):
@@ -88,19 +88,19 @@ class Terminal:
         """`session_id` overrides the journal's own. `waiting` is a wait that the journal does not show."""
         if proof is None:
             return NotBound()
-        place = self._proven(proof)
+        location = self._proven(proof)
         identity = self._identity(proof.journal)
         if session_id:
             identity = replace(identity or Identity(session_id), session_id=session_id)
         if identity is None:
-            return Unavailable("malformed-observation") if _is_garbled(place) else NotBound()
+            return Unavailable("malformed-observation") if _is_garbled(location) else NotBound()
         mapping = self._plugin.manifest.mapping_for(identity.version)
         if mapping is None:
             return Unavailable("unsupported-provider-version", f"version {identity.version}")
         return Bound(proof, identity, mapping, waiting)
 
     def _can_have_written(self, journal: Path) -> bool:
-        """A process that has written less than a journal holds is not its author, whoever else is."""
+        """A process that has written fewer bytes than a journal holds cannot be its author."""
         try:
             size = journal.stat().st_size
         except OSError:
@@ -108,10 +108,10 @@ class Terminal:
         written = self._running.bytes_written()
         return self._claims.sees_all if written is None else size <= written
 
-    def _proven(self, proof: Proof) -> Place:
+    def _proven(self, proof: Proof) -> FileLocation:
         if proof not in self._proofs:
             raise Forbidden("That proof was not made by this terminal.")
-        return self.files._place(proof.journal)
+        return self.files._location(proof.journal)
 
     def _prove(self, journal: FileHandle, kind: ProofKind) -> Proof:
         proof = Proof(journal, kind)
@@ -119,13 +119,13 @@ class Terminal:
         return proof
 
     def _identity(self, journal: FileHandle) -> Identity | None:
-        return identify(self._plugin.provider, self.files._place(journal).open)
+        return identify(self._plugin.provider, self.files._location(journal).open)
 
 
-def _is_garbled(place: Place) -> bool:
-    """A young journal may lack its header, but its first whole line is at least a JSON object."""
+def _is_garbled(location: FileLocation) -> bool:
+    """A new journal may not identify itself yet, but its first complete line must be a JSON object."""
     try:
-        with place.open() as stream:
+        with location.open() as stream:
             line = stream.readline(MAX_HEAD_BYTES)
     except OSError:
         return False

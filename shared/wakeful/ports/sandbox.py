@@ -1,6 +1,6 @@
-"""Runs a program that a model wrote, on a copy of some files, and tells what changed.
+"""Runs a program that a model wrote, on a copy of some files, and reports what changed.
 
-These are dataclasses because the sandbox function carries no pydantic.
+These are dataclasses because the sandbox's Lambda function does not include pydantic.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -9,8 +9,10 @@ from threading import Event
 from typing import Literal, Protocol
 
 Language = Literal["bash", "python", "javascript"]
-# Why a program was ended. `shell` is one of the shell's own limits, which it names on standard error.
-Breach = Literal["time", "memory", "output", "files", "folder_size", "file_size", "path", "shell", "stopped"]
+# Why a program was aborted. `shell` means a limit of the shell itself, which it names on standard error.
+AbortReason = Literal[
+    "time", "memory", "output", "files", "folder_size", "file_size", "path", "shell", "stopped"
+]
 Progress = Callable[[str], None]
 
 WORKSPACE = "/workspace"
@@ -30,7 +32,7 @@ class Limits:
     seconds: float
     memory_bytes: int
     output_bytes: int
-    files: int  # This and the next hold for each writable folder.
+    files: int  # This limit and `folder_bytes` apply to each writable folder separately.
     folder_bytes: int
     file_bytes: int
     path_bytes: int
@@ -43,28 +45,28 @@ class File:
 
 
 @dataclass(frozen=True)
-class Job:
+class CodeRequest:
     language: Language
     code: str
-    files: Mapping[str, File]  # By absolute path. What is not under WRITABLE is read-only.
+    files: Mapping[str, File]  # By absolute path. Files outside WRITABLE are read-only.
     limits: Limits
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """After a breach, nothing is written or deleted."""
+    """If the program was aborted, nothing is written or deleted."""
 
     status: int
     stdout: str
     stderr: str
-    breach: Breach | None = None
+    abort_reason: AbortReason | None = None
     written: Mapping[str, bytes] = field(default_factory=dict)
     deleted: Sequence[str] = ()
 
 
 class Sandbox(Protocol):
     def prepare(self, language: Language, progress: Progress = ...) -> None:
-        """Builds what the language needs, unless that is done, and names each slow step as it starts."""
+        """Builds the engines that the language needs, if they are missing. Reports each slow step."""
 
-    def run(self, job: Job, stopped: Event) -> Outcome:
+    def run(self, request: CodeRequest, stopped: Event) -> Outcome:
         """Raises Unavailable if the sandbox itself fails. Whatever the program does is an Outcome."""

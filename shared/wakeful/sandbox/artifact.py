@@ -11,7 +11,7 @@ from wakeful.sandbox.program import ENGINE_FILES
 
 
 def add_engines(target: str, artifact: Path) -> None:
-    # An engine loads only in the version that compiled it, and that would else show only on Lambda.
+    # An engine loads only in the version that compiled it. Unchecked, a mismatch would first fail on Lambda.
     shipped = {each.name.replace("_", "-"): each.version for each in distributions(path=[str(artifact)])}
     for name in ("wasmtime", "quickjs-rs"):
         if shipped.get(name) != version(name):

@@ -11,9 +11,9 @@ import bashkit
 from wakeful.ports.sandbox import WRITABLE
 from wakeful.sandbox.bash_interpreters import Interpreters
 from wakeful.sandbox.bash_utilities import Utilities
-from wakeful.sandbox.program import Program, report, write_all
+from wakeful.sandbox.program import Program, abort, write_all
 
-UNLIMITED = 10**12  # The clock ends a loop, not a count.
+UNLIMITED = 10**12  # Only the time limit should end a long loop.
 
 
 def load(engines: Path) -> Callable[[Program], int]:
@@ -57,4 +57,4 @@ async def interpret(program: Program) -> int:
     if not error:
         return status & 255
     await stderr(f"bash: {error}\n".encode())
-    return report("shell") if "limit exceeded" in error else 2
+    return abort("shell") if "limit exceeded" in error else 2

@@ -13,12 +13,12 @@ from pathlib import Path
 from bashkit import Bash, CommandContext, CommandOutput
 
 from wakeful.ports.sandbox import WORKSPACE, Language
-from wakeful.sandbox.program import ALARM, SERVER, Process, Program
+from wakeful.sandbox.program import ABORTS, SERVER, Process, Program
 
 COMMANDS: dict[str, Language] = {"python3": "python", "python": "python", "node": "javascript"}
 SHEBANG = re.compile(r"#! ?\S*/(?:env +(?:-S +)?)?(python|node)")
 WORD = re.compile(r"[\w.+-]+(?:/[\w.+-]+)*")
-# bashkit's own commands of these names use a format that nothing else reads.
+# bashkit's own zip and unzip use a format that no other program reads.
 WRITTEN_IN_PYTHON = ("zip", "unzip")
 MAX_AT_ONCE = 6
 BROKEN_PIPE = 141
@@ -28,7 +28,7 @@ class Interpreters:
     def __init__(self, program: Program, new_shell: Callable[[str, dict[str, str]], Bash]) -> None:
         self.program, self.new_shell = program, new_shell
         self.server = socket.socket(fileno=SERVER)
-        self.turns = asyncio.Semaphore(MAX_AT_ONCE)
+        self.slots = asyncio.Semaphore(MAX_AT_ONCE)
 
     def add_to(self, shell: Bash, script: str) -> None:
         for name in COMMANDS:
@@ -42,10 +42,10 @@ class Interpreters:
             shell.add_command(spelling, self.run_script)
 
     def script_spellings(self, script: str) -> set[str]:
-        """bashkit takes every script for bash, but lets a command be named like a path.
+        """Each way to spell the path of a Python or JavaScript file that exists, or that `script` may write.
 
-        So each way to spell a Python or JavaScript file that is there, or that this script may write, is a
-        command.
+        bashkit runs every script as bash, whatever its shebang. Registering these paths as commands lets
+        the right interpreter run them.
         """
         root = Path(self.program.root)
         paths = {f"/{file.relative_to(root)}" for file in root.rglob("*") if _has_shebang(file)}
@@ -80,7 +80,7 @@ class Interpreters:
         return await self.run_shell_script(argv, context)
 
     async def run_shell_script(self, argv: list[str], context: CommandContext) -> int:
-        """A name that was claimed above may turn out to be bash after all. It runs in a shell of its own."""
+        """A path from `script_spellings` may hold a bash script after all. That runs in a new shell."""
         shell = self.new_shell(context.cwd, context.env)
         self.add_to(
             shell, context.fs.read_file(posixpath.join(context.cwd, argv[0])).decode(errors="replace")
@@ -93,14 +93,14 @@ class Interpreters:
         return result.exit_code
 
     async def run(self, language: Language, argv: list[str], context: CommandContext) -> int:
-        async with self.turns:
+        async with self.slots:
             return await self.run_now(language, argv, context)
 
     async def run_now(self, language: Language, argv: list[str], context: CommandContext) -> int:
         program = replace(self.program, language=language, argv=argv, env=context.env, cwd=context.cwd)
         loop = asyncio.get_running_loop()
-        with closing(Process.start(self.server, language, ALARM)) as process:
-            for end in (process.stdin, process.stdout, process.stderr, process.leash):
+        with closing(Process.start(self.server, language, ABORTS)) as process:
+            for end in (process.stdin, process.stdout, process.stderr, process.control):
                 end.setblocking(False)
             feeding = asyncio.create_task(_feed(process.stdin, program, context))
             copying = [
@@ -109,7 +109,7 @@ class Interpreters:
             ]
             try:
                 await asyncio.gather(*copying)
-                return (await loop.sock_recv(process.leash, 1) or b"\x7e")[0]
+                return (await loop.sock_recv(process.control, 1) or b"\x7e")[0]
             except BrokenPipeError:
                 return BROKEN_PIPE
             finally:

@@ -1,4 +1,4 @@
-"""Mends three of bashkit's utilities.
+"""Corrects three of bashkit's utilities.
 
 Its `seq` stops at 100,000 lines, its `date -d` knows few forms of date, and its `tee` spoils binary data.
 """
@@ -86,12 +86,12 @@ class Utilities:
         for index, word in enumerate(argv[:-1]):
             if re.fullmatch(r"-u?d|--date", word):
                 utc = any(flag in argv for flag in ("-u", "-ud", "--utc"))
-                with suppress(ValueError, OverflowError):  # Then the original says that it is no date.
+                with suppress(ValueError, OverflowError):  # bashkit's `date` then reports the invalid date.
                     argv[index + 1] = await self.resolve(argv[index + 1], utc, context)
         return await self.original(context, argv)
 
     async def resolve(self, text: str, utc: bool, context: CommandContext) -> str:
-        """`2024-01-31 +1 month` in a form that the original reads. Like GNU's, this counts on into March."""
+        """`2024-01-31 +1 month` in a form that bashkit reads. As in GNU date, it overflows into March."""
         base = " ".join(SHIFT.sub(" ", text).split()) or "now"
         for form in SPELLED_DATES:
             with suppress(ValueError):

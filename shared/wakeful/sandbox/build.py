@@ -23,7 +23,7 @@ from wakeful.sandbox.program import ENGINE_FILES
 
 HERE = Path(__file__).parent
 PYTHON_GUEST = HERE / "guest" / "python"
-SNAPSHOT = "python.wasm"  # The same for every machine. It lies beside the folders of compiled engines.
+SNAPSHOT = "python.wasm"  # The same for every target, so it is kept beside the targets' folders.
 
 
 def native_target() -> str:
@@ -34,8 +34,8 @@ def native_target() -> str:
 
 
 def engines_folder(target: str) -> Path:
-    """Named after all that goes into the engines, so an upgrade never loads a stale one."""
-    import platformdirs  # The sandbox function does not carry it.
+    """The name is a hash of the engines' inputs, so an upgrade never loads a stale engine."""
+    import platformdirs  # The sandbox function does not include it.
 
     digest = hashlib.sha256(" ".join(map(version, ("componentize-py", "quickjs-rs", "wasmtime"))).encode())
     for source in (HERE / "wasm.py", *_guest_sources()):
@@ -85,7 +85,7 @@ def _snapshot_python() -> bytes:
     with tempfile.TemporaryDirectory(prefix="wakeful-build-") as folder:
         for source in _guest_sources():
             shutil.copy(source, folder)
-        # An empty environment stands in for this one, whose packages would else be put on the guest's path.
+        # componentize-py puts the active environment's packages on the guest's path, so it gets an empty one.
         empty = Path(folder, "empty")
         (empty / "lib" / "site-packages").mkdir(parents=True)
         arguments = ["-d", "world.wit", "-w", "python", "componentize", "app", "-o", SNAPSHOT]

@@ -1,4 +1,4 @@
-"""What the sandbox function does. It holds no rights: two presigned requests are all that it is given."""
+"""The sandbox's Lambda function. It has no permissions, and is given only presigned requests."""
 
 import tempfile
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any
 from urllib.request import Request, urlopen
 
-from wakeful.ports.sandbox import Job, Language, Limits, Sandbox
+from wakeful.ports.sandbox import CodeRequest, Language, Limits, Sandbox
 from wakeful.sandbox import wire
 from wakeful.sandbox.build import SNAPSHOT
 
@@ -17,7 +17,7 @@ CHECK_LIMITS = Limits(30, 2**28, 2**12, files=1, folder_bytes=1, file_bytes=1, p
 
 
 def usable_engines(shipped: Path) -> Path:
-    """An artifact that was built on another kind of machine has no compiled engines, and a read-only disk."""
+    """An artifact built on another architecture has no compiled engines, so they are compiled in /tmp."""
     if not (shipped / SNAPSHOT).exists():
         return shipped
     folder = Path(tempfile.mkdtemp(prefix="wakeful-engines-"))
@@ -26,23 +26,23 @@ def usable_engines(shipped: Path) -> Path:
 
 
 def serve(event: Mapping[str, Any], sandbox: Sandbox) -> dict[str, object]:
-    """Runs the job that the event points to. An event with none checks that each language starts."""
-    if "job" not in event:
+    """Runs the request that the event points to. An empty event checks that each language starts."""
+    if "request" not in event:
         return {language: _check(language, sandbox) for language in CHECKS}
-    outcome = sandbox.run(wire.unpack_job(_transfer(event["job"], None)), Event())
+    outcome = sandbox.run(wire.unpack_request(_transfer(event["request"], None)), Event())
     _transfer(event["outcome"], wire.pack_outcome(outcome))
     return {"ok": True}
 
 
 def _check(language: Language, sandbox: Sandbox) -> str:
-    outcome = sandbox.run(Job(language, CHECKS[language], {}, CHECK_LIMITS), Event())
-    return outcome.breach or (outcome.stdout + outcome.stderr).strip()
+    outcome = sandbox.run(CodeRequest(language, CHECKS[language], {}, CHECK_LIMITS), Event())
+    return outcome.abort_reason or (outcome.stdout + outcome.stderr).strip()
 
 
 def _transfer(transfer: Mapping[str, Any], body: bytes | None) -> bytes:
-    # urllib would else call a body a form.
+    # Without this header, urllib labels a body as a form.
     headers = {"Content-Type": "application/octet-stream"} if body else {}
-    request = Request(transfer["url"], body, headers | transfer["headers"], method=transfer["method"])
-    with urlopen(request, timeout=TRANSFER_SECONDS) as response:
+    sent = Request(transfer["url"], body, headers | transfer["headers"], method=transfer["method"])
+    with urlopen(sent, timeout=TRANSFER_SECONDS) as response:
         answer: bytes = response.read()
     return answer

@@ -10,7 +10,7 @@ import wasmtime
 from quickjs_rs import _engine, _wasmtime
 
 from wakeful.sandbox.node_calls import Calls
-from wakeful.sandbox.program import ENGINE_FILES, Program, report, write_all
+from wakeful.sandbox.program import ENGINE_FILES, Program, abort, write_all
 from wakeful.sandbox.wasm import new_engine
 
 GUEST = Path(__file__).parent / "guest" / "node"
@@ -30,17 +30,17 @@ def load(engines: Path) -> Callable[[Program], int]:
             asyncio.run(interpret(program, sources))
         except wasmtime.Trap as trap:
             if trap.trap_code not in TOO_DEEP:
-                report("memory")
+                abort("memory")
             write_all(2, b"RangeError: Maximum call stack size exceeded\n")
-        except quickjs_rs.QuickJSError:  # The guest reports all else by itself, and that takes memory.
-            report("memory")
+        except quickjs_rs.QuickJSError:  # The guest reports errors itself, unless it has run out of memory.
+            abort("memory")
         return 1
 
     return run
 
 
 async def interpret(program: Program, sources: dict[str, str]) -> None:
-    """Turns the guest's event loop, until the guest ends the process."""
+    """Runs the guest's event loop until the guest ends the process."""
     runtime = quickjs_rs.Runtime(memory_limit=None)
 
     def ask(function: str, *arguments: str) -> str:
@@ -52,10 +52,10 @@ async def interpret(program: Program, sources: dict[str, str]) -> None:
         transform_flags=0,
     )
     context = runtime.new_context(timeout=program.seconds + 60)
-    # Its own memory limit does not count typed arrays.
+    # The limit is set on the store, because QuickJS's own limit does not count typed arrays.
     context._engine_ctx._inst.store.set_limits(memory_size=program.memory_bytes)
     context.register("__call", Calls(program).answer)
-    # Compiled on first use, and from here so that their frames can be told from the program's.
+    # Built-in modules are compiled on first use. Compiling them here marks their stack frames as built in.
     wrapper = "globalThis.__builtin = function (module, require, host) {%s\n}, true"
     context.register("__compile", lambda name: name in sources and context.eval(wrapper % sources[name]))
     context.eval(sources["boot"])

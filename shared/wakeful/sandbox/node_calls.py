@@ -14,7 +14,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from wakeful.ports.sandbox import is_writable
-from wakeful.sandbox.program import Program, demand_input, report, write_all
+from wakeful.sandbox.program import Program, abort, demand_input, write_all
 
 CHUNK_BYTES = 2**20
 OPEN_MODES = {"w": "wb", "a": "ab", "x": "xb"}
@@ -31,17 +31,17 @@ class Calls:
         name, *arguments = json.loads(request)
         try:
             value = getattr(self, f"do_{name}")(data, *arguments)
-        except OSError as error:  # Its own text would name the host's path.
+        except OSError as error:  # The error's own text would reveal the host's path.
             number = error.errno or errno.EIO
             return json.dumps({"code": errno.errorcode[number], "error": os.strerror(number).lower()})
         except MemoryError:
-            report("memory")
+            abort("memory")
         except (ValueError, TypeError, KeyError, OverflowError, zlib.error) as error:
             return json.dumps({"error": str(error)})
         return value if isinstance(value, bytes) else json.dumps({"value": value})
 
     def real(self, path: str, *, writing: bool = False) -> Path:
-        """Where a path of the program's is on the host. Links can only point down, and are checked anyway."""
+        """The host's path for one of the program's paths. Refuses a link that leads out of the root."""
         path = posixpath.normpath("/" + path.lstrip("/"))
         found = self.root / path[1:]
         if not Path(os.path.realpath(found)).is_relative_to(self.root):
@@ -69,7 +69,7 @@ class Calls:
         os._exit(status & 255)
 
     def do_exhausted(self, _: bytes) -> None:
-        report("memory")
+        abort("memory")
 
     def do_sleep(self, _: bytes, milliseconds: float) -> None:
         time.sleep(milliseconds / 1000)

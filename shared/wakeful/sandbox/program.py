@@ -1,4 +1,4 @@
-"""One interpreter in one process: what it is asked to run, and the lines that tie it to its caller."""
+"""One interpreter in one process: what it is asked to run, and the sockets that connect it to its caller."""
 
 import json
 import os
@@ -7,12 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from typing import NoReturn, Self
 
-from wakeful.ports.sandbox import Breach, Language
+from wakeful.ports.sandbox import AbortReason, Language
 
 ENGINE_FILES = {"python": "python.cwasm", "javascript": "quickjs.cwasm"}
 LANGUAGES: tuple[Language, ...] = ("bash", "python", "javascript")
-# The descriptor on which every process of a call can report a breach. It ends once the last of them has.
-ALARM = 3
+# Any process of a call writes here why it aborted. This socket closes when the last process has ended.
+ABORTS = 3
 # The descriptor by which a shell asks the fork server for an interpreter.
 SERVER = 4
 
@@ -34,29 +34,29 @@ class Program:
 
     @classmethod
     def receive(cls) -> Self:
-        """Nothing follows it on standard input before `demand_input`, so a buffer takes nothing away."""
+        """A buffered read is safe, because the caller sends no more input until `demand_input`."""
         with open(0, "rb", closefd=False) as stdin:
             return cls(**json.loads(stdin.readline()))
 
 
 @dataclass(frozen=True)
 class Process:
-    """The caller's ends of a process. Send it a Program on `stdin`."""
+    """The caller's ends of a process's sockets. Send it a Program on `stdin`."""
 
     stdin: socket.socket
     stdout: socket.socket
     stderr: socket.socket
-    leash: socket.socket  # Gives the exit status as one byte. Closing it kills the process.
+    control: socket.socket  # Gives the exit status as one byte. Closing it kills the process.
 
     @classmethod
-    def start(cls, server: socket.socket, language: Language, alarm: int) -> Self:
+    def start(cls, server: socket.socket, language: Language, aborts: int) -> Self:
         with ExitStack() as theirs:
             pairs = [socket.socketpair() for _ in range(4)]
-            stdin, stdout, stderr, leash = (theirs.enter_context(far).fileno() for _, far in pairs)
+            stdin, stdout, stderr, control = (theirs.enter_context(far).fileno() for _, far in pairs)
             process = cls(*(near for near, _ in pairs))
             try:
                 socket.send_fds(
-                    server, [bytes([LANGUAGES.index(language)])], [stdin, stdout, stderr, alarm, leash]
+                    server, [bytes([LANGUAGES.index(language)])], [stdin, stdout, stderr, aborts, control]
                 )
             except OSError:
                 process.close()
@@ -64,12 +64,12 @@ class Process:
             return process
 
     def close(self) -> None:
-        for end in (self.leash, self.stdin, self.stdout, self.stderr):
+        for end in (self.control, self.stdin, self.stdout, self.stderr):
             end.close()
 
 
 def demand_input() -> None:
-    """Input is sent only on demand, or `python3` in a `while read` loop would eat the loop's lines."""
+    """Asks for standard input. If it were always sent, `python3` would eat a `while read` loop's lines."""
     with suppress(OSError):
         os.write(0, b"?")
 
@@ -80,6 +80,6 @@ def write_all(descriptor: int, data: bytes) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-def report(breach: Breach) -> NoReturn:
-    os.write(ALARM, f"{breach}\n".encode())
+def abort(reason: AbortReason) -> NoReturn:
+    os.write(ABORTS, f"{reason}\n".encode())
     os._exit(1)

@@ -9,16 +9,16 @@ import wasmtime
 from wasmtime.component import Component, Linker
 
 from wakeful.ports.sandbox import WRITABLE
-from wakeful.sandbox.program import ENGINE_FILES, Program, demand_input, report, write_all
+from wakeful.sandbox.program import ENGINE_FILES, Program, abort, demand_input, write_all
 from wakeful.sandbox.wasm import new_engine
 
-# As the pinned wasmtime names it. Under any other version the function below would not be replaced.
+# The version must be the one that the pinned wasmtime uses, or `refuse_link` would replace nothing.
 FILESYSTEM = "wasi:filesystem/types@0.2.12"
 OUT_OF_MEMORY = -1  # What guest/python/app.py answers in place of an exit status.
 
 
 def refuse_link(*_: object) -> NoReturn:
-    """WASI would not follow a link out of its folder, but the shell beside it could be raced into that."""
+    """WASI never follows a link out of its folder, but a race could make the shell follow one."""
     raise PermissionError("the sandbox has no symbolic links")
 
 
@@ -27,7 +27,7 @@ def load(engines: Path) -> Callable[[Program], int]:
     component = Component.deserialize_file(engine, str(engines / ENGINE_FILES["python"]))
     zones = str(files("tzdata") / "zoneinfo")
     linker = Linker(engine)
-    linker.add_wasip2()  # Its sockets refuse every address and every name unless told otherwise.
+    linker.add_wasip2()  # By default, WASI sockets refuse every address and every name.
     linker.allow_shadowing = True
     with linker.root() as root:
         root.add_func("demand-input", lambda _: demand_input())
@@ -41,7 +41,7 @@ def load(engines: Path) -> Callable[[Program], int]:
         wasi.inherit_stderr()
         wasi.preopen_dir(zones, "/usr/share/zoneinfo", False)
         for folder in program.folders:
-            if Path(program.root + folder).is_dir():  # A shell of the superuser's can remove it.
+            if Path(program.root + folder).is_dir():  # A shell that runs as root can remove it.
                 wasi.preopen_dir(program.root + folder, folder, folder in WRITABLE)
         store = wasmtime.Store(engine)
         store.set_limits(memory_size=program.memory_bytes)
@@ -53,6 +53,6 @@ def load(engines: Path) -> Callable[[Program], int]:
         except (wasmtime.WasmtimeError, PermissionError) as error:
             write_all(2, f"python3: stopped: {str(error).strip().splitlines()[-1].strip()}\n".encode())
             return 134
-        return report("memory") if status == OUT_OF_MEMORY else status
+        return abort("memory") if status == OUT_OF_MEMORY else status
 
     return run

@@ -1,4 +1,4 @@
-"""The copy of its files that one call works on, in a folder of the host's that lasts as long as the call."""
+"""The copy of the run's files that one call works on, in a temporary folder on the host."""
 
 import os
 import stat
@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeful.errors import Invalid
-from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE, Breach, File, Limits, is_writable
+from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE, AbortReason, File, Limits, is_writable
 
 
-class Breached(Exception):
-    def __init__(self, breach: Breach) -> None:
-        self.breach = breach
+class Aborted(Exception):
+    def __init__(self, reason: AbortReason) -> None:
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Scratch:
     root: Path
     files: Mapping[str, File]
     limits: Limits
-    # Where names ignore case, as on macOS, two files can claim one. The second is left out, and left alone.
+    # On a disk that ignores case, two paths can name one file. The second is neither copied nor deleted.
     left_out: set[str] = field(default_factory=set)
 
     @property
@@ -48,25 +48,25 @@ class Scratch:
                 os.utime(real, (file.modified_at, file.modified_at))
         self.root.chmod(0o500)  # So that `rm -r /tmp` only empties it.
 
-    def survey(self) -> dict[str, Path | None]:
-        """What is to be stored, with None for the mark of an empty folder. Safe while the program runs."""
+    def scan(self) -> dict[str, Path | None]:
+        """Checks the limits, also while the program runs. Gives each file, or None for an empty folder."""
         found: dict[str, Path | None] = {}
         for top in WRITABLE:
             total = 0
             for count, (path, size) in enumerate(self._walk(top), 1):
                 total += size or 0
                 if count > self.limits.files:
-                    raise Breached("files")
+                    raise Aborted("files")
                 if (size or 0) > self.limits.file_bytes:
-                    raise Breached("file_size")
+                    raise Aborted("file_size")
                 if total > self.limits.folder_bytes:
-                    raise Breached("folder_size")
+                    raise Aborted("folder_size")
                 found[path] = None if size is None else self._real(path)
         return found
 
     def changes(self) -> tuple[dict[str, bytes], list[str]]:
-        """The files that were written and those that were deleted. Only once no process is left."""
-        found, written = self.survey(), {}
+        """The files that were written and those that were deleted. Call it once every process has ended."""
+        found, written = self.scan(), {}
         for path, real in found.items():
             if real:
                 real.chmod(0o600)
@@ -80,14 +80,14 @@ class Scratch:
         return self.root / path[1:]
 
     def _walk(self, top: str) -> Iterator[tuple[str, int | None]]:
-        """Each file with its size. A link to a file under `top` counts as a copy, any other as nothing."""
+        """Each file with its size. A link to a file under `top` counts as a copy. Others are skipped."""
         pending = [top]
         while pending:
             folder, empty = pending.pop(), True
             for entry in self._entries(folder):
                 path = f"{folder}/{entry.name}"
                 if len(os.fsencode(path)) > self.limits.path_bytes:
-                    raise Breached("path")
+                    raise Aborted("path")
                 with suppress(OSError):  # The program has removed it meanwhile, or it is a broken link.
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(path)
@@ -125,7 +125,7 @@ def scratch(files: Mapping[str, File], limits: Limits) -> Iterator[Scratch]:
 
 
 def _destroy(holder: Path) -> None:
-    """Moves each folder up first, since a program can nest them deeper than a path can name."""
+    """Flattens the tree first, because a program can nest folders too deeply for `shutil.rmtree`."""
     folders = [holder]
     for folder in folders:
         for entry in list(os.scandir(folder)):

@@ -1,7 +1,7 @@
 """The fork server: loads each interpreter once, and forks a fresh process for every program.
 
-It has no threads and none of the host's environment. It never reads a program or a file, so a fork holds
-nothing of an earlier one. It alone reaps its children, so it never signals a process id that was reused.
+The server has no threads and none of the host's environment. It never reads a program or a file, so a fork
+holds nothing from an earlier call. Only the server reaps its children, so it never kills a reused process id.
 """
 
 import fcntl
@@ -18,16 +18,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from wakeful.ports.sandbox import Breach, Language
-from wakeful.sandbox.program import LANGUAGES, SERVER, Program, report
+from wakeful.ports.sandbox import AbortReason, Language
+from wakeful.sandbox.program import LANGUAGES, SERVER, Program, abort
 
 Interpreter = Callable[[Program], int]
 # What a process needs beside the program's own memory: Python, the engines and the stacks of their threads.
 OVERHEAD_BYTES = 256 * 2**20
 MAX_OPEN_FILES = 256
 DESCRIPTORS = "/proc/self/fd" if sys.platform == "linux" else "/dev/fd"  # Lambda has no /dev/fd.
-# Signals that tell of a breach. The first two are how the kernel and Rust say that memory ran out.
-BREACHES: dict[int, Breach] = {
+# Signals that mean a broken limit. When memory runs out, the kernel sends SIGKILL and Rust raises SIGABRT.
+ABORT_SIGNALS: dict[int, AbortReason] = {
     signal.SIGKILL: "memory",
     signal.SIGABRT: "memory",
     signal.SIGXFSZ: "file_size",
@@ -35,17 +35,17 @@ BREACHES: dict[int, Breach] = {
 
 
 class Server:
-    def __init__(self, requests: socket.socket, door: int, engines: Path) -> None:
-        """`door` is the other end of `requests`, which shells are given."""
-        self.requests, self.door, self.engines = requests, door, engines
+    def __init__(self, requests: socket.socket, client: int, engines: Path) -> None:
+        """`client` is the other end of `requests`. A shell gets it so that it can start interpreters."""
+        self.requests, self.client, self.engines = requests, client, engines
         self.interpreters: dict[Language, Interpreter] = {}
-        self.children: dict[int, tuple[int, int]] = {}  # The leash and the alarm, by process id.
+        self.children: dict[int, tuple[int, int]] = {}  # The control and abort sockets, by process id.
         self.killed: set[int] = set()
         self.selector = selectors.PollSelector()
 
     def serve(self) -> None:
-        """Returns when standard input ends, as it does however the parent exits."""
-        # Made before any engine opens a file, so ALARM and SERVER, which a fork overwrites, are sockets here.
+        """Returns when standard input ends, which happens whenever the parent exits."""
+        # A fork overwrites descriptors 3 and 4. Taking them now keeps the engines' files off those numbers.
         woken, waker = socket.socketpair()
         waker.setblocking(False)
         signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
@@ -72,7 +72,7 @@ class Server:
                 os.kill(pid, signal.SIGKILL)
 
     def fork(self) -> None:
-        message, (stdin, stdout, stderr, alarm, leash), _, _ = socket.recv_fds(self.requests, 1, 5)
+        message, (stdin, stdout, stderr, aborts, control), _, _ = socket.recv_fds(self.requests, 1, 5)
         language = LANGUAGES[message[0]]
         try:
             if language not in self.interpreters:
@@ -80,34 +80,34 @@ class Server:
             pid = os.fork()
         except Exception as error:
             with suppress(OSError):
-                os.write(alarm, f"{language} did not start: {error}\n".encode())
-            os.close(alarm)
-            os.close(leash)
+                os.write(aborts, f"{language} did not start: {error}\n".encode())
+            os.close(aborts)
+            os.close(control)
         else:
             if pid == 0:
-                door = [self.door] if language == "bash" else []
-                become(self.interpreters[language], [stdin, stdout, stderr, alarm, *door])
-            self.children[pid] = leash, alarm
-            self.selector.register(leash, selectors.EVENT_READ, pid)
+                client = [self.client] if language == "bash" else []
+                run_in_fork(self.interpreters[language], [stdin, stdout, stderr, aborts, *client])
+            self.children[pid] = control, aborts
+            self.selector.register(control, selectors.EVENT_READ, pid)
         for descriptor in (stdin, stdout, stderr):
             os.close(descriptor)
 
     def reap(self) -> None:
         while self.children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
             pid, code = ended[0], os.waitstatus_to_exitcode(ended[1])
-            leash, alarm = self.children.pop(pid)
+            control, aborts = self.children.pop(pid)
             with suppress(OSError):
                 if pid not in self.killed:
-                    self.selector.unregister(leash)
-                    if -code in BREACHES:
-                        os.write(alarm, f"{BREACHES[-code]}\n".encode())
-                    os.write(leash, bytes([code if code >= 0 else 128 - code]))
+                    self.selector.unregister(control)
+                    if -code in ABORT_SIGNALS:
+                        os.write(aborts, f"{ABORT_SIGNALS[-code]}\n".encode())
+                    os.write(control, bytes([code if code >= 0 else 128 - code]))
             self.killed.discard(pid)
-            os.close(leash)
-            os.close(alarm)
+            os.close(control)
+            os.close(aborts)
 
 
-def become(interpreter: Interpreter, descriptors: list[int]) -> NoReturn:
+def run_in_fork(interpreter: Interpreter, descriptors: list[int]) -> NoReturn:
     """Runs one program in a new fork, which keeps these descriptors, numbered from 0, and no others."""
     status = 70
     try:
@@ -118,10 +118,10 @@ def become(interpreter: Interpreter, descriptors: list[int]) -> NoReturn:
             os.dup2(descriptor, number)
         close_sockets(len(descriptors))
         program = Program.receive()
-        confine(program)
+        set_limits(program)
         status = interpreter(program)
     except MemoryError:
-        report("memory")
+        abort("memory")
     except Exception as error:
         os.write(2, f"The sandbox failed: {type(error).__name__}\n".encode())
     finally:
@@ -129,14 +129,14 @@ def become(interpreter: Interpreter, descriptors: list[int]) -> NoReturn:
 
 
 def close_sockets(first: int) -> None:
-    """The lines of other calls are sockets. The files that stay open are the engines' own."""
+    """Sockets would connect this fork to other calls. The open files belong to the engines, and stay."""
     for descriptor in map(int, os.listdir(DESCRIPTORS)):  # noqa: PTH208
         with suppress(OSError):
             if descriptor >= first and stat.S_ISSOCK(os.fstat(descriptor).st_mode):
                 os.close(descriptor)
 
 
-def confine(program: Program) -> None:
+def set_limits(program: Program) -> None:
     limits = {
         resource.RLIMIT_CORE: 0,
         resource.RLIMIT_DATA: program.memory_bytes + OVERHEAD_BYTES,
@@ -146,9 +146,9 @@ def confine(program: Program) -> None:
     for kind, limit in limits.items():
         with suppress(ValueError):  # The host's own limit is lower, or macOS has no such limit.
             resource.setrlimit(kind, (limit, limit))
-    signal.setitimer(signal.ITIMER_REAL, program.seconds + 5)  # In case this server is killed.
+    signal.setitimer(signal.ITIMER_REAL, program.seconds + 5)  # Ends the fork even if the server is killed.
 
 
 def main() -> None:
-    requests, door, engines = sys.argv[1:]
-    Server(socket.socket(fileno=int(requests)), int(door), Path(engines)).serve()
+    requests, client, engines = sys.argv[1:]
+    Server(socket.socket(fileno=int(requests)), int(client), Path(engines)).serve()

@@ -1,11 +1,11 @@
-"""How a job and its outcome travel: a line of JSON that lists the files, then their contents."""
+"""The format of a request and of its outcome: a line of JSON that lists the files, then their contents."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, cast
 
-from wakeful.ports.sandbox import File, Job, Limits, Outcome
+from wakeful.ports.sandbox import CodeRequest, File, Limits, Outcome
 
 FORMAT = 1
 
@@ -25,23 +25,28 @@ def unpack(packed: bytes) -> tuple[dict[str, Any], dict[str, bytes]]:
             files = {}
             for path, size in sizes.items():
                 if not isinstance(size, int) or size < 0:
-                    raise ValueError("a size is no count")
+                    raise ValueError("a size is not a whole number")
                 files[path], at = packed[at : at + size], at + size
             if at == len(packed):
                 return cast(dict[str, Any], header), files
     raise ValueError("the header does not fit the contents")
 
 
-def pack_job(job: Job) -> bytes:
-    times = {path: file.modified_at for path, file in job.files.items()}
-    header = {"language": job.language, "code": job.code, "limits": asdict(job.limits), "times": times}
-    return pack(header, {path: file.data for path, file in job.files.items()})
+def pack_request(request: CodeRequest) -> bytes:
+    times = {path: file.modified_at for path, file in request.files.items()}
+    header = {
+        "language": request.language,
+        "code": request.code,
+        "limits": asdict(request.limits),
+        "times": times,
+    }
+    return pack(header, {path: file.data for path, file in request.files.items()})
 
 
-def unpack_job(packed: bytes) -> Job:
+def unpack_request(packed: bytes) -> CodeRequest:
     header, contents = unpack(packed)
     files = {path: File(data, header["times"][path]) for path, data in contents.items()}
-    return Job(header["language"], header["code"], files, Limits(**header["limits"]))
+    return CodeRequest(header["language"], header["code"], files, Limits(**header["limits"]))
 
 
 def pack_outcome(outcome: Outcome) -> bytes:

@@ -1,4 +1,4 @@
-"""`TerminalAgent`: a driver, a machine, and the machine's life cycle."""
+"""`TerminalAgent`: runs tasks in a terminal, and starts and removes the container."""
 
 import weakref
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any, Self
 from wakeful.errors import Invalid
 from wakeful.store.log import Entry
 from wakeful.store.runs import Usage
-from wakeful.terminal.container import Blueprint, open_container
+from wakeful.terminal.container import ContainerSpec, open_container
 from wakeful.terminal.docker_api import connect
 from wakeful.terminal.driver import Driver
 from wakeful.terminal.machine import Host, Machine
@@ -51,7 +51,7 @@ class TerminalAgent:
             raise Invalid("network is a container's setting, and does nothing on the host.")
         self.container_name, self.event_recorder = container_name, event_recorder
         self._driver = Driver.of(model, options)
-        self._blueprint = Blueprint(docker_image, entrypoint=["sh"], command=["-i"], network=network)
+        self._spec = ContainerSpec(docker_image, entrypoint=["sh"], command=["-i"], network=network)
         self._install_timeout, self._pull, self._host = install_timeout, pull, host
         self._lock = RLock()
         self._machine: Machine | None = None
@@ -97,7 +97,7 @@ class TerminalAgent:
     def _start(self) -> Machine:
         if self._host:
             return self._keep(Host())
-        container = open_container(connect(), self.container_name, self._blueprint, pull=self._pull)
+        container = open_container(connect(), self.container_name, self._spec, pull=self._pull)
         self._keep(container)
         try:
             container.ensure_tmux(self._install_timeout)

@@ -1,4 +1,4 @@
-"""A container's life: found, started or made; given tmux; and removed only if it was made here."""
+"""Finds, starts or makes a container, and installs tmux in it. Removes only a container that it made."""
 
 import io
 import tarfile
@@ -13,11 +13,11 @@ from threading import Thread
 
 from docker import APIClient
 from docker.errors import APIError
-from docker.errors import NotFound as Absent
+from docker.errors import NotFound as DockerNotFound
 
 from wakeful.errors import Refused, Unavailable
-from wakeful.terminal.docker_api import ensure_image, explained
-from wakeful.terminal.machine import Ran, TimedOut
+from wakeful.terminal.docker_api import docker_errors, ensure_image
+from wakeful.terminal.machine import CommandResult, TimedOut
 
 _MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 
@@ -32,8 +32,8 @@ command -v tmux
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    """How a container is made, if it has to be."""
+class ContainerSpec:
+    """The settings for a container that has to be made."""
 
     image: str
     entrypoint: Sequence[str] | None = None  # None keeps the image's.
@@ -60,14 +60,14 @@ class Container:
         *,
         user: str | None = None,
         environment: Mapping[str, str] | None = None,
-    ) -> Ran:
-        """The API cannot end a command, so one that times out runs on until its container stops."""
+    ) -> CommandResult:
+        """The API cannot end a command, so a command that times out continues until its container stops."""
         chunks: deque[bytes] = deque()
         status: Future[int] = Future()
 
         def execute() -> None:
             try:
-                with explained(f"run a command in the container {self.name}"):
+                with docker_errors(f"run a command in the container {self.name}"):
                     status.set_result(self._execute(command, user or self.user, environment or {}, chunks))
             except Exception as error:
                 status.set_exception(error)
@@ -77,7 +77,7 @@ class Container:
 
         Thread(target=execute, daemon=True).start()
         try:
-            return Ran(status.result(timeout), output())
+            return CommandResult(status.result(timeout), output())
         except TimeoutError:
             raise TimedOut(timeout, output()) from None
 
@@ -87,7 +87,7 @@ class Container:
         with tarfile.open(fileobj=archive, mode="w") as tar:
             for target, source in files.items():
                 tar.add(source, target.lstrip("/"), filter=_as_root)
-        with explained(f"copy files into the container {self.name}"):
+        with docker_errors(f"copy files into the container {self.name}"):
             self._api.put_archive(self._id, "/", archive.getvalue())
 
     def ensure_tmux(self, timeout: float) -> None:
@@ -106,8 +106,8 @@ class Container:
 
     def release(self) -> None:
         if self.made_here:
-            # By id: the name may be another container's by now.
-            with explained(f"remove the container {self.name}"), suppress(Absent):
+            # Removed by id, because another container may have the name by now.
+            with docker_errors(f"remove the container {self.name}"), suppress(DockerNotFound):
                 with suppress(APIError):
                     self._api.kill(self._id)  # Podman's forced removal would first wait ten seconds.
                 self._api.remove_container(self._id, v=True, force=True)
@@ -123,13 +123,13 @@ class Container:
             while size > _MAX_OUTPUT_BYTES:
                 size -= len(chunks.popleft())
         while (state := self._api.exec_inspect(made["Id"]))["Running"]:
-            time.sleep(0.02)  # Its output can close a moment before its status is known.
+            time.sleep(0.02)  # The output can end a moment before the exit status is known.
         return int(state["ExitCode"])
 
 
-def open_container(api: APIClient, name: str, blueprint: Blueprint, *, pull: bool) -> Container:
-    with explained(f"start the container {name}"):
-        made = None if _find(api, name) else _create(api, name, blueprint, pull)
+def open_container(api: APIClient, name: str, spec: ContainerSpec, *, pull: bool) -> Container:
+    with docker_errors(f"start the container {name}"):
+        made = None if _find(api, name) else _create(api, name, spec, pull)
         found = _find(api, name)
         if not found:
             raise Unavailable(f"The container {name} was removed while it was being started.")
@@ -151,33 +151,33 @@ def _as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def _find(api: APIClient, name: str) -> tuple[str, str] | None:
-    """Its id and state."""
+    """The container's id and state, if it exists."""
     try:
         found = api.inspect_container(name)
-    except Absent:
+    except DockerNotFound:
         return None
     # The API also answers for a container whose id merely starts with the name.
     return (found["Id"], found["State"]["Status"]) if found["Name"].lstrip("/") == name else None
 
 
-def _create(api: APIClient, name: str, blueprint: Blueprint, pull: bool) -> str | None:
-    ensure_image(api, blueprint.image, pull=pull)
-    cpus = blueprint.cpus and min(blueprint.cpus, api.info()["NCPU"])
+def _create(api: APIClient, name: str, spec: ContainerSpec, pull: bool) -> str | None:
+    ensure_image(api, spec.image, pull=pull)
+    cpus = spec.cpus and min(spec.cpus, api.info()["NCPU"])
     limits = api.create_host_config(
-        network_mode=blueprint.network or "bridge",
+        network_mode=spec.network or "bridge",
         nano_cpus=int(cpus * 1e9) if cpus else None,
-        mem_limit=f"{blueprint.memory_mb}m" if blueprint.memory_mb else None,
+        mem_limit=f"{spec.memory_mb}m" if spec.memory_mb else None,
     )
     try:
         made = api.create_container(
-            blueprint.image,
+            spec.image,
             name=name,
-            entrypoint=None if blueprint.entrypoint is None else list(blueprint.entrypoint),
-            command=None if blueprint.command is None else list(blueprint.command),
-            environment=dict(blueprint.environment),
-            working_dir=blueprint.workdir,
-            user=blueprint.user,
-            hostname=blueprint.hostname,
+            entrypoint=None if spec.entrypoint is None else list(spec.entrypoint),
+            command=None if spec.command is None else list(spec.command),
+            environment=dict(spec.environment),
+            working_dir=spec.workdir,
+            user=spec.user,
+            hostname=spec.hostname,
             labels={"wakeful": "terminal"},
             host_config=limits,
             detach=True,
@@ -186,6 +186,6 @@ def _create(api: APIClient, name: str, blueprint: Blueprint, pull: bool) -> str 
         )
     except APIError:
         if _find(api, name):
-            return None  # Another agent made it first, so it is that one's to remove.
+            return None  # Another agent made the container first, and that agent will remove it.
         raise
     return str(made["Id"])

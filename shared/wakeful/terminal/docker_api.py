@@ -1,4 +1,4 @@
-"""Finds a Docker or Podman service, and puts its errors into words."""
+"""Finds a Docker or Podman service, and turns its errors into Wakeful's."""
 
 import os
 import tempfile
@@ -9,7 +9,7 @@ from pathlib import Path
 from docker import APIClient
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
-from docker.errors import NotFound as Absent
+from docker.errors import NotFound as DockerNotFound
 from docker.utils import kwargs_from_env
 
 from wakeful.errors import NotFound, Refused, Unavailable
@@ -33,7 +33,7 @@ def connect() -> APIClient:
 
 
 def _addresses() -> list[str]:
-    """One that the user named is the only one: containers must not turn up on some other service."""
+    """If the user named an address, no other is tried, so no container starts on an unexpected service."""
     if named := os.environ.get("DOCKER_HOST") or os.environ.get("CONTAINER_HOST"):
         return [named]
     addresses = []
@@ -50,7 +50,7 @@ def _addresses() -> list[str]:
 
 
 @contextmanager
-def explained(doing: str) -> Iterator[None]:
+def docker_errors(doing: str) -> Iterator[None]:
     try:
         yield
     except APIError as error:
@@ -62,8 +62,8 @@ def explained(doing: str) -> Iterator[None]:
 
 
 def ensure_image(api: APIClient, image: str, *, pull: bool) -> None:
-    with explained(f"get the image {image}"):
-        with suppress(Absent):
+    with docker_errors(f"get the image {image}"):
+        with suppress(DockerNotFound):
             api.inspect_image(image)  # type: ignore[no-untyped-call]
             return
         if not pull:

@@ -22,16 +22,16 @@ class TimedOut(Unavailable):
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
     status: int
-    output: str  # Both streams.
+    output: str  # Standard output and standard error together.
 
 
 class Machine(Protocol):
-    def run(self, command: Sequence[str], timeout: float = 60) -> Ran: ...
+    def run(self, command: Sequence[str], timeout: float = 60) -> CommandResult: ...
 
     def release(self) -> None:
-        """Removes what was made for it, and nothing that was there before."""
+        """Removes what was made for this terminal, and nothing that was there before."""
 
 
 class Host:
@@ -45,7 +45,7 @@ class Host:
         kept = {name: value for name, value in os.environ.items() if not _is_withheld(name)}
         self._environment = {**kept, "TMUX_TMPDIR": self._sockets}
 
-    def run(self, command: Sequence[str], timeout: float = 60) -> Ran:
+    def run(self, command: Sequence[str], timeout: float = 60) -> CommandResult:
         if not Path(self._sockets).is_dir():  # tmux would fall back on the user's own server.
             raise Refused("This terminal was cleaned up. Get a new session from the agent.")
         try:
@@ -60,7 +60,7 @@ class Host:
             )
         except subprocess.TimeoutExpired:
             raise TimedOut(timeout) from None
-        return Ran(done.returncode, done.stdout.decode(errors="replace"))
+        return CommandResult(done.returncode, done.stdout.decode(errors="replace"))
 
     def release(self) -> None:
         with suppress(Refused):

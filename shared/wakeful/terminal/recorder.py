@@ -43,7 +43,7 @@ class EventRecorder:
 
 
 class Stopwatch:
-    """Reads one run's log in order. A call runs from the entry before its own to its own."""
+    """Reads one run's log in order. A call's duration is the time since the previous entry."""
 
     def __init__(self, model: str) -> None:
         self._model = model

@@ -15,11 +15,11 @@ _NAMED_KEY = r"Enter|Escape|B?Tab|B?Space|Up|Down|Left|Right|Home|End|DC|PageUp|
 _KEY = rf"(?:[CM]-)+[!-~]|(?:[CMS]-)*(?:{_NAMED_KEY})"
 _KEY_NAMES = re.compile(rf"(?:{_KEY})(?: (?:{_KEY}))*")
 _REPORT = re.compile(r"^(?P<state>prompt|found|busy) (?P<view>screen|history)\n", re.MULTILINE)
-_LONGEST_TRIP = 2  # Seconds. A longer wait is several trips, so that it can be given up.
+_MAX_WAIT_PER_COMMAND = 2  # Seconds. A longer wait is split up, so that it can be cancelled.
 _CHARACTERS_A_COMMAND = 1000  # tmux refuses a command of 16 KB.
 
-# Bash tells through the pane's title whether it is at its prompt. That travels with its output, in order.
-# The loop gives a new shell, in the same pane, after an `exit`.
+# Bash sets the pane's title to show whether it is at its prompt. The title changes in order with the output.
+# After an `exit`, the loop starts a new shell in the same pane.
 _SHELL = r"""
 unset TMUX
 export LANG="${LANG:-C.UTF-8}" PROMPT_COMMAND='printf "\033]2;at-prompt\007"' PS0='\e]2;running\a'
@@ -101,9 +101,9 @@ class TmuxSession:
         """
         if "\0" in keystrokes + wait_for:
             raise Invalid("A NUL cannot be typed as text. Send C-Space by itself.")
-        deadline, pieces = time.monotonic() + wait_seconds, _pieces(keystrokes)
+        deadline, pieces = time.monotonic() + wait_seconds, _typing_arguments(keystrokes)
         while True:
-            seconds = max(0, min(deadline - time.monotonic(), _LONGEST_TRIP))
+            seconds = max(0, min(deadline - time.monotonic(), _MAX_WAIT_PER_COMMAND))
             arguments = [self.name, f"{seconds:.2f}", wait_for.strip(), *pieces]
             ran = self.machine.run(["sh", "-c", _TYPE_AND_WAIT, "sh", *arguments])
             found = _REPORT.search(ran.output)
@@ -112,11 +112,11 @@ class TmuxSession:
                 raise Unavailable("The terminal had been closed. A new one is open, with a new shell.")
             if found["state"] != "busy" or time.monotonic() >= deadline or (stopped and stopped.is_set()):
                 break
-            pieces = _pieces("")
+            pieces = _typing_arguments("")
         lines, whole_screen = _lines(ran.output[found.end() :]), found["view"] == "screen"
         if not whole_screen:
             unchanged = sum(takewhile(bool, map(str.__eq__, self._read, lines)))
-            # The last line comes again, since it is the prompt or the question that is being answered.
+            # The last line is repeated, because it is the prompt or the question that is being answered.
             self._read, lines = lines, lines[max(0, min(unchanged, len(lines) - 1)) :]
         return Output("\n".join(lines), found["state"] == "prompt", whole_screen)
 
@@ -133,8 +133,8 @@ class TmuxSession:
         self._read = _lines(ran.output[found.end() :])
 
 
-def _pieces(keystrokes: str) -> list[str]:
-    """How to type, and then what."""
+def _typing_arguments(keystrokes: str) -> list[str]:
+    """The arguments of _TYPE_AND_WAIT: the mode, and then the keys or text."""
     if _KEY_NAMES.fullmatch(keystrokes) or re.fullmatch(r"C-[a-z]\n", keystrokes):
         mode, pieces = "keys", keystrokes.split()
     else:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, create_model
 from wakeful.engine import files as stored
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Invalid, NotFound, TooLarge
-from wakeful.ports.sandbox import Breach, File, Job, Language, Limits, Outcome, Sandbox
+from wakeful.ports.sandbox import AbortReason, CodeRequest, File, Language, Limits, Outcome, Sandbox
 from wakeful.store.trees import StoredFile
 
 GRANTS: dict[str, Language] = {
@@ -28,7 +28,7 @@ LIMITS = Limits(
 )
 READERS = 8
 
-ABOUT = {
+DESCRIPTIONS = {
     "bash": (
         "Run a bash script. It has the usual utilities (grep, rg, sed, awk, jq, find, xargs, sort, diff, "
         "tar, gzip, zip, sqlite3 and more), and python3 and node with their standard libraries only. "
@@ -58,15 +58,17 @@ def code_tool(grant: str, sandbox: Sandbox, limits: Limits = LIMITS) -> Tool:
 
     def run(arguments: BaseModel, call: Call) -> Result:
         allowed = replace(limits, seconds=min(limits.seconds, call.seconds_left))
-        # An interpreter cannot be handed half of a surrogate pair, which JSON can hold.
+        # JSON can hold half of a surrogate pair, which the interpreters would refuse.
         code = getattr(arguments, argument).encode(errors="replace").decode()
-        outcome = sandbox.run(Job(language, code, _read_files(call.files), allowed), call.stopped)
-        problem = _explain(outcome.breach, allowed) if outcome.breach else _stage(outcome, call.files)
-        return Result(_tell(outcome, problem), failed=bool(problem or outcome.status))
+        outcome = sandbox.run(CodeRequest(language, code, _read_files(call.files), allowed), call.stopped)
+        problem = (
+            _explain(outcome.abort_reason, allowed) if outcome.abort_reason else _stage(outcome, call.files)
+        )
+        return Result(_result_text(outcome, problem), failed=bool(problem or outcome.status))
 
     return typed_tool(
         language,
-        f"{ABOUT[language]} {_surroundings(limits)}",
+        f"{DESCRIPTIONS[language]} {_environment(limits)}",
         create_model("Arguments", **fields),
         run,
         Effect.WORKSPACE,
@@ -75,7 +77,7 @@ def code_tool(grant: str, sandbox: Sandbox, limits: Limits = LIMITS) -> Tool:
     )
 
 
-def _surroundings(limits: Limits) -> str:
+def _environment(limits: Limits) -> str:
     return (
         "There is no network. Each call starts afresh in /workspace, whose files are kept. Files in /tmp "
         "last for this conversation. /agent, /skills and /uploads are read-only; name them by absolute path. "
@@ -100,7 +102,7 @@ def _read_files(files: stored.Files) -> dict[str, File]:
 
 
 def _stage(outcome: Outcome, files: stored.Files) -> str | None:
-    """Stages all of the changes, or none and says why."""
+    """Stages all of the changes. If any is refused, stages none and returns the reason."""
     try:
         for path in outcome.deleted:
             files.delete(path)
@@ -112,7 +114,7 @@ def _stage(outcome: Outcome, files: stored.Files) -> str | None:
     return None
 
 
-def _explain(breach: Breach, limits: Limits) -> str:
+def _explain(abort_reason: AbortReason, limits: Limits) -> str:
     return {
         "time": f"Stopped at the time limit of {limits.seconds:.3g} s. Do less in one call.",
         "memory": f"Stopped at the memory limit of {_size(limits.memory_bytes)}. Work on the data in pieces.",
@@ -123,11 +125,11 @@ def _explain(breach: Breach, limits: Limits) -> str:
         "path": f"A path may have {limits.path_bytes} bytes. Use shorter names or fewer folders.",
         "shell": "Stopped at a limit of the shell. Do that part with python3.",
         "stopped": "The run was stopped.",
-    }[breach]
+    }[abort_reason]
 
 
-def _tell(outcome: Outcome, problem: str | None) -> str:
-    """How it ended comes first, since the end of a long result is cut off."""
+def _result_text(outcome: Outcome, problem: str | None) -> str:
+    """The status comes before the output, because the end of a long result is cut off."""
     ending = f"[{problem} No file was changed.]" if problem else f"[exit status {outcome.status}]"
     stderr = outcome.stderr and f"[stderr]\n{outcome.stderr}"
     parts = filter(None, (ending if problem or outcome.status else "", outcome.stdout, stderr))

@@ -1,4 +1,4 @@
-"""The Sandbox on AWS: a function with no rights, whose job and outcome pass through the bucket."""
+"""The Sandbox on AWS: a Lambda function with no permissions. Its input and output go through the bucket."""
 
 import json
 import posixpath
@@ -10,22 +10,31 @@ from wakeful.backends.aws.clients import AWS_FAULTS, Clients, error_code
 from wakeful.errors import TooLarge, Unavailable
 from wakeful.ports.blobs import TRANSFER, BlobMissing, Blobs
 from wakeful.ports.data import Data
-from wakeful.ports.sandbox import FAILED, WRITABLE, Breach, Job, Language, Outcome, Progress, is_writable
+from wakeful.ports.sandbox import (
+    FAILED,
+    WRITABLE,
+    AbortReason,
+    CodeRequest,
+    Language,
+    Outcome,
+    Progress,
+    is_writable,
+)
 from wakeful.sandbox import wire
 
-# Longer than the function's own timeout, so that it has ended by the time its caller gives up.
+# Longer than the function's own timeout, so that the function has ended before its caller gives up.
 WAIT_SECONDS = 200
-# Between tries while the account has no room for another function. The URLs must outlast these and the job.
+# Pauses between tries while Lambda throttles. The presigned URLs must outlast these plus the program.
 THROTTLE_PAUSES = (0.5, 1, 2, 4, 8)
 
 
-class Report(Data):
-    """An outcome's header. A program that broke out of its interpreter could have written it."""
+class OutcomeHeader(Data):
+    """An outcome's header. Untrusted: a program that escaped its interpreter could have written it."""
 
     status: int
     stdout: str
     stderr: str
-    breach: Breach | None
+    abort_reason: AbortReason | None
     deleted: list[str]
 
 
@@ -36,22 +45,22 @@ class LambdaSandbox:
     def prepare(self, language: Language, progress: Progress = lambda step: None) -> None:
         """The engines are part of the function."""
 
-    def run(self, job: Job, stopped: Event) -> Outcome:
-        """An invocation cannot be called back, so a stopped job runs on to its time limit."""
+    def run(self, request: CodeRequest, stopped: Event) -> Outcome:
+        """Lambda cannot cancel an invocation, so a stopped run's program continues until its time limit."""
         folder = f"{TRANSFER}sandbox/{secrets.token_hex(16)}"
-        job_key, outcome_key = f"{folder}/job", f"{folder}/outcome"
+        request_key, outcome_key = f"{folder}/request", f"{folder}/outcome"
         try:
-            self._blobs.put(job_key, wire.pack_job(job))
+            self._blobs.put(request_key, wire.pack_request(request))
             self._invoke(
                 {
-                    "job": self._blobs.download(job_key, WAIT_SECONDS).model_dump(),
+                    "request": self._blobs.download(request_key, WAIT_SECONDS).model_dump(),
                     "outcome": self._blobs.upload(outcome_key, None, WAIT_SECONDS).model_dump(),
                 },
                 stopped,
             )
-            return self._collect(outcome_key, job)
+            return self._collect(outcome_key, request)
         finally:
-            for key in (job_key, outcome_key):
+            for key in (request_key, outcome_key):
                 with suppress(Unavailable):  # The bucket removes it within a day.
                     self._blobs.delete(key)
 
@@ -63,24 +72,24 @@ class LambdaSandbox:
                 answer["Payload"].close()
                 break
             except AWS_FAULTS as error:
-                # Only a throttled invocation is sure not to have begun.
+                # Only a throttled invocation is safe to repeat, because it has certainly not started.
                 if error_code(error) != "TooManyRequestsException" or pause is None or stopped.wait(pause):
                     raise Unavailable(f"{FAILED} ({error_code(error)}). Try again.") from error
         if "FunctionError" in answer:
             raise Unavailable(f"{FAILED}. The log of the sandbox function says why.")
 
-    def _collect(self, key: str, job: Job) -> Outcome:
-        limits = job.limits
-        # JSON spends up to six bytes on one. Each folder's paths may be listed as written and as deleted.
+    def _collect(self, key: str, request: CodeRequest) -> Outcome:
+        limits = request.limits
+        # JSON escapes a byte into at most six. Each folder's paths may be listed as written and as deleted.
         text = 6 * (2 * limits.output_bytes + 2 * len(WRITABLE) * limits.files * (limits.path_bytes + 8))
         try:
             header, written = wire.unpack(self._blobs.get(key, len(WRITABLE) * limits.folder_bytes + text))
-            report = Report.model_validate(header, strict=True)
+            report = OutcomeHeader.model_validate(header, strict=True)
             if not all(is_writable(p) and p == posixpath.normpath(p) for p in (*written, *report.deleted)):
                 raise ValueError("it names a path outside the writable folders")
         except (BlobMissing, TooLarge, ValueError, RecursionError) as error:
             raise Unavailable(f"{FAILED}: what it sent back is not valid.") from error
         stdout, stderr = report.stdout[: limits.output_bytes], report.stderr[: limits.output_bytes]
-        if report.breach:
-            return Outcome(report.status, stdout, stderr, report.breach)
+        if report.abort_reason:
+            return Outcome(report.status, stdout, stderr, report.abort_reason)
         return Outcome(report.status, stdout, stderr, None, written, report.deleted)

@@ -23,7 +23,7 @@ PID_FILES = Folder(path="~/.claude/sessions", extension=".json", moved_by="CLAUD
 _SESSION_ID = re.compile(r"[\w-]{1,100}")
 _WAITS: dict[str, WaitReason] = {"AskUserQuestion": "question", "ExitPlanMode": "approval"}
 _SUBAGENT_TOOLS = ("Agent", "Task")
-# The CLI files these under the user's name. They hold commands' output, and start no turn.
+# The CLI records these as user messages, but they hold a command's output and start no turn.
 _NOT_A_PROMPT = ("<command-name>", "<local-command-", "<bash-", "<system-reminder>", "<user-memory-input>")
 
 
@@ -40,7 +40,7 @@ class ClaudeCode:
             if _SESSION_ID.fullmatch(session_id := status.text("sessionId")):
                 journals = files.find(JOURNALS, f"*/{session_id}.jsonl")
                 proof = proof or terminal.named_in_pid_file(pid_files[0], journals)
-        # Arguments and timing tell only how it started, which a later /clear makes untrue.
+        # Arguments and timing show only the first session, which a later /clear replaces.
         if not proof and not pid_files:
             if named := _session_argument(process):
                 proof = terminal.named_in_arguments(files.find(JOURNALS, f"*/{named}.jsonl"))
@@ -62,7 +62,7 @@ class ClaudeCode:
 
     def map_record(self, record: Record, session: Session) -> None:
         if record.flag("isSidechain") and record.child("origin").text("kind") != "human":
-            return  # A subagent's own talk.
+            return  # A message inside a subagent's conversation.
         match record.text("type"):
             case "user":
                 _user(record, session)
@@ -137,7 +137,7 @@ def _assistant(record: Record, session: Session) -> None:
                 session.subagent_started(call_id)
     if record.flag("isApiErrorMessage") or message.text("stop_reason") == "refusal":
         session.agent_done("failed")
-    # Each block of a reply is a record of its own, and the one with the thinking has the stop reason too.
+    # Each block of a reply is a separate record, and the thinking block also carries the stop reason.
     elif message.text("stop_reason") in ("end_turn", "stop_sequence") and kinds - {"thinking"} == {"text"}:
         session.agent_done()
 

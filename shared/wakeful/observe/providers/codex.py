@@ -33,7 +33,7 @@ class Codex:
         if not proof and "resume" in process.arguments:
             for session_id in filter(_UUID.fullmatch, process.arguments):
                 proof = terminal.named_in_arguments(files.find(JOURNALS, f"*/*/*/*{session_id}.jsonl"))
-        # Timing is not asked: a Codex that holds no journal open has none yet, and would get another's.
+        # No proof by timing: a Codex with no open journal has none yet, and would get another CLI's.
         return terminal.bind(proof)
 
     def identify(self, record: Record) -> Identity | None:

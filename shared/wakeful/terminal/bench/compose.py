@@ -13,7 +13,7 @@ from wakeful.manifest.reading.text import decode
 from wakeful.manifest.reading.yaml_text import parse_yaml
 from wakeful.ports.data import Data
 from wakeful.terminal.bench.task import Build, Unsupported
-from wakeful.terminal.container import Blueprint
+from wakeful.terminal.container import ContainerSpec
 
 _VARIABLE = re.compile(r"\$\$|\$\{(\w+)(?::?-([^}]*))?\}")
 _HARMLESS = {"container_name", "tty", "stdin_open", "pull_policy", "restart", "expose", "ports", "labels"}
@@ -47,8 +47,8 @@ class _Compose(Data):
     services: dict[str, _Service]
 
 
-def filled(text: str, variables: Mapping[str, str]) -> str:
-    """Never from this computer's environment: a downloaded task must not be handed the user's keys."""
+def expand_variables(text: str, variables: Mapping[str, str]) -> str:
+    """Never reads this computer's environment, because a downloaded task must not get the user's keys."""
 
     def value(found: re.Match[str]) -> str:
         if found[0] == "$$":
@@ -61,15 +61,15 @@ def filled(text: str, variables: Mapping[str, str]) -> str:
 
 
 def apply_compose(
-    path: Path, blueprint: Blueprint, build: Build | None, variables: Mapping[str, str]
-) -> tuple[Blueprint, Build | None]:
+    path: Path, spec: ContainerSpec, build: Build | None, variables: Mapping[str, str]
+) -> tuple[ContainerSpec, Build | None]:
     written = parse_yaml(decode(path.read_bytes(), path.name), path.name)
     services = _Compose.model_validate(written).services
     if len(services) != 1:
         raise Unsupported(f"It needs {len(services)} containers, and only one is run.")
     [service] = services.values()
     needs = set(service.model_extra or ()) - _HARMLESS
-    # The two that every task.yaml task has only carry logs out.
+    # Every task.yaml task has two volumes that only export logs, so those are allowed.
     if any("LOGS_PATH}" not in str(volume) for volume in service.volumes):
         needs.add("volumes")
     if service.network_mode not in (None, "none", "bridge"):
@@ -79,16 +79,16 @@ def apply_compose(
 
     def words(line: list[str] | str) -> list[str]:
         if isinstance(line, str):
-            return shlex.split(filled(line, variables))
-        return [filled(word, variables) for word in line]
+            return shlex.split(expand_variables(line, variables))
+        return [expand_variables(word, variables) for word in line]
 
     def pairs(given: Pairs) -> dict[str, str]:
         items = given.items() if isinstance(given, dict) else (each.partition("=")[::2] for each in given)
-        return {name: filled(_as_text(value), variables) for name, value in items}
+        return {name: expand_variables(_as_text(value), variables) for name, value in items}
 
     if service.build is not None:
         how = _Build(context=service.build) if isinstance(service.build, str) else service.build
-        context = path.parent / filled(how.context, variables)
+        context = path.parent / expand_variables(how.context, variables)
         build = replace(
             build or Build(context),
             context=context,
@@ -97,16 +97,16 @@ def apply_compose(
             target=how.target,
         )
     elif service.image:
-        blueprint, build = replace(blueprint, image=filled(service.image, variables)), None
+        spec, build = replace(spec, image=expand_variables(service.image, variables)), None
     return replace(
-        blueprint,
+        spec,
         entrypoint=None if service.entrypoint is None else words(service.entrypoint),
-        command=blueprint.command if service.command is None else words(service.command),
-        environment={**blueprint.environment, **pairs(service.environment)},
-        workdir=service.working_dir or blueprint.workdir,
+        command=spec.command if service.command is None else words(service.command),
+        environment={**spec.environment, **pairs(service.environment)},
+        workdir=service.working_dir or spec.workdir,
         user=None if service.user is None else str(service.user),
         hostname=service.hostname,
-        network=service.network_mode or blueprint.network,
+        network=service.network_mode or spec.network,
     ), build
 
 

@@ -8,20 +8,20 @@ from docker import APIClient
 
 from wakeful.errors import Refused
 from wakeful.terminal.bench.task import Build
-from wakeful.terminal.docker_api import ensure_image, explained
+from wakeful.terminal.docker_api import docker_errors, ensure_image
 
 _FROM = re.compile(r"^\s*FROM\s+(?:--\S+\s+)*(\S+)(?:\s+AS\s+(\S+))?", re.IGNORECASE | re.MULTILINE)
 _COPY_FROM = re.compile(r"^\s*COPY\s.*?--from=(\S+)", re.IGNORECASE | re.MULTILINE)
 
 
 def build_image(api: APIClient, build: Build, *, pull: bool) -> str:
-    """Gives its name. The image is kept, so that the next build finds its layers."""
+    """Returns the image's name. The image is kept, so that the next build finds its layers."""
     tag = "wakeful-task:" + sha256(bytes(build.context.resolve() / build.dockerfile)).hexdigest()[:16]
-    if not pull:  # A builder pulls whatever is missing, and has no switch against that.
+    if not pull:  # A builder pulls whatever is missing, and cannot be told not to.
         for image in _sources((build.context / build.dockerfile).read_text(errors="replace")):
             ensure_image(api, image, pull=False)
     deadline, last = time.monotonic() + build.timeout, ""
-    with explained("build the task's image"):
+    with docker_errors("build the task's image"):
         for report in api.build(
             path=str(build.context),
             dockerfile=build.dockerfile,

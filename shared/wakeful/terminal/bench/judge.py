@@ -27,7 +27,7 @@ class Verdict:
 
 def judge(tests: Tests, container: Container, session: TmuxSession) -> Verdict:
     container.put(tests.files)
-    # A reward that is already there is the agent's work.
+    # Any reward file that exists before the tests run was written by the agent, so it is removed.
     prepare = f"rm -rf {_REWARD_JSON} {_REWARD_TEXT}; mkdir -p /logs/verifier; chmod 777 /logs/verifier"
     container.run(["sh", "-c", f"{prepare}; chmod +x /tests/*.sh"], user="0")
     try:

@@ -13,9 +13,9 @@ from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.reading.text import decode, explain
 from wakeful.manifest.reading.yaml_text import parse_yaml
 from wakeful.ports.data import Data
-from wakeful.terminal.bench.compose import apply_compose, filled
+from wakeful.terminal.bench.compose import apply_compose, expand_variables
 from wakeful.terminal.bench.task import Build, Task, Tests, Unsupported
-from wakeful.terminal.container import Blueprint
+from wakeful.terminal.container import ContainerSpec
 
 _MARKERS = ("task.toml", "task.yaml")
 _DEPTH = 3
@@ -87,7 +87,11 @@ def find_tasks(dataset: Path) -> dict[str, Path]:
 
 def read_task(task_id: str, folder: Path) -> Task:
     try:
-        task = _harbor(task_id, folder) if (folder / "task.toml").is_file() else _first(task_id, folder)
+        task = (
+            _read_task_toml(task_id, folder)
+            if (folder / "task.toml").is_file()
+            else _read_task_yaml(task_id, folder)
+        )
     except ValidationError as error:
         raise Invalid(f"Its settings are invalid. {explain(error, '')}") from None
     except tomllib.TOMLDecodeError as error:
@@ -99,11 +103,11 @@ def read_task(task_id: str, folder: Path) -> Task:
     return task
 
 
-def _first(task_id: str, folder: Path) -> Task:
+def _read_task_yaml(task_id: str, folder: Path) -> Task:
     written = _TaskYaml.model_validate(parse_yaml(_text(folder / "task.yaml"), "task.yaml"))
     if written.parser_name != "pytest":
         raise Unsupported(f"Its results need the parser {written.parser_name}, and only pytest's are read.")
-    blueprint = Blueprint("", environment={"TEST_DIR": "/tests"})
+    spec = ContainerSpec("", environment={"TEST_DIR": "/tests"})
     build: Build | None = Build(folder)
     if (compose := folder / "docker-compose.yaml").is_file():
         variables = {
@@ -111,7 +115,7 @@ def _first(task_id: str, folder: Path) -> Task:
             "T_BENCH_CONTAINER_LOGS_PATH": "/logs",
             "T_BENCH_CONTAINER_AGENT_LOGS_PATH": "/agent-logs",
         }
-        blueprint, build = apply_compose(compose, replace(blueprint, command=None), build, variables)
+        spec, build = apply_compose(compose, replace(spec, command=None), build, variables)
     files = {"/tests": folder / "tests"} if (folder / "tests").is_dir() else {}
     tests = Tests(
         {**files, "/tests/run-tests.sh": _required(folder / "run-tests.sh")},
@@ -121,52 +125,61 @@ def _first(task_id: str, folder: Path) -> Task:
         user="0",
         same_shell=written.run_tests_in_same_shell,
     )
-    return Task(task_id, written.instruction, blueprint, build, tests, written.max_agent_timeout_sec)
+    return Task(task_id, written.instruction, spec, build, tests, written.max_agent_timeout_sec)
 
 
-def _harbor(task_id: str, folder: Path) -> Task:
+def _read_task_toml(task_id: str, folder: Path) -> Task:
     written = _TaskToml.model_validate(tomllib.loads(_text(folder / "task.toml")))
-    agent, verifier, place = written.agent, written.verifier, written.environment
-    modes = {place.network_mode, agent.network_mode, verifier.network_mode} - {None}
+    agent, verifier, environment = written.agent, written.verifier, written.environment
+    modes = {environment.network_mode, agent.network_mode, verifier.network_mode} - {None}
     needs = {
         "several steps": written.steps,
-        "Windows": place.os != "linux",
-        "an accelerator": place.gpus or place.tpu,
-        "MCP servers": place.mcp_servers,
-        "a health check": place.healthcheck,
+        "Windows": environment.os != "linux",
+        "an accelerator": environment.gpus or environment.tpu,
+        "MCP servers": environment.mcp_servers,
+        "a health check": environment.healthcheck,
         "a container for its tests": verifier.environment or verifier.environment_mode == "separate",
         "network rules other than on and off": len(modes) > 1 or "allowlist" in modes,
     }
     if lacking := [name for name, needed in needs.items() if needed]:
         raise Unsupported(f"It needs {' and '.join(lacking)}.")
 
-    legacy_mb = place.memory and int(float(place.memory[:-1]) * (1024 if place.memory[-1] in "Gg" else 1))
-    blueprint = Blueprint(
-        place.docker_image,
-        environment=_without_host(place.env),
-        workdir=place.workdir,
-        network=None if place.allow_internet and place.network_mode == "public" else "none",
-        cpus=place.cpus,
-        memory_mb=place.memory_mb or legacy_mb or None,
+    legacy_mb = environment.memory and int(
+        float(environment.memory[:-1]) * (1024 if environment.memory[-1] in "Gg" else 1)
     )
-    build = None if place.docker_image else Build(folder / "environment", timeout=place.build_timeout_sec)
+    spec = ContainerSpec(
+        environment.docker_image,
+        environment=_expanded(environment.env),
+        workdir=environment.workdir,
+        network=None if environment.allow_internet and environment.network_mode == "public" else "none",
+        cpus=environment.cpus,
+        memory_mb=environment.memory_mb or legacy_mb or None,
+    )
+    build = (
+        None
+        if environment.docker_image
+        else Build(folder / "environment", timeout=environment.build_timeout_sec)
+    )
     if (compose := folder / "environment/docker-compose.yaml").is_file():
-        blueprint, build = apply_compose(compose, blueprint, build, {"CONTEXT_DIR": "."})
+        spec, build = apply_compose(compose, spec, build, {"CONTEXT_DIR": "."})
     tests = Tests(
         {"/tests": _required(folder / "tests/test.sh").parent},
         "/tests/test.sh",
         "reward",
         verifier.timeout_sec or 600,
         user=None if verifier.user is None else str(verifier.user),
-        environment=_without_host(verifier.env),
+        environment=_expanded(verifier.env),
     )
     instruction = _CANARY.sub("", _text(folder / "instruction.md")).strip()
     user = None if agent.user is None else str(agent.user)
-    return Task(task_id, instruction, blueprint, build, tests, agent.timeout_sec or 0, user)
+    return Task(task_id, instruction, spec, build, tests, agent.timeout_sec or 0, user)
 
 
-def _without_host(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: filled(value, {}) if value.startswith("${") else value for name, value in variables.items()}
+def _expanded(variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: expand_variables(value, {}) if value.startswith("${") else value
+        for name, value in variables.items()
+    }
 
 
 def _required(path: Path) -> Path:

@@ -1,4 +1,4 @@
-"""A benchmark's folder of results. Each is on disk before the next task starts, so a run can be resumed."""
+"""A benchmark's folder of results. Each result is saved before the next task, so a run can be resumed."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -17,7 +17,7 @@ Outcome = Literal["passed", "failed", "error", "unsupported"]
 
 class TaskResult(Data):
     task: str
-    outcome: Outcome  # An `error` was no fault of the model's answers, and is tried again on resuming.
+    outcome: Outcome  # An `error` is not the model's fault, so --resume tries the task again.
     score: float = 0
     note: str = ""
     agent_status: str | None = None
@@ -41,7 +41,7 @@ class Summary(Data):
     results: tuple[TaskResult, ...]
 
 
-class _About(Data):
+class _Header(Data):
     format: Literal[1] = 1
     model: str
     dataset: str
@@ -50,7 +50,7 @@ class _About(Data):
 class Results:
     def __init__(self, folder: Path, model: str, dataset: Path, *, resume: bool) -> None:
         self.folder = folder
-        self._about = _About(model=model, dataset=str(dataset.resolve()))
+        self._header = _Header(model=model, dataset=str(dataset.resolve()))
         self._attempts: list[TaskResult] = []
         self._file = folder / "results.jsonl"
         if not self._file.exists():
@@ -61,10 +61,10 @@ class Results:
             )
         first, *lines = self._file.read_bytes().splitlines() or [b""]
         try:
-            earlier = _About.model_validate_json(first)
+            earlier = _Header.model_validate_json(first)
         except ValidationError:
             raise Refused(f"{self._file} is not a file of results. Choose another --output.") from None
-        if earlier != self._about:
+        if earlier != self._header:
             raise Refused(
                 f"{folder} holds results of {earlier.model} on {earlier.dataset}. Choose another --output."
             )
@@ -76,12 +76,12 @@ class Results:
         return any(each.task == task and each.outcome in ("passed", "failed") for each in self._attempts)
 
     def add(self, result: TaskResult, logs: Mapping[str, str]) -> None:
-        place = self.folder / "tasks" / re.sub(r"[^\w.-]", "_", result.task)
-        place.mkdir(parents=True, exist_ok=True)
+        task_folder = self.folder / "tasks" / re.sub(r"[^\w.-]", "_", result.task)
+        task_folder.mkdir(parents=True, exist_ok=True)
         for name, text in logs.items():
-            (place / name).write_text(text, encoding="utf-8", errors="replace")
+            (task_folder / name).write_text(text, encoding="utf-8", errors="replace")
         written = self._file.read_bytes() if self._file.exists() else b""
-        start = "" if written.endswith(b"\n") else "\n" if written else f"{self._about.model_dump_json()}\n"
+        start = "" if written.endswith(b"\n") else "\n" if written else f"{self._header.model_dump_json()}\n"
         with self._file.open("a", encoding="utf-8") as file:
             file.write(f"{start}{result.model_dump_json()}\n")
         self._attempts.append(result)
@@ -93,7 +93,7 @@ class Results:
         outcomes = [each.outcome for each in latest]
         usage = sum((each.usage for each in attempts), Usage())
         return Summary(
-            model=self._about.model,
+            model=self._header.model,
             tasks=len(tasks),
             passed=outcomes.count("passed"),
             failed=outcomes.count("failed"),

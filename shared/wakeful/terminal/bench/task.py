@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from wakeful.errors import Invalid
-from wakeful.terminal.container import Blueprint
+from wakeful.terminal.container import ContainerSpec
 
 
 class Unsupported(Invalid):
@@ -24,7 +24,7 @@ class Build:
 
 @dataclass(frozen=True)
 class Tests:
-    files: Mapping[str, Path]  # By where they go. They are copied in only once the agent has finished.
+    files: Mapping[str, Path]  # By path in the container. Copied in only once the agent has finished.
     command: str
     verdict: Literal["pytest", "reward"]
     timeout: float
@@ -37,7 +37,7 @@ class Tests:
 class Task:
     id: str
     instruction: str
-    blueprint: Blueprint  # With a `build`, its image is the one that gets built.
+    spec: ContainerSpec  # With a `build`, the built image replaces this one's.
     build: Build | None
     tests: Tests
     timeout: float  # 0 for none.

@@ -36,8 +36,8 @@ def run_trial(bench: Bench, task_id: str, folder: Path, progress: Callable[[str]
     try:
         trial.run(read_task(task_id, folder))
     except (WakefulError, OSError) as error:
-        trial.note(outcome="unsupported" if isinstance(error, Unsupported) else "error", note=str(error))
-    trial.note(seconds=round(time.monotonic() - began, 1))
+        trial.update(outcome="unsupported" if isinstance(error, Unsupported) else "error", note=str(error))
+    trial.update(seconds=round(time.monotonic() - began, 1))
     bench.results.add(trial.result, trial.logs)
     return trial.result
 
@@ -48,16 +48,16 @@ class _Trial:
         self.result = TaskResult(task=task_id, outcome="error")
         self.logs: dict[str, str] = {}
 
-    def note(self, **fields: object) -> None:
+    def update(self, **fields: object) -> None:
         self.result = self.result.model_copy(update=fields)
 
     def run(self, task: Task) -> None:
-        bench, blueprint = self._bench, task.blueprint
+        bench, spec = self._bench, task.spec
         if task.build:
             self._progress("building")
-            blueprint = replace(blueprint, image=build_image(bench.api, task.build, pull=bench.pull))
+            spec = replace(spec, image=build_image(bench.api, task.build, pull=bench.pull))
         self._progress("starting")
-        container = open_container(bench.api, f"wakeful-bench-{token_hex(6)}", blueprint, pull=bench.pull)
+        container = open_container(bench.api, f"wakeful-bench-{token_hex(6)}", spec, pull=bench.pull)
         try:
             container.ensure_tmux(bench.install_timeout)
             container.run(["sh", "-c", "mkdir -p /logs/agent; chmod 777 /logs/agent"], user="0")
@@ -79,7 +79,7 @@ class _Trial:
                 self._progress(f"working, turn {turns + 1}")
 
         run = timed.drive(task.instruction, session, follow)
-        self.note(agent_status=run.status, usage=run.usage)
+        self.update(agent_status=run.status, usage=run.usage)
         self.logs["events.jsonl"] = "".join(events)
         self.logs["pane.txt"] = session.capture_pane(capture_entire=True)
 
@@ -88,10 +88,10 @@ class _Trial:
         verdict = judge(task.tests, container, session)
         self.logs["tests.txt"] = verdict.output
         if verdict.score >= 1:
-            self.note(outcome="passed", score=verdict.score)
+            self.update(outcome="passed", score=verdict.score)
         elif run.status == "failed":
-            self.note(outcome="error", note=run.error or "")
+            self.update(outcome="error", note=run.error or "")
         else:
-            self.note(
+            self.update(
                 outcome="failed", score=verdict.score, note=" ".join(filter(None, [run.error, verdict.note]))
             )

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from tests.support.programs import wakeful
 from wakeful.observe import Folder, Identity, Manifest, NotBound, Plugin, Unavailable
-from wakeful.observe.terminal import Proof
+from wakeful.observe.binding import Proof
 
 EXAMPLE = Path(__file__).parents[2] / "examples/observe-acme"
 SESSIONS = Folder(path="~/.acme/sessions", extension=".jsonl")

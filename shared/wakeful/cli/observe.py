@@ -14,12 +14,12 @@ from wakeful.backends.clock import SystemClock
 from wakeful.cli.output import AsJson, printable, say, say_json, say_table, warn
 from wakeful.errors import Unavailable
 from wakeful.net import NetSettings
+from wakeful.observe.binding import NotBound
 from wakeful.observe.board import Board, Row
 from wakeful.observe.feed import Event
 from wakeful.observe.forward import Forwarder, net_for
 from wakeful.observe.observer import Observer
 from wakeful.observe.plugins import installed
-from wakeful.observe.provider import NotBound
 from wakeful.observe.saved import read_journal
 from wakeful.observe.session import EVENT_TYPES
 from wakeful.observe.watcher import Notice

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from wakeful.observe.binding import Unavailable
 from wakeful.observe.feed import Event
-from wakeful.observe.provider import Unavailable
 from wakeful.observe.watcher import Notice
 
 _EXITED_ROWS = 5

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from wakeful.observe.follow import Follower, Opener, head
+from wakeful.observe.binding import Identity
+from wakeful.observe.follow import Follower, Opener
 from wakeful.observe.processes import Process
-from wakeful.observe.provider import Identity, Plugin, Provider
+from wakeful.observe.provider import Plugin
 from wakeful.observe.session import MAX_LABEL, Details, Session, WaitReason
 from wakeful.ports.clock import Clock, iso
 
@@ -30,10 +31,6 @@ class Event:
     def to_json(self) -> dict[str, Any]:
         common = {name: value for name, value in vars(self).items() if name != "details"}
         return {**common, "at": iso(self.at, "milliseconds"), **self.details}
-
-
-def identify(provider: Provider, opener: Opener) -> Identity | None:
-    return next(filter(None, map(provider.identify, head(opener))), None)
 
 
 class Feed:

@@ -10,10 +10,11 @@ from threading import Event as Flag
 import psutil
 
 from wakeful.errors import NotFound, Refused
+from wakeful.observe.binding import Unavailable
 from wakeful.observe.claims import Claims
 from wakeful.observe.feed import Event
 from wakeful.observe.processes import find_running, is_alive
-from wakeful.observe.provider import Plugin, Unavailable
+from wakeful.observe.provider import Plugin
 from wakeful.observe.watcher import Notice, Watcher
 from wakeful.ports.clock import Clock
 

@@ -7,9 +7,10 @@ from threading import Event as Flag
 
 from wakeful import charsets
 from wakeful.errors import Invalid, NotFound
-from wakeful.observe.feed import Event, Feed, identify
+from wakeful.observe.binding import Identity
+from wakeful.observe.feed import Event, Feed
 from wakeful.observe.follow import Opener
-from wakeful.observe.provider import Identity, Plugin
+from wakeful.observe.provider import Plugin, identify
 from wakeful.ports.clock import Clock
 
 

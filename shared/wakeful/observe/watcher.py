@@ -8,13 +8,13 @@ from threading import Event as Flag
 from threading import Thread
 
 from wakeful.errors import Forbidden
+from wakeful.observe.binding import Bound, NotBound, Outcome, Unavailable
 from wakeful.observe.claims import Claims
-from wakeful.observe.feed import Event, Feed, identify
+from wakeful.observe.feed import Event, Feed
 from wakeful.observe.files import FileLocation
 from wakeful.observe.processes import Process, RunningProcess, is_alive
-from wakeful.observe.provider import Bound, NotBound, Outcome, Plugin, Unavailable
+from wakeful.observe.provider import Plugin, Terminal, identify
 from wakeful.observe.session import WaitReason
-from wakeful.observe.terminal import Terminal
 from wakeful.ports.clock import Clock
 
 _READS_PER_BIND = 4

@@ -37,7 +37,7 @@ exec sh -c "$3" sh "$1" 3 "" text
 
 _TYPE_AND_WAIT = r"""
 pane="=$1:" seconds=$2 wanted=$3 mode=$4
-lifetime 4
+shift 4
 look() { tmux -u capture-pane -p -t "$pane"; }
 ask() { tmux -u display-message -p -t "$pane" "$1"; }
 at_prompt() {

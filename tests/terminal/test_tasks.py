@@ -66,7 +66,7 @@ services:
         (HARBOR, "task.toml", "[verifier.env]\nKEY = '${HOME}'", Unsupported, "variable HOME"),
         (HARBOR, "task.toml", "[environment]\ngpus = 1", Unsupported, "accelerator"),
         (HARBOR, "task.toml", "[agent]\nnetwork_mode = 'no-network'", Unsupported, "network rules"),
-        (YAML, "task.yaml", "difficulty: easy", Invalid, "instruction: Field required"),
+        (YAML, "task.yaml", "difficulty: easy", Invalid, "instruction: This key is missing"),
         (YAML, "task.yaml", "instruction: [", Invalid, "task.yaml: line"),
         (HARBOR, "task.toml", "[agent", Invalid, "task.toml: "),
     ],

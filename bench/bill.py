@@ -16,10 +16,11 @@ from tests.support.world import World
 from wakeful.ports.queue import QUEUES
 from wakeful.registry.publishing.packages import agent_release
 from wakeful.runs.chat import say
+from wakeful.runs.jobs import answer
+from wakeful.store.tick import tick
 from wakeful.triggers.sync import sync_triggers
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.hooks import HookRequest, receive
-from wakeful.wiring.work import answer, tick
 
 # Dollars in us-east-1, on Arm.
 INVOCATION, GB_SECOND, QUEUE_REQUEST, API_REQUEST, SCHEDULED = 0.2e-6, 0.0000133, 0.4e-6, 1e-6, 1e-6
@@ -59,7 +60,7 @@ class Day:
     def live(self, hook: str | None = None, install: Any = None) -> None:
         platform = self.world.platform
         for minute in range(24 * 60):
-            self.invoke("schedule", tick, platform)
+            self.invoke("schedule", tick, platform.store)
             if hook and minute == 600:
                 self.site.route("/", f"<p>{self.world.clock.now()}</p>")
                 self.invoke("api", say, self.world.store, install, "Hello.")

@@ -16,13 +16,13 @@ from typing import Any
 from wakeful.manifest.triggers import Trigger
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install
+from wakeful.store.tick import tick
 from wakeful.store.transaction import Transaction
 from wakeful.triggers.sync import sync_triggers
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.hooks import HookRequest, receive
 from wakeful.wiring.local import local_platform
 from wakeful.wiring.settings import Config
-from wakeful.wiring.work import tick
 
 SLEEPING = (100, 10_000)
 HOUR, USER = 3600, "user_bench"
@@ -79,7 +79,7 @@ def tick_requests(sleeping: int) -> int:
         install(platform, {"schedule": {"every": "hour"}})
         clock.instant += HOUR
         calls = counting(platform)
-        assert tick(platform).rung == 1
+        assert tick(platform.store).rung == 1
         return len(calls)
 
 

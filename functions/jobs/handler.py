@@ -11,7 +11,7 @@ from wakeful.wiring.lambdas import answer_batch
 
 logger, platform = start_logging(), aws_platform()
 os.environ.update(platform.config.environ)  # A job reads what `--secret` stored as it would under `serve`.
-host_deployed(platform, Path(__file__).parent / "code" / os.environ["WAKEFUL_JOBS_FILE"])
+platform = host_deployed(platform, Path(__file__).parent / "code" / os.environ["WAKEFUL_JOBS_FILE"])
 
 
 @logger.inject_lambda_context

@@ -2,13 +2,19 @@
 
 from typing import Any
 
-from wakeful.backends.aws.telemetry import start_logging
+from aws_lambda_powertools.metrics import MetricUnit
+
+from wakeful.backends.aws.telemetry import measure, start_logging
+from wakeful.store.due import SHARDS
+from wakeful.store.tick import tick
 from wakeful.wiring.aws import aws_platform
-from wakeful.wiring.lambdas import keep_time
 
 logger, platform = start_logging(), aws_platform()
 
 
 @logger.inject_lambda_context
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    return keep_time(platform)
+    ticked = tick(platform.store, threads=SHARDS)
+    # One metric serves two alarms: a high value means overdue work, and no value means a silent tick.
+    measure("OverdueSeconds", ticked.overdue_seconds, MetricUnit.Seconds)
+    return {"rung": ticked.rung, "overdue_seconds": ticked.overdue_seconds}

@@ -7,14 +7,15 @@ from fastapi.testclient import TestClient
 from tests.support.model_server import Reply, calls
 from wakeful.api.app import create_app
 from wakeful.registry.people.tokens import issue
-from wakeful.wiring.workers import Workers
+from wakeful.runs.runtime import LocalRuntime
 
 
 @pytest.fixture
 def http(world):
-    world.platform.own_url = "http://testserver"
+    world.change(own_url="http://testserver")
     token = issue(world.store, world.user, "test").secret
-    return TestClient(create_app(world.platform), headers={"Authorization": f"Bearer {token}"})
+    world.apps.append(app := create_app(world.platform))
+    return TestClient(app, headers={"Authorization": f"Bearer {token}"})
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def sent_events(response):
 
 def test_chat_answers_200_with_a_finished_run_and_202_with_one_under_way(world, http, install, model_server):
     model_server.queue("Hello.", Reply(hold=threading.Event()))
-    with Workers(world.platform):
+    with LocalRuntime(world.platform):
         done = http.post(f"{install}/chat", json={"message": "Hi.", "wait": 999})
         slow = http.post(f"{install}/chat", json={"message": "Hi.", "wait": 0})
     assert (done.status_code, done.json()["reply"], done.json()["trigger"]) == (200, "Hello.", None)
@@ -61,7 +62,7 @@ def test_events_resume_after_the_last_one_seen_and_end_with_204(world, http, ins
 
 
 def test_behind_the_gateway_a_stream_ends_and_an_approval_resumes_the_run(world, http, install, model_server):
-    world.platform.deployed = True
+    world.change(deployed=True)
     edit = {"path": "a", "old_text": "x", "new_text": "y", "replace_all": False}
     model_server.queue(calls("edit_file", **edit), "Done.")
     run = http.post(f"{install}/chat", json={"message": "Hi.", "wait": 0}).json()["id"]

@@ -8,7 +8,7 @@ from wakeful.engine.tool import Pending
 from wakeful.errors import Refused
 from wakeful.runs.chat import say
 from wakeful.store.lanes import Seat
-from wakeful.wiring.work import tick
+from wakeful.store.tick import tick
 
 DAY = 86_400
 
@@ -147,7 +147,7 @@ def test_an_approved_job_ahead_of_one_under_way_keeps_no_worker_busy(world, mode
     answer(world, approvals(world)[0])
     world.drain()
     world.clock.advance(601)
-    tick(world.platform)
+    tick(world.platform.store)
     assert rests(world)
     assert (len(approved), len(free)) == (2, 3)
 
@@ -158,7 +158,7 @@ def test_a_job_under_way_needs_no_approval_that_is_listed_later(world, model_ser
     world.chat(install)
     tighten(world, install, approvals=["film"])
     world.clock.advance(601)
-    tick(world.platform)
+    tick(world.platform.store)
     assert rests(world)
     assert (len(looks), approvals(world)) == (2, [])
 

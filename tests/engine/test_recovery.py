@@ -12,10 +12,10 @@ from wakeful.engine.signals import cancel, child_id, retry
 from wakeful.engine.start import NewRun, start_run
 from wakeful.engine.tool import Effect, Pending, Result
 from wakeful.errors import NotFound, Unavailable
+from wakeful.runs import jobs as work
 from wakeful.runs.chat import say
 from wakeful.store.lanes import Seat
 from wakeful.store.runs import RunJob
-from wakeful.wiring import work
 
 STEPS = [
     [("list_files", {}), ("send", {"n": 1}), ("write_file", {"path": "a", "content": "x"})],
@@ -211,12 +211,13 @@ def test_a_wake_waits_out_an_outage_for_an_hour_and_can_then_be_retried(world, m
 def test_a_wake_that_nobody_watches_waits_out_a_fault_of_the_platform(
     world, model_server, cause, minutes, status
 ):
-    def amend(_, config):
+    def adjust(_, __, config):
         if world.clock.now() < mended:
             raise Unavailable("The key store is down.")
         return config
 
-    model_server.decide, world.platform.amend, mended = "Done.", amend, world.clock.now() + minutes * 60
+    world.change(adjust=adjust)
+    model_server.decide, mended = "Done.", world.clock.now() + minutes * 60
     new = NewRun(world.store.new_id("run"), world.install(), "Wake.", trigger="t", cause=cause)
     world.store.transact(lambda tx: start_run(tx, new))
     for _ in range(80):
@@ -260,7 +261,7 @@ def test_cancelling_two_turns_at_once_keeps_what_the_first_did(world, model_serv
     assert "One." in model_server.requests[-1].text
 
 
-def test_a_turn_that_cannot_be_fitted_out_after_a_wait_keeps_its_steps_for_a_retry(world, model_server):
+def test_a_turn_that_cannot_be_configured_after_a_wait_keeps_its_steps_for_a_retry(world, model_server):
     def disconnected(*_):
         raise NotFound("The account is no longer connected.")
 
@@ -268,12 +269,13 @@ def test_a_turn_that_cannot_be_fitted_out_after_a_wait_keeps_its_steps_for_a_ret
     model_server.queue("Hello.", calls("send"), calls("pay"), "Done.")
     install = tighten(world, world.install(), approvals=["pay"])
     run = world.chat(install, "Work.", conversation_id=world.chat(install).conversation_id)
-    amend, world.platform.amend = world.platform.amend, disconnected
+    usual = world.platform.adjust
+    world.change(adjust=disconnected)
     answer(world, approvals(world)[0])
     world.drain()
     assert world.run(run).status == "failed"
 
-    world.platform.amend = amend
+    world.change(adjust=usual)
     retry(world.store, run.id)
     world.drain()
     asked = model_server.requests[-1]

@@ -16,8 +16,8 @@ from wakeful.console.session import CONSOLE_HEADER
 from wakeful.ports.blobs import EXPIRING, TRANSFER
 from wakeful.ports.queue import QUEUES
 from wakeful.ports.table import EXPIRES_AT, INDEXED
+from wakeful.runs.platform import PlatformSettings
 from wakeful.store.deliveries import Delivery, Endpoint, Receipt
-from wakeful.wiring.settings import PlatformSettings
 
 TEMPLATE = template()
 RESOURCES = TEMPLATE["Resources"]
@@ -194,6 +194,7 @@ def test_the_sandbox_has_nothing_but_a_log_of_its_own():
 
 def test_alarms_reach_the_topic_and_read_metrics_that_are_written():
     written = (ROOT / "shared/wakeful/wiring/lambdas.py").read_text()
+    written += (ROOT / "functions/schedule/handler.py").read_text()
     for alarm in of_type("AWS::CloudWatch::Alarm").values():
         assert alarm["AlarmActions"] == [{"Ref": "Alarms"}]
         if not alarm["Namespace"].startswith("AWS/"):

@@ -92,7 +92,7 @@ def test_a_broken_script_says_where(tmp_path, text, says):
 
 
 def test_through_the_engine_a_script_sees_the_plain_turn_and_the_plain_result(world):
-    world.platform.models["script:inline"] = ScriptedModel(parse_script(SCRIPT, "script"))
+    world.models["script:inline"] = ScriptedModel(parse_script(SCRIPT, "script"))
     install = world.install(models={"default": "script:inline"}, files={"bill.txt": "Unpaid"})
     run = world.chat(install, "read bill.txt")
     assert (run.reply, run.usage.usd) == ("No total in Unpaid", 0)

@@ -14,9 +14,10 @@ class Desk:
     def __init__(self, world, site):
         self.world, self.site = world, site
         world.environ["WAKEFUL_TELEGRAM_API_URL"] = site.url("")
-        world.platform.own_url = "https://wakeful.example"
+        world.change(own_url="https://wakeful.example")
         self.user = world.user
         self.app = create_app(world.platform)
+        world.apps.append(self.app)
         self.app.state.identify = lambda _: self.user
         self.api = TestClient(self.app)
         self.install = world.install()

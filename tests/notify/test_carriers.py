@@ -30,7 +30,7 @@ def add(desk, kind, **more):
 
 
 def test_an_email_names_the_agent_links_the_run_and_gains_no_header(desk):
-    desk.world.platform.mail = outbox = Outbox()
+    desk.world.change(mail=(outbox := Outbox()))
     desk.add("email", "ada@example.com", whole_reply=True)
     run = desk.tell("Price fell\rBcc: x@evil.example\nMore.")
     [letter] = outbox

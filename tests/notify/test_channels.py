@@ -72,7 +72,7 @@ def test_a_channel_that_cannot_work_is_refused_with_its_remedy(desk, body, remed
 
 def test_a_name_that_resolves_to_a_private_address_gets_nothing(desk):
     sent = []
-    desk.world.platform.net = Net((), lambda *_: ["10.0.0.7"], httpx2.MockTransport(sent.append))
+    desk.world.change(net=Net((), lambda *_: ["10.0.0.7"], httpx2.MockTransport(sent.append)))
     desk.add("webhook", "https://inside.example/hook")
     desk.tell()
     assert sent == []

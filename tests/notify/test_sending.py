@@ -6,9 +6,9 @@ import pytest
 from tests.support.site import Page, redirect
 from wakeful.manifest.triggers import Trigger
 from wakeful.notify.channels import forget_install
+from wakeful.runs.jobs import answer
 from wakeful.store.store import DAY
 from wakeful.triggers.sync import sync_triggers
-from wakeful.wiring.work import answer
 
 
 def test_the_inbox_needs_no_channel_and_lists_the_newest_first(desk):

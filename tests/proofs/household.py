@@ -152,5 +152,5 @@ def household(api, site, model_server, tmp_path, monkeypatch):
     # No worker runs beside the request, so a route that would wait for one looks once, as behind API Gateway.
     monkeypatch.setattr(following, "pauses", lambda *_: iter([0]))
     monkeypatch.setattr(sending, "pauses", lambda *_: api.world.drain() or iter([0]))
-    api.world.platform.deployed = True
+    api.world.change(deployed=True)
     return Household(api, site, model_server, tmp_path)

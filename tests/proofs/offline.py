@@ -35,5 +35,5 @@ def _no_server(_):
 
 def cut_off(world, model_server, net):
     """Whatever model or address a request names, only the test's own servers hear of it."""
-    world.platform.net, world.platform.scripts = net, None
+    world.change(net=net, scripts=None)
     world.environ.update({variable(provider, "BASE_URL"): model_server.base_url for provider in BUILT_IN})

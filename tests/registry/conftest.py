@@ -23,7 +23,7 @@ def bob(api):  # noqa: F811
 def wakeful(api, world, monkeypatch, capsys, tmp_path):  # noqa: F811
     """Runs a command against the API on a real socket, signed in as the owner."""
     listener = socket.create_server(("127.0.0.1", 0))
-    world.platform.own_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    world.change(own_url=f"http://127.0.0.1:{listener.getsockname()[1]}")
     server = uvicorn.Server(uvicorn.Config(api.app, log_config=None, lifespan="off"))
     thread = threading.Thread(target=server.run, args=([listener],))
     thread.start()

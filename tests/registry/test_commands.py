@@ -9,8 +9,8 @@ from tests.support.api import package
 from wakeful.cli.dev.tools import resolver
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import load_agent
+from wakeful.runs.runtime import LocalRuntime
 from wakeful.store.releases import Release
-from wakeful.wiring.workers import Workers
 
 
 def folder(name, files=None, **manifest):
@@ -137,7 +137,7 @@ def test_bootstrap_gives_the_owner_of_a_data_folder_a_new_token(wakeful, api, tm
 
 def test_an_export_is_saved_as_one_file(wakeful, world, monkeypatch):
     monkeypatch.setattr("wakeful.registry.people.export.PART_BYTES", 100)
-    with Workers(world.platform, ticks=False):
+    with LocalRuntime(world.platform, ticks=False):
         wakeful("users", "export", "mine.zip")
     assert {"account.json", "tokens.json"} <= set(zipfile.ZipFile("mine.zip").namelist())
     wakeful("users", "export", "mine.zip", status=1)
@@ -148,7 +148,7 @@ def test_dev_remote_talks_to_the_draft_and_carries_its_conversation_on(wakeful, 
     assert "linked" in wakeful("dev", "notes", "--remote", status=1).err
     wakeful("push", "notes")
     model_server.decide = lambda asked: f"Turn {len(asked.prompts)}."
-    with Workers(world.platform, ticks=False):
+    with LocalRuntime(world.platform, ticks=False):
         wakeful("dev", "notes", "--remote", typed="One.\n")
         assert "Turn 2." in wakeful("dev", "notes", "--remote", typed="Two.\n").out
     assert "The draft." in model_server.requests[0].instructions

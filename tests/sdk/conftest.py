@@ -7,20 +7,20 @@ from tests.support.gmail import Gmail
 from tests.support.site import Site
 from tests.support.slack import Slack
 from wakeful.runs import connections
+from wakeful.sdk.current import backends
 from wakeful.sdk.in_process import record_folder
-from wakeful.sdk.place import places
 from wakeful.store.runs import Run, RunMark
 from wakeful.tools.services.connections.connecting import connect_token
-from wakeful.wiring.embedded import LOCAL_USER
+from wakeful.wiring.embedded import LOCAL_USER, machine_platform
 from wakeful.wiring.local import local_platform
 
 
 @pytest.fixture(autouse=True)
 def own_place(home, monkeypatch):
-    monkeypatch.setattr(places, "host", None)
+    monkeypatch.setattr(backends, "host", None)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     yield
-    places.close()
+    backends.close()
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def gmail(machine, site, monkeypatch):
 
 
 def connect(service):
-    platform = connections.machine_platform()
+    platform = machine_platform()
     provider = connections.built_in(platform.config, service.name)
     keyring = connections.keyring_of(platform, LOCAL_USER)
     connect_token(keyring, platform.net, LOCAL_USER, provider, service.token, None)

@@ -28,8 +28,8 @@ from wakeful.sdk import (
     generate_text_async,
     toolbox,
 )
+from wakeful.sdk.current import backends
 from wakeful.sdk.in_process import record_folder
-from wakeful.sdk.place import places
 from wakeful.store.runs import Answer, Approval, RunJob
 from wakeful.wiring.local import local_platform
 
@@ -299,8 +299,8 @@ def test_a_program_leaves_anothers_run_alone_and_ends_it_a_day_after_that_was_ki
     toolbox.slack.list_channels()
     assert machine()[1].status == "waiting"
 
-    places.close()
-    store.table.update(Update(RunJob.at(orphan.id).key, {"ring_at": 1}))
+    backends.close()
+    store.table.update(Update(RunJob.at(orphan.id).key, {"ring_at": 1, "due_at": 1}))
     (record_folder() / "tidied").unlink()
     toolbox.slack.list_channels()
     eventually(lambda: machine()[2].status == "cancelled")

@@ -13,11 +13,11 @@ from wakeful.engine import signals
 from wakeful.errors import Refused, WakefulError
 from wakeful.registry.installing.jobs import place_jobs
 from wakeful.registry.people.accounts import ensure_owner, owner_of
+from wakeful.runs.firing import fire
+from wakeful.runs.jobs import answer
 from wakeful.sdk import Triggers, create_job, toolbox
 from wakeful.sdk.hosting import host_jobs
 from wakeful.store.triggers import InstalledTrigger
-from wakeful.wiring.triggers import fire
-from wakeful.wiring.work import answer
 
 GITHUB, SLACK, ATTIO = Triggers.github, Triggers.slack, Triggers.attio
 ISSUE = {"number": 7, "title": "Crash", "body": None, "user": {"login": "octo"}, "html_url": "u"}
@@ -61,7 +61,7 @@ def world(tmp_path, clock, environ, attio, slack):
 
 def host(world, triggers, on_trigger):
     job = create_job("mine", triggers, on_trigger)
-    host_jobs(world.platform, [job], Path(__file__).parent)
+    world.change(adjust=host_jobs(world.platform, [job], Path(__file__).parent).adjust)
     place_jobs(world.store, world.user.id, [job.declared(world.platform.known)])
 
 

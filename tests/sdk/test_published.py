@@ -8,9 +8,9 @@ from tests.support.served import api_of
 from tests.support.site import Page
 from wakeful.errors import NotFound
 from wakeful.sdk import Skills, generate_text, toolbox
+from wakeful.sdk.current import backends
 from wakeful.sdk.generated import module_text
 from wakeful.sdk.login import remember
-from wakeful.sdk.place import places
 
 SINCE = {"name": "from", "in": "query", "required": True, "schema": {"type": "string"}}
 PATHS = {
@@ -34,7 +34,7 @@ def test_a_published_service_works_in_process_and_on_its_deployment(served, mach
 
     for url, recorded_there in (("", 0), (served.url, 2)):
         monkeypatch.setenv("WAKEFUL_URL", url)
-        signatures = places.current().signatures("@you/crm")
+        signatures = backends.current().signatures("@you/crm")
         (tmp_path / "typed.py").write_text(module_text({"@you/crm": signatures}, {}))
         typed = runpy.run_path(tmp_path / "typed.py")["toolbox"]
         assert typed.crm.list_leads(from_="May") == [{"name": "Acme"}]

@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from tests.support.faults import FAULTS, FaultyTable, Killed
 from wakeful.errors import Unavailable
+from wakeful.runs.jobs import answer
 from wakeful.store.due import SHARDS
-from wakeful.wiring.work import answer, tick
+from wakeful.store.tick import tick
 
 WRITE_FAULTS = 0.06
 OVERTAKING = 0.04  # Another worker acts between this one's reads and its write.
@@ -51,7 +52,7 @@ class Chaos:
                 return self.clock.set(max(end, now))
             self.clock.set(max(moment, now))
             if moment == minute and not self._strikes("lost tick", 0.05):
-                self.attempt(tick, self.world.platform)
+                self.attempt(tick, self.world.platform.store)
 
     def attempt(self, work, *arguments, **options):
         """What `work` gave, or None if its worker died or the store failed it."""

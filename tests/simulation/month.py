@@ -77,9 +77,9 @@ class Month:
         self.store.chance = random.Random(seed)
         self.effects, self.approved, self.acknowledged, self.turns = Counter(), set(), [], []
         self.price = self.sent = self.version = 0
-        world.platform.models[self.model.id] = self.model
+        world.models[self.model.id] = self.model
         pages = httpx2.MockTransport(lambda _: httpx2.Response(200, html=f"<p>Price {self.price}</p>"))
-        world.platform.net = Net(resolver=lambda *_: ["93.184.215.14"], transport=pages)
+        world.change(net=Net(resolver=lambda *_: ["93.184.215.14"], transport=pages))
         world.tools += [tool(name, partial(self._act, name)) for name in ("send", "pay")]
 
         self._release("@ada/helper", {})

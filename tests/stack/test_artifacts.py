@@ -86,5 +86,5 @@ def test_a_plain_build_is_for_arm64_compiled_and_within_lambdas_limits(sam, tmp_
         for wheel in (path for path in files[name] if path.name == "WHEEL"):
             tags = [(2, int(minor)) for minor in re.findall(r"manylinux_2_(\d+)_aarch64", wheel.read_text())]
             assert min(tags, default=(2, 0)) <= LAMBDA_GLIBC, wheel
-    assert (built / "Layer/python/wakeful/wiring/__pycache__/work.cpython-313.pyc").exists()
+    assert (built / "Layer/python/wakeful/runs/__pycache__/jobs.cpython-313.pyc").exists()
     assert list(built.glob("SandboxFunction/wakeful/**/function.cpython-313.pyc"))

@@ -96,6 +96,7 @@ class Person:
 class Api:
     def __init__(self, world):
         self.world, self.app = world, create_app(world.platform)
+        world.apps.append(self.app)
         self.http = TestClient(self.app, base_url=world.platform.public_url)
         world.store.transact(lambda tx: accounts.enrol(tx, world.user))
         self.owner = Person(self, tokens.issue(world.store, world.user, "Tests").secret, world.user)

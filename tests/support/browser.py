@@ -16,7 +16,7 @@ from tests.support.world import World
 from wakeful.backends.clock import SystemClock
 from wakeful.cli.server import listen
 from wakeful.console.app import create_console
-from wakeful.wiring.workers import Workers
+from wakeful.runs.runtime import LocalRuntime
 
 in_a_browser = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
 PATIENCE = 60_000  # Milliseconds. Only a failing test waits this long.
@@ -134,9 +134,9 @@ def hosted(tmp_path, model_server):
     """What `wakeful serve` runs, as an `Api` with its `url`. Browsers keep real time, so this does too."""
     listener, url = listen(0)
     world = World(tmp_path / "world", SystemClock(), model_server.environ)
-    world.platform.own_url = url
+    world.change(own_url=url)
     api = Api(world)
     api.url = url
-    with api.http, Workers(world.platform), served(create_console(world.platform), listener):
+    with api.http, LocalRuntime(world.platform), served(create_console(world.platform), listener):
         yield api
     world.store.table.close()

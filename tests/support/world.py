@@ -10,24 +10,42 @@ from wakeful.manifest.packages.package import Package
 from wakeful.ports.queue import QUEUES
 from wakeful.registry.installing.unpublished import install_unpublished, package_of
 from wakeful.runs.chat import say
+from wakeful.runs.jobs import answer
+from wakeful.store.due import Lifetime
 from wakeful.store.runs import Run
+from wakeful.store.tick import tick
 from wakeful.store.trees import Tree
 from wakeful.store.users import User
 from wakeful.wiring.local import local_platform
 from wakeful.wiring.settings import Config
-from wakeful.wiring.work import answer, tick
 
 
 class World:
-    def __init__(self, folder, clock, environ):
+    def __init__(self, folder, clock, environ, **parts):
         """`environ` may still be changed, up to the first use of the setting."""
         self.clock, self.environ = clock, {"WAKEFUL_ALLOW_HOSTS": "127.0.0.1:*", **environ}
-        self.platform = local_platform(folder, Config(self.environ), clock)
+        self.tools = []  # Given to every run, beside what its agent declares.
+        self.models = {}  # Ready-made, by id.
+        parts = {"adjust": self._with_tools, "models": self.models, **parts}
+        self.platform = local_platform(folder, Config(self.environ), clock, **parts)
+        self.apps = []  # The applications that serve the platform.
         self.store, self.queue = self.platform.store, self.platform.store.queue
         self.user = User(id="user_ada", handle="ada", owner=True)
         self.store.transact(lambda tx: tx.put(self.user))
-        self.tools = []  # Given to every run, beside what its agent declares.
-        self.platform.amend = lambda _, config: replace(config, tools=[*config.tools, *self.tools])
+
+    def _with_tools(self, _, __, config):
+        return replace(config, tools=[*config.tools, *self.tools])
+
+    def change(self, **parts):
+        """Goes on with another platform on the same store. `net` and `mail` may be given ready-made."""
+        if net := parts.pop("net", None):
+            parts["make_net"] = lambda _: net
+        if (mail := parts.pop("mail", None)) is not None:
+            parts["make_mail"] = lambda: mail
+        self.platform = replace(self.platform, **parts)
+        self.store.blobs._base_url = lambda: self.platform.public_url
+        for app in self.apps:
+            app.state.platform = self.platform
 
     def install(
         self, instructions="Be brief.", *, policy=None, files=None, id=None, closure=None, **manifest
@@ -47,7 +65,7 @@ class World:
         """Answers one ring that is due. False if there is none."""
         ring = next(filter(None, (self.queue.take(name) for name in QUEUES)), None)
         if ring:
-            answer(self.platform, ring.key, **lifetime)
+            answer(self.platform, ring.key, Lifetime(**lifetime))
         return ring is not None
 
     def drain(self):
@@ -62,13 +80,13 @@ class World:
             minute = (now // 60 + 1) * 60
             self.clock.set(max(min(minute, self.queue.next_at() or end, end), now))
             if self.clock.now() == minute:
-                tick(self.platform)
+                tick(self.platform.store)
             self.drain()
 
     def jump(self, seconds):
         """An outage, or a long quiet time: the clock moves at once, and then one tick comes."""
         self.clock.advance(seconds)
-        tick(self.platform)
+        tick(self.platform.store)
         self.drain()
 
     def chat(self, install, message="Hello.", **options):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from wakeful.registry.publishing.packages import agent_release
+from wakeful.runs.firing import fire
 from wakeful.store.notifications import Notification
 from wakeful.store.runs import RunMark
 from wakeful.store.triggers import InstalledTrigger, Occurrence
@@ -10,7 +11,6 @@ from wakeful.triggers.sync import switch, sync_triggers
 from wakeful.triggers.webhook.bundles import deliveries_of
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.wiring.hooks import HookRequest, receive
-from wakeful.wiring.triggers import fire
 
 
 class Installed:

@@ -98,7 +98,7 @@ def test_a_watch_keeps_to_the_installs_domains_through_redirects(world, installe
             302, headers={"location": "https://other.example.org/"}, stream=httpx2.ByteStream(b"")
         )
 
-    world.platform.net = Net(resolver=lambda *_: ["93.184.216.34"], transport=httpx2.MockTransport(serve))
+    world.change(net=Net(resolver=lambda *_: ["93.184.216.34"], transport=httpx2.MockTransport(serve)))
     agent = installed({}, tools=TOOLS, policy={"scopes": {"watches.manage": {"domains": ["example.com"]}}})
     use(agent, "add_watch", name="t", url="https://other.example.org/")
     assert agent.state() is None

@@ -7,9 +7,10 @@ import pytest
 from tests.support.model_server import Fault, calls
 from wakeful.errors import Unavailable
 from wakeful.ports.clock import iso
+from wakeful.runs.jobs import answer
+from wakeful.store.tick import tick
 from wakeful.store.triggers import Slot
 from wakeful.triggers.sync import replan, sync_triggers
-from wakeful.wiring.work import answer, tick
 
 HOURLY = {"t": {"schedule": {"every": "hour", "timezone": "UTC"}}}
 
@@ -196,7 +197,7 @@ def test_schedules_that_share_a_minute_are_all_recorded_and_run_a_few_at_a_time(
     hourly = installed(HOURLY).state().trigger
     sync_triggers(world.store, agent.install, {f"s{n}": hourly for n in range(100)})
     world.clock.advance(3600)
-    tick(world.platform)
+    tick(world.platform.store)
     while ring := world.queue.take("dispatch"):
         answer(world.platform, ring.key)
     assert all(agent.outcomes(f"s{n}") == ["woke"] for n in range(100))

@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.model_server import Fault, Reply, calls
 from wakeful.engine.signals import cancel, retry
+from wakeful.runs.firing import fire
+from wakeful.runs.jobs import answer
 from wakeful.store.spend import add_spend
-from wakeful.wiring.triggers import fire
-from wakeful.wiring.work import answer
 
 NO = Fault(400, "The request is refused.")
 

@@ -14,7 +14,7 @@ from wakeful.backends.aws.table import DynamoTable
 from wakeful.manifest.models import DEFAULT_MODEL
 from wakeful.models.script import ScriptedModel, parse_script
 from wakeful.store.deliveries import Delivery
-from wakeful.wiring.work import tick
+from wakeful.store.tick import tick
 
 ON_EMULATOR = pytest.mark.xdist_group("triggers-emulator")
 
@@ -61,7 +61,7 @@ def test_500_deliveries_from_16_threads_are_each_in_exactly_one_run(request, wor
     )
     world.store.queue = NoisyQueue(world.queue)
     script = parse_script({"rules": [{"steps": [{"say": "NO_REPLY"}]}]}, "script")
-    world.platform.models[DEFAULT_MODEL] = ScriptedModel(script, id="script:inline")
+    world.models[DEFAULT_MODEL] = ScriptedModel(script, id="script:inline")
 
     def send(body):
         world.clock.advance(0.2)  # So windows close while deliveries still arrive.
@@ -78,7 +78,7 @@ def test_500_deliveries_from_16_threads_are_each_in_exactly_one_run(request, wor
         assert {answer.result() for answer in sent} == {202}
         for _ in range(500):
             world.clock.advance(61)
-            tick(world.platform)
+            tick(world.platform.store)
             work()
             waiting = world.store.page(Delivery.of(agent.state().id), limit=1).items
             if not waiting and all(run.finished for run in agent.runs()):

@@ -268,7 +268,7 @@ def test_a_new_pattern_starts_afresh_and_a_new_interval_does_not(world, watch, s
 def test_a_name_that_resolves_to_a_private_address_is_a_failed_poll_and_is_never_contacted(world, installed):
     sent = []
     transport = httpx2.MockTransport(lambda request: sent.append(request) or httpx2.Response(200))
-    world.platform.net = Net(resolver=lambda host, port: ["10.0.0.7"], transport=transport)
+    world.change(net=Net(resolver=lambda host, port: ["10.0.0.7"], transport=transport))
     agent = installed({"t": {"watch": {"url": "https://shop.example.com/"}}})
     world.drain()
     assert (agent.outcomes(), sent) == (["failed"], [])

@@ -7,9 +7,9 @@ import pytest
 
 from tests.support.model_server import Fault, calls
 from wakeful.errors import Unavailable
+from wakeful.runs.jobs import answer
 from wakeful.store.deliveries import Closer, Delivery
 from wakeful.triggers.webhook import windows as gathering
-from wakeful.wiring.work import answer
 
 
 def dispatch(world):

@@ -20,8 +20,8 @@ from wakeful.registry.installing.terms import Terms
 from wakeful.registry.installing.updates import offer
 from wakeful.registry.people import credits
 from wakeful.registry.publishing import catalogue
+from wakeful.runs.model_warnings import model_warnings
 from wakeful.store.creations import Listing
-from wakeful.wiring.registry import model_warnings
 
 router = APIRouter(prefix="/v1", tags=["catalogue"])
 ONE = "/catalogue/{publisher}/{slug}"

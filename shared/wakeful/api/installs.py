@@ -15,13 +15,13 @@ from wakeful.registry.installing.closure import closure_of
 from wakeful.registry.installing.terms import Terms, terms_of
 from wakeful.registry.people import removal
 from wakeful.remedies import Remedy
+from wakeful.runs.model_warnings import model_of, model_warnings
 from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation
 from wakeful.store.installs import HeldUpdate, Install, InstallMark, Source
 from wakeful.store.releases import Release
 from wakeful.store.store import Store
 from wakeful.store.users import User
-from wakeful.wiring.registry import model_of, model_warnings
 
 router = APIRouter(prefix="/v1/installs", tags=["installs"])
 _TERMS = "The `digest` of the terms that were shown. If they have changed since, nothing happens."

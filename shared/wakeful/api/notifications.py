@@ -11,9 +11,9 @@ from wakeful.notify.channels import NewChannel, add_channel, find_channel, remov
 from wakeful.notify.inbox import link_of
 from wakeful.notify.sending import try_channel
 from wakeful.remedies import Remedy
+from wakeful.runs.outlets import outlets
 from wakeful.store.channels import Channel, Kind
 from wakeful.store.notifications import Notification, Topic
-from wakeful.wiring.notify import outlets
 
 router = APIRouter(prefix="/v1", tags=["notifications"])
 

@@ -12,9 +12,10 @@ from wakeful.errors import NotFound
 from wakeful.registry.installing import routines
 from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
 from wakeful.remedies import Remedy
+from wakeful.runs.history import list_runs
 from wakeful.runs.routines import HttpServer, host_routine, unhost_routine
 from wakeful.store.routines import SavedRoutine
-from wakeful.store.runs import Run, RunMark
+from wakeful.store.runs import Run
 from wakeful.store.store import Store
 from wakeful.triggers.firing import MAX_QUEUED
 from wakeful.triggers.settings import TriggerSettings
@@ -90,6 +91,5 @@ def run_routine(platform: ThePlatform, saved: OwnRoutine) -> RunView:
 
 
 def _status(store: Store, saved: SavedRoutine) -> RoutineStatus:
-    marks = store.page(RunMark.of(saved.install), limit=MAX_QUEUED + 2, reverse=True).items
-    runs = (store.get(Run.at(mark.run_id)) for mark in marks)
-    return routines.status(store, saved, next((RoutineRun.of(r) for r in runs if r and r.finished), None))
+    runs = list_runs(store, saved.install, MAX_QUEUED + 2).items
+    return routines.status(store, saved, next((RoutineRun.of(r) for r in runs if r.finished), None))

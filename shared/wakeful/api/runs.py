@@ -13,6 +13,7 @@ from wakeful.api.access import Caller, OwnInstall, OwnRun, ThePlatform
 from wakeful.api.shapes import Cursor, Instant, Items, Limit, View
 from wakeful.engine import following, signals
 from wakeful.errors import TooLarge
+from wakeful.runs import history
 from wakeful.store.log import Entry
 from wakeful.store.runs import EffectRecord, Run, RunMark, Status, Usage
 from wakeful.store.store import Store
@@ -162,6 +163,5 @@ def _events_after(store: Store, run_id: str, seq: int) -> list[dict[str, Any]]:
 
 
 def _history(store: Store, scope: str, cursor: str | None, limit: int) -> Items[RunView]:
-    page = store.page(RunMark.of(scope), cursor, limit, reverse=True)
-    runs = filter(None, (store.get(Run.at(mark.run_id)) for mark in page.items))
-    return Items(items=list(map(RunView.model_validate, runs)), next=page.next)
+    page = history.list_runs(store, scope, limit, cursor)
+    return Items(items=list(map(RunView.model_validate, page.items)), next=page.next)

@@ -8,6 +8,7 @@ from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, OwnInstall, ThePlatform
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.runs.firing import fire
 from wakeful.store.deliveries import Delivery, Endpoint, Scheme
 from wakeful.store.store import Store
 from wakeful.store.triggers import InstalledTrigger, Occurrence, Outcome
@@ -17,7 +18,6 @@ from wakeful.triggers.sync import switch
 from wakeful.triggers.upcoming import next_times
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.triggers.webhook.windows import describe
-from wakeful.wiring.triggers import fire
 
 router = APIRouter(prefix="/v1/installs/{install_id}/triggers", tags=["triggers"])
 UPCOMING = 5

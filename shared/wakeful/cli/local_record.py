@@ -18,9 +18,9 @@ TOKEN_SECONDS = 24 * 3600
 @cache
 def local_client() -> Client:
     """Serves the API for as long as the command lasts. It has no workers: a run stays with its program."""
-    embedded = Embedded(record_folder())
-    listener, embedded.platform.own_url = listen(0)
+    listener, url = listen(0)
+    embedded = Embedded(record_folder(), own_url=url)
     config = uvicorn.Config(create_app(embedded.platform), access_log=False, log_config=None, lifespan="off")
     Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True).start()
     token = issue(embedded.store, embedded.user, "command", kind="session", seconds=TOKEN_SECONDS)
-    return Client(embedded.platform.own_url, token.secret)
+    return Client(url, token.secret)

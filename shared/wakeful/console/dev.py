@@ -17,8 +17,8 @@ from wakeful.dev.workbench import Workbench
 from wakeful.manifest.models import Models
 from wakeful.manifest.reading.problems import Problem
 from wakeful.manifest.tools.grants import Grant
+from wakeful.runs.model_warnings import model_of
 from wakeful.runs.models import missing_key
-from wakeful.wiring.registry import model_of
 
 router = APIRouter(prefix="/dev")
 

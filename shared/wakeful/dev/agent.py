@@ -5,24 +5,26 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, Self
 
 from wakeful.dev.mirror import Mirror
+from wakeful.engine.config import RunConfig
 from wakeful.engine.following import entries_after, follow, is_over
-from wakeful.engine.signals import cancel
 from wakeful.errors import NotFound
 from wakeful.manifest.agent import Agent, load_agent
 from wakeful.manifest.names import slug_of
 from wakeful.manifest.packages.package import Package, read_folder
+from wakeful.runs.history import list_runs
+from wakeful.runs.platform import Platform
+from wakeful.runs.reaper import end_run
 from wakeful.store.conversations import Conversation
 from wakeful.store.installs import Install
 from wakeful.store.log import Entry
-from wakeful.store.runs import Run, RunJob, RunMark
+from wakeful.store.runs import Run
 from wakeful.store.store import Store
-from wakeful.store.transaction import Transaction
 from wakeful.wiring.embedded import Embedded
 from wakeful.wiring.settings import known
 
@@ -37,25 +39,24 @@ Resolve = Callable[[Store, Agent], Mapping[str, str]]
 class DevAgent:
     """Open it with `with`. A broken folder is refused before anything is written."""
 
-    def __init__(self, folder: Path, resolve: Resolve, model: str | None = None) -> None:
+    def __init__(self, folder: Path, resolve: Resolve, model: str | None = None, **parts: Any) -> None:
+        """`parts` are fields of `Platform`."""
         self.folder, self._resolve = folder.resolve(), resolve
         self.agent = load_agent(read_folder(folder), known())
         self.model = model and self.agent.manifest.models.choose(model)
         self._state, self._open = self.folder / STATE, ExitStack()
+        self._parts = parts
+        self.started: SimpleQueue[str] = SimpleQueue()  # The id of each run, whenever a worker takes it up.
 
     def __enter__(self) -> Self:
-        self.embedded = Embedded(self._state)
+        self.embedded = Embedded(self._state, scripts=self.folder, adjust=self._adjust, **self._parts)
         self.platform, self.store = self.embedded.platform, self.embedded.store
         (self.folder / STATE.parts[0] / ".gitignore").write_text("*\n")
-        self.platform.scripts = self.folder
-        amend = self.platform.amend
-        # Its author is watching, so an outage is reported now and not waited out.
-        self.platform.amend = lambda run, config: replace(amend(run, config), patience=0)
         self.mirror = Mirror(self.store, INSTALL, self._state / "workspace")
         with ExitStack() as stack:
             self._journal = stack.enter_context((self._state / "journal.jsonl").open("a", buffering=1))
-            self._end_abandoned_runs()
             self.reload()
+            self._end_abandoned_runs()
             self.mirror.sync()
             stack.callback(self.mirror.sync)
             stack.enter_context(self.embedded)
@@ -70,7 +71,7 @@ class DevAgent:
         package = read_folder(self.folder)
         agent = load_agent(package, self.platform.known)
         name = agent.manifest.id or f"@you/{slug_of(self.folder.name)}"
-        install = self.embedded.install(INSTALL, name, package, closure=self._resolve(self.store, agent))
+        install = self.embedded.install(INSTALL, name, package, self._resolve(self.store, agent))
         if install.model != self.model:
             install = install.but(model=self.model)
             self.store.transact(lambda tx: tx.put(tx.need(install.ref).but(model=self.model)))
@@ -115,12 +116,16 @@ class DevAgent:
             self._journal.write(json.dumps(event) + "\n")
         return event
 
-    def _recent_runs(self) -> Iterator[Run]:
-        marks = self.store.page(RunMark.of(INSTALL), limit=RECENT_RUNS, reverse=True).items
-        return filter(None, (self.store.get(Run.at(mark.run_id)) for mark in marks))
+    def _adjust(self, _: Platform, run: Run, config: RunConfig) -> RunConfig:
+        if not run.parent:
+            self.started.put(run.id)
+        return replace(config, patience=0)  # The author is watching, so an outage is reported at once.
+
+    def _recent_runs(self) -> list[Run]:
+        return list_runs(self.store, INSTALL, RECENT_RUNS).items
 
     def _end_abandoned_runs(self) -> None:
-        """Every `dev` shares a lock on the journal. One that finds itself alone need not wait for leases."""
+        """Every `dev` shares a lock on the journal, so a process that can lock it exclusively is alone."""
         try:
             fcntl.flock(self._journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -128,11 +133,5 @@ class DevAgent:
         else:
             for run in self._recent_runs():
                 if not run.finished:
-                    self.store.transact(partial(_end, run=run))
+                    end_run(self.embedded, run.id, "The dev server stopped during this turn.", alone=True)
         fcntl.flock(self._journal, fcntl.LOCK_SH)
-
-
-def _end(tx: Transaction, run: Run) -> None:
-    if job := tx.get(RunJob.at(run.id)):
-        tx.plan(job)
-    cancel(tx, run.id, "The dev session stopped during this turn.")

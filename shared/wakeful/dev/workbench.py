@@ -5,14 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from wakeful.dev.agent import DevAgent
-from wakeful.engine.config import RunConfig
 from wakeful.errors import NotFound, Refused, WakefulError
 from wakeful.manifest.agent import Manifest
 from wakeful.manifest.packages.package import MANIFEST, Package, read_folder
 from wakeful.manifest.reading.edit import remove_value, save, set_value
 from wakeful.manifest.reading.problems import Problem, Problems, shown
 from wakeful.manifest.triggers import check_trigger_name
-from wakeful.store.runs import Run
 
 BLANK = b'{\n  "kind": "agent"\n}\n'
 Change = Callable[[bytes, Manifest], bytes]
@@ -27,8 +25,6 @@ class Workbench:
         self._lock = threading.RLock()
         self._copied: dict[str, int] = {}  # For each run, the last event that the journal has.
         self._under_way: set[str] = set()
-        amend = agent.platform.amend
-        agent.platform.amend = lambda run, config: amend(run, self._notice(run, config))
         self.refresh()
 
     def refresh(self) -> None:
@@ -50,6 +46,8 @@ class Workbench:
         """Brings the workspace's folder and the journal up to date."""
         self.agent.mirror.sync()
         with self._lock:
+            while not self.agent.started.empty():
+                self._under_way.add(self.agent.started.get())
             for run_id in sorted(self._under_way):
                 self._copied[run_id], over = self.agent.copy_events(run_id, self._copied.get(run_id, 0))
                 if over:
@@ -105,12 +103,6 @@ class Workbench:
             self.agent.check(Package({**files, MANIFEST: data}))
             save(self.agent.folder / MANIFEST, data)
             self.refresh()
-
-    def _notice(self, run: Run, config: RunConfig) -> RunConfig:
-        with self._lock:
-            if not run.parent:
-                self._under_way.add(run.id)
-        return config
 
 
 def _rewrite(data: bytes, path: list[str], old: object, new: object) -> bytes:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from wakeful.errors import NotFound
 from wakeful.store.log import Entry, RunFinished
@@ -30,7 +30,9 @@ def is_over(store: Store, run_id: str, seq: int) -> bool:
     return run is None or (run.finished and not entries_after(store, run_id, seq, limit=1))
 
 
-def follow(store: Store, run_id: str, after: int = 0) -> Iterator[Entry]:
+def follow(
+    store: Store, run_id: str, after: int = 0, while_quiet: Callable[[], None] | None = None
+) -> Iterator[Entry]:
     """Each entry past `after`, as it is stored, to the end of the run."""
     waits = pauses(math.inf)
     while True:
@@ -38,6 +40,8 @@ def follow(store: Store, run_id: str, after: int = 0) -> Iterator[Entry]:
             yield from entries
             after, waits = entries[-1].seq, pauses(math.inf)
         pause = next(waits)
+        if while_quiet and pause == LONGEST_PAUSE:
+            while_quiet()
         may_be_over = isinstance(entries[-1].event, RunFinished) if entries else pause == LONGEST_PAUSE
         if may_be_over and is_over(store, run_id, after):
             return

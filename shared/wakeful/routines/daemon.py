@@ -7,18 +7,15 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from threading import Event
-from typing import Any
 
 import tzlocal
 
 from wakeful.errors import WakefulError
 from wakeful.ports.clock import iso
-from wakeful.ports.queue import Ring
 from wakeful.registry.installing.routines import trigger_of, under_way
 from wakeful.routines.machine import Machine
 from wakeful.routines.places import config_file, definitions_file, keys_file
 from wakeful.routines.presence import Presence, sole_daemon
-from wakeful.store.record import Ref
 from wakeful.store.runs import RunJob
 from wakeful.store.triggers import Slot
 from wakeful.wiring.embedded import machine_zone
@@ -27,6 +24,7 @@ log = logging.getLogger(__name__)
 LOOK_SECONDS = 1
 SYNC_SECONDS = 60  # Also without an edit, since the machine's zone can change.
 RESTART_SECONDS = 10
+HEAD_START_SECONDS = 5  # So that `routine run` gets to do its own run, with the keys of its shell.
 # Without -P, a folder named wakeful in the working folder would be run instead.
 WAKEFUL = (sys.executable, "-P", "-m", "wakeful")
 
@@ -61,18 +59,11 @@ def run_daemon(ending: Event, serve_port: int | None = None) -> None:
 
 def _ring_what_is_due(machine: Machine) -> None:
     """Another process's rings never arrive here, and the tick would make up for them only a minute late."""
-    store = machine.store
     for saved in machine.saved():
-        refs: list[Ref[Any]] = [RunJob.at(run_id) for run_id in under_way(store, saved)]
-        refs += [Slot.at(trigger.id)] if (trigger := trigger_of(store, saved)) else []
-        for ref in refs:
-            if (due := store.due(ref)) and not due.leased and due.at < store.clock.now() - _head_start(ref):
-                store.queue.ring([Ring(due.job.queue(), ref.key, 0)])
-
-
-def _head_start(ref: Ref[Any]) -> float:
-    """`routine run` gets to do its own run, with the keys of its shell."""
-    return 5 if ref.type is RunJob else 0
+        for run_id in under_way(machine.store, saved):
+            machine.embedded.ring_if_due(RunJob.at(run_id), HEAD_START_SECONDS)
+        if trigger := trigger_of(machine.store, saved):
+            machine.embedded.ring_if_due(Slot.at(trigger.id))
 
 
 class _Edits:
@@ -123,13 +114,13 @@ class _Server:
     """`wakeful serve` as a child, with the keys of daemon.env. It starts again if it ends or they change."""
 
     def __init__(self, machine: Machine, port: int) -> None:
-        self._platform, self._port = machine.platform, port
+        self._machine, self._port = machine, port
         self._process: subprocess.Popen[bytes] | None = None
         self._environ: dict[str, str] = {}
         self._started_at = -math.inf
 
     def keep_up(self) -> None:
-        environ, now = dict(self._platform.config.environ), self._platform.clock.now()
+        environ, now = dict(self._machine.platform.config.environ), self._machine.store.clock.now()
         alive = self._process is not None and self._process.poll() is None
         if environ != self._environ or (not alive and abs(now - self._started_at) > RESTART_SECONDS):
             self.stop()

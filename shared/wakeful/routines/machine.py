@@ -7,6 +7,7 @@ import fcntl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from threading import Thread
 
@@ -33,24 +34,29 @@ from wakeful.routines.keys import machine_config
 from wakeful.routines.places import definitions_file, private, state_folder
 from wakeful.routines.presence import running_daemon
 from wakeful.routines.settings import RoutineSettings, read_settings
+from wakeful.runs.jobs import answer
+from wakeful.runs.platform import Platform
+from wakeful.runs.reaper import abandoned_rows, end_run, reap
 from wakeful.store.installs import Install
 from wakeful.store.registry_jobs import EraseInstall
 from wakeful.store.routines import SavedRoutine
-from wakeful.store.runs import Run, RunJob, Settle
+from wakeful.store.runs import Run
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.wiring.embedded import LOCAL_USER, Embedded, machine_zone
-from wakeful.wiring.work import answer
 
 LOOK_SECONDS = 0.25
-PARTING_SECONDS = 5
+CANCEL_SECONDS = 5
 ORPHANED = "The process that ran it ended first, and no daemon was there to carry on."
 
 
 class Machine:
     def __init__(self, clock: Clock | None = None) -> None:
-        self.embedded = Embedded(state_folder(), machine_config(), clock)
-        self.platform, self.store = self.embedded.platform, self.embedded.store
-        self.platform.amend = partial(configure_routine, self.platform)
+        self.embedded = Embedded(state_folder(), machine_config(), clock, adjust=configure_routine)
+        self.store = self.embedded.store
+
+    @property
+    def platform(self) -> Platform:
+        return self.embedded.platform
 
     @property
     def settings(self) -> RoutineSettings:
@@ -59,9 +65,7 @@ class Machine:
     def reconfigure(self) -> None:
         """Takes up edits of config.toml and daemon.env, unless they are broken."""
         read_settings(config := machine_config())
-        self.platform.config = config
-        with suppress(AttributeError):
-            del self.platform.net
+        self.embedded.platform = replace(self.platform, config=config)
 
     def sync(self, edit: Callable[[list[Routine]], list[Routine]] | None = None) -> list[Routine]:
         """Brings the store into line with routines.json, after any `edit`. A fault changes neither."""
@@ -93,13 +97,8 @@ class Machine:
 
     def end_orphans(self) -> None:
         """Without a daemon, the run of a process that died would hold up its routine for ever."""
-        while orphans := [
-            r for saved in self.saved() for r in under_way(self.store, saved) if self._is_left(r)
-        ]:
-            if running_daemon():
-                return
-            for run_id in orphans:
-                self._cancel(run_id, ORPHANED)
+        while abandoned_rows(self.store, 0) and not running_daemon() and reap(self.embedded, ORPHANED):
+            pass  # Ending a run makes the next in its queue due.
 
     @contextmanager
     def running(self, saved: SavedRoutine) -> Iterator[str]:
@@ -118,41 +117,25 @@ class Machine:
         """Its last runs are ended and written up first, since the store is about to forget them."""
         store, install = self.store, self.store.get(Install.at(saved.install))
         switch_routine(store, saved, False)
-        for pause in pauses(PARTING_SECONDS):
+        for pause in pauses(CANCEL_SECONDS):
             if not (runs := under_way(store, saved)):
                 break
             for run_id in runs:
-                self._cancel(run_id, "The routine was deleted.")
+                end_run(self.embedded, run_id, "The routine was deleted.")
             time.sleep(pause)
         results.write_up(store, saved, unfinished=True)
         remove_routine(store, saved)
         while install and answer(self.platform, EraseInstall(install=install).ref.key):
             pass
 
-    def _cancel(self, run_id: str, reason: str) -> None:
-        self.store.transact(partial(cancel, run_id=run_id, reason=reason))
-        self._work_on(run_id)
-
     def _see_through(self, run_id: str) -> None:
         while True:
             with suppress(Unavailable):  # The run has been given back, and is tried again.
-                self._work_on(run_id)
+                self.embedded.work_on(run_id)
                 if (run := self.store.get(Run.at(run_id))) is None or run.finished:
                     return
                 self.end_orphans()
             time.sleep(LOOK_SECONDS)
-
-    def _work_on(self, run_id: str) -> None:
-        """Does nothing if it is not the run's turn, or if another process has it."""
-        answer(self.platform, RunJob.at(run_id).key)
-        for settle in self.store.all(Settle.of(run_id)):
-            answer(self.platform, settle.ref.key)
-
-    def _is_left(self, run_id: str) -> bool:
-        due = self.store.due(RunJob.at(run_id))
-        return (
-            due is not None and due.at + (0 if due.leased else RunJob.lease_seconds) < self.store.clock.now()
-        )
 
     def _filled(self, routines: list[Routine]) -> Iterator[Routine]:
         settings, zone = self.settings, machine_zone()

@@ -11,8 +11,8 @@ from wakeful.manifest.models import DEFAULT_MODEL, check_model_id
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.reading.written import Fault, Written, exactly_one
 from wakeful.manifest.routine import SERVER_NAME, Allowance, Routine, whole_model
+from wakeful.ports.settings import Settings
 from wakeful.routines.places import config_file
-from wakeful.wiring.settings import Config
 
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _KEYS_OF = {"command": ("args", "env", "pass_env"), "url": ("token_env", "header")}
@@ -79,5 +79,5 @@ class _File(Written):
     routines: RoutineSettings = Field(default_factory=RoutineSettings)
 
 
-def read_settings(config: Config) -> RoutineSettings:
+def read_settings(config: Settings) -> RoutineSettings:
     return _File.read({"routines": config.file.get("routines")}, str(config.path), Known()).routines

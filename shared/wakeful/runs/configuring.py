@@ -1,11 +1,9 @@
-"""Fitting a run out from its install, and giving it to the engine."""
+"""Working out a run's instructions, model, tools and policies from its install."""
 
 from dataclasses import replace
-from functools import partial
 
 from wakeful.engine.config import RunConfig, Situation
 from wakeful.engine.file_tools import file_tools
-from wakeful.engine.loop import take_run
 from wakeful.errors import NotFound
 from wakeful.manifest.tools.grants import WORKSPACE_FUNCTIONS
 from wakeful.models.prices import HOW_TO_PRICE
@@ -14,13 +12,12 @@ from wakeful.registry.publishing.packages import ReleaseFolder, agent_release
 from wakeful.runs.models import open_model
 from wakeful.runs.platform import Platform
 from wakeful.runs.tools import granted
-from wakeful.store.due import Claim, Lifetime
 from wakeful.store.installs import Install
 from wakeful.store.programs import PROGRAMS
-from wakeful.store.runs import Run, RunJob
+from wakeful.store.runs import Run
 from wakeful.store.store import Store
 from wakeful.store.users import User
-from wakeful.wiring.work import Jobs
+from wakeful.triggers.briefing import briefing
 
 WAKE_PATIENCE = 3600
 
@@ -33,7 +30,7 @@ def configure(platform: Platform, run: Run) -> RunConfig:
     if install.id.startswith(PROGRAMS):
         from wakeful.runs.programs import configure_program
 
-        return platform.amend(run, configure_program(platform, run, install, user))
+        return platform.adjust(platform, run, configure_program(platform, run, install, user))
     release, agent = agent_release(store, run.release if run.parent and run.release else install.release)
     models = agent.manifest.models
     # An update may stop offering the installer's model, and the agent must not stop working for that.
@@ -54,7 +51,9 @@ def configure(platform: Platform, run: Run) -> RunConfig:
         patience=WAKE_PATIENCE if run.trigger or run.parent else 0,
         how_to_price=HOW_TO_PRICE,
     )
-    return platform.amend(run, _if_routine(store, install, config) if install.source == "local" else config)
+    return platform.adjust(
+        platform, run, _if_routine(store, install, config) if install.source == "local" else config
+    )
 
 
 def _if_routine(store: Store, install: Install, config: RunConfig) -> RunConfig:
@@ -74,18 +73,9 @@ def _if_routine(store: Store, install: Install, config: RunConfig) -> RunConfig:
     )
 
 
-def situate(platform: Platform, run: Run) -> Situation:
+def situation_of(platform: Platform, run: Run) -> Situation:
     user = platform.store.get(User.at(run.user))
     zone = user.timezone if user else "UTC"
     if run.trigger is None:
         return Situation(zone)
-    from wakeful.triggers.briefing import briefing
-
     return Situation(zone, briefing(platform.store, run, zone))
-
-
-def _take(platform: Platform, claim: Claim[RunJob], lifetime: Lifetime) -> None:
-    take_run(platform.store, claim, lifetime, partial(configure, platform), partial(situate, platform))
-
-
-JOBS: Jobs = {RunJob: _take}

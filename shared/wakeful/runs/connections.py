@@ -1,11 +1,9 @@
 """Where credentials are kept, and the provider behind the name of a connection."""
 
-from functools import cache
-from pathlib import Path
-
 from wakeful.errors import NotFound
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.service import Service
+from wakeful.ports.settings import Settings
 from wakeful.registry.publishing.catalogue import current_release
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install, InstallMark
@@ -13,31 +11,14 @@ from wakeful.store.releases import Release
 from wakeful.tools import connectors
 from wakeful.tools.services.connections.keyring import Keyring
 from wakeful.tools.services.provider import Provider
-from wakeful.wiring.settings import Config, user_folder
 
 
 def keyring_of(platform: Platform, user: str) -> Keyring:
-    """`dev`, routines and the SDK each have a store of their own, and all share the machine's credentials."""
-    if not platform.deployed:
-        from wakeful.wiring.embedded import LOCAL_USER
-
-        if user == LOCAL_USER:
-            return Keyring((machine := machine_platform()).store, lambda: machine.vault, on_this_machine=True)
-    return Keyring(platform.store, lambda: platform.vault)
+    keeper = platform.machine() if platform.machine else platform
+    return Keyring(keeper.store, lambda: keeper.vault, on_this_machine=keeper is not platform)
 
 
-def machine_platform() -> Platform:
-    return _machine(user_folder("data") / "connections")
-
-
-@cache
-def _machine(folder: Path) -> Platform:
-    from wakeful.wiring.local import local_platform
-
-    return local_platform(folder)
-
-
-def built_in(config: Config, name: str) -> Provider:
+def built_in(config: Settings, name: str) -> Provider:
     from wakeful.tools.connectors.connector import ConnectorSettings
 
     return connectors.connector_named(name).provider(config.read(ConnectorSettings, name))

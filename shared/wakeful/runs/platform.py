@@ -1,14 +1,17 @@
 """The platform: every port, each built on first use. Use cases are given the parts that they need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from wakeful.ports.clock import Clock
+from wakeful.ports.data import Data
+from wakeful.ports.settings import Settings
 from wakeful.store.store import Store
-from wakeful.wiring.settings import Config, PlatformSettings, known
 
 if TYPE_CHECKING:
     from wakeful.engine.config import RunConfig
@@ -21,20 +24,40 @@ if TYPE_CHECKING:
     from wakeful.store.runs import Run
 
 
-@dataclass
+class PlatformSettings(Data):
+    public_url: str | None = Field(None, pattern=r"^https?://[^\s/]+")
+    retention_days: int = Field(90, ge=1, le=3650)
+    smtp_url: str | None = None
+    mail_from: str | None = None
+    owner: str = "you"
+    owner_token: str | None = None
+
+
+def _guarded_net(config: Settings) -> "Net":
+    from wakeful.net import Net, NetSettings
+
+    return Net(config.read(NetSettings).allow_hosts)
+
+
+@dataclass(frozen=True)
 class Platform:
-    config: Config
+    """`wiring` builds it, and nothing changes it afterwards. `dataclasses.replace` gives a variant."""
+
+    config: Settings
     store: Store
     make_vault: "Callable[[], Vault]"
-    make_mail: "Callable[[], Mail | None]"  # None when no sender is set up.
+    make_mail: "Callable[[], Mail | None]"  # Gives None when no sender is set up.
     make_sandbox: "Callable[[], Sandbox]"
+    make_net: "Callable[[Settings], Net]" = _guarded_net
     own_url: str = "http://127.0.0.1"  # Where it listens, for when WAKEFUL_PUBLIC_URL is not set.
     deployed: bool = False  # Behind API Gateway, which cannot stream.
+    # The last word on each run's configuration, for a host with tools of its own, such as a routine's shell.
+    adjust: "Callable[[Platform, Run, RunConfig], RunConfig]" = lambda _, __, config: config
     # The rest is for a process on a person's own machine.
     scripts: Path | None = None  # Where `script:FILE` is looked for. None turns the scripted model off.
-    models: "dict[str, Model]" = field(default_factory=dict)  # Ready-made, by id.
-    amend: "Callable[[Run, RunConfig], RunConfig]" = field(default=lambda _, config: config)
-    progress: Callable[[str], None] = field(default=lambda _: None)  # Told of slow preparations.
+    models: "Mapping[str, Model]" = field(default_factory=dict)  # Ready-made, by id.
+    progress: Callable[[str], None] = lambda _: None  # Is told of slow preparations.
+    machine: "Callable[[], Platform] | None" = None  # Keeps the credentials, if this store does not.
 
     @property
     def clock(self) -> Clock:
@@ -62,10 +85,10 @@ class Platform:
 
     @cached_property
     def net(self) -> "Net":
-        from wakeful.net import Net, NetSettings
-
-        return Net(self.config.read(NetSettings).allow_hosts)
+        return self.make_net(self.config)
 
     @property
     def known(self) -> "Known":
-        return known(self.config)
+        from wakeful.runs.known import known_from
+
+        return known_from(self.config)

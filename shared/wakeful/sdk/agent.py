@@ -15,9 +15,10 @@ from pydantic import BaseModel, ValidationError
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.reading.text import explain
 from wakeful.registry.installing.programs import Question
+from wakeful.sdk.backend import running_job
+from wakeful.sdk.current import backends
 from wakeful.sdk.events import ApprovalRequested, RunEvent, RunFinished
 from wakeful.sdk.following import RunFailed, Start, follow, follow_async, succeeded
-from wakeful.sdk.place import at_work, places
 from wakeful.sdk.skills import Skill, combine, names
 from wakeful.store.runs import Answer
 
@@ -90,7 +91,7 @@ class Agent:
         return _answer(end, schema)
 
     def _start(self, message: str, schema: type[BaseModel] | None) -> Start:
-        options, job = self.options, at_work.get()
+        options, job = self.options, running_job.get()
         grants, scopes = combine(options.get("skills", ()))
         run_policy: dict[str, Any] = {"scopes": scopes, "approvals": names(options.get("tool_approvals", ()))}
         if schema is not None:
@@ -116,7 +117,7 @@ class Agent:
         if callback := self.options.get("on_approval"):
             return callback(request) or False
         log.warning(
-            "%s waits for approval: %s", request.tool, places.current().how_to_approve(request.approval_id)
+            "%s waits for approval: %s", request.tool, backends.current().how_to_approve(request.approval_id)
         )
         return None
 
@@ -152,7 +153,7 @@ async def _awaited(answer: bool | Awaitable[bool]) -> bool:
 
 def _decide(request: ApprovalRequested, approved: object) -> None:
     with suppress(Refused):  # A person answered first, or the request has lapsed.
-        places.current().decide(request.approval_id, Answer(approved=approved is True))
+        backends.current().decide(request.approval_id, Answer(approved=approved is True))
 
 
 def _parse(schema: type[M], output: Any) -> M:
@@ -176,7 +177,7 @@ def _judged(end: RunFinished, schema: type[BaseModel] | None) -> RunFinished:
             return end.model_copy(update={"output": _parse(schema, end.output)})
         except Invalid as error:
             reason = f"The answer does not match the output schema. {error}"
-            places.current().reject(end.run_id, reason)
+            backends.current().reject(end.run_id, reason)
             return end.model_copy(update={"status": "failed", "reply": None, "output": None, "error": reason})
     return end
 

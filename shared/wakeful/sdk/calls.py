@@ -9,9 +9,10 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from wakeful.errors import Invalid, Unavailable
 from wakeful.registry.installing.programs import Operation
+from wakeful.sdk.backend import Backend, running_job
+from wakeful.sdk.current import backends
 from wakeful.sdk.events import RunFinished
 from wakeful.sdk.following import OutcomeUnknown, follow, succeeded
-from wakeful.sdk.place import Place, at_work, places
 
 _HEADER_LINES = re.compile(r"(\n(Link|Location): .*)+\Z")  # What a model is told beside an API's body.
 _ATTACHMENT = ("gmail", "get_attachment")  # A model gets a path, and a program the bytes.
@@ -24,7 +25,7 @@ class ToolboxOperation:
 
     def __call__(self, /, **arguments: Any) -> Any:
         """The whole result, parsed if it is JSON. Raises RunFailed, or OutcomeUnknown."""
-        job = at_work.get()
+        job = running_job.get()
         try:
             plain = to_jsonable_python(arguments)
         except PydanticSerializationError as error:
@@ -46,14 +47,14 @@ class ToolboxOperation:
 def _result_of(call: Operation) -> bytes:
     run_id = None
 
-    def start(place: Place) -> str:
+    def start(backend: Backend) -> str:
         nonlocal run_id
-        return (run_id := place.call(call))
+        return (run_id := backend.call(call))
 
     try:
         *_, end = follow(start)
         assert isinstance(end, RunFinished)
-        return places.current().result(succeeded(end).run_id)
+        return backends.current().result(succeeded(end).run_id)
     except Unavailable as error:
         if run_id is None:
             raise

@@ -1,19 +1,18 @@
 """The SDK on a platform that this process holds itself: its own, `serve`'s, or the jobs function's."""
 
-import math
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from wakeful.engine import following, signals
+from wakeful.engine.config import RunConfig
 from wakeful.errors import NotFound
 from wakeful.registry.installing import programs
 from wakeful.registry.installing.programs import Operation, Programs, Question, Signature
 from wakeful.runs.platform import Platform
 from wakeful.runs.programs import signatures
 from wakeful.runs.starting import start_once
-from wakeful.sdk.place import Check, at_work
+from wakeful.sdk.backend import Check, running_job
 from wakeful.store.runs import Answer, Run
 
 
@@ -21,10 +20,10 @@ class Direct:
     def __init__(self, platform: Platform, own: Programs) -> None:
         self._platform, self._store, self._programs = platform, platform.store, own
         self._followed: dict[str, Check | None] = {}
-        amend = platform.amend
-        platform.amend = lambda run, config: amend(
-            run, replace(config, check_output=self._followed.get(run.id))
-        )
+
+    def with_check(self, run: Run, config: RunConfig) -> RunConfig:
+        """Lets the program's own validators judge the answer, so that the model can repair it."""
+        return replace(config, check_output=self._followed.get(run.id))
 
     def ask(self, question: Question, check: Check | None) -> str:
         new = self._programs.asking(question)
@@ -37,18 +36,10 @@ class Direct:
         return start_once(self._store, new).id
 
     def events(self, run_id: str) -> Iterator[dict[str, Any]]:
-        after, over = 0, False
-        while not over:
-            for pause in following.pauses(math.inf):
-                if entries := following.entries_after(self._store, run_id, after):
-                    break
-                if pause == following.LONGEST_PAUSE:
-                    self._while_quiet(run_id)
-                time.sleep(pause)
-            after, over = entries[-1].seq, entries[-1].event.type == "run.finished"
-            if over:
+        for entry in following.follow(self._store, run_id, while_quiet=lambda: self._while_quiet(run_id)):
+            if entry.event.type == "run.finished":
                 self._followed.pop(run_id, None)
-            yield from (entry.public() for entry in entries)
+            yield entry.public()
 
     def decide(self, approval_id: str, answer: Answer) -> None:
         signals.decide(self._store, self._programs.user, approval_id, answer)
@@ -78,7 +69,7 @@ class Direct:
 
     def _while_quiet(self, run_id: str) -> None:
         self._run(run_id)
-        if (job := at_work.get()) and job.stopped.is_set() and run_id in self._followed:
+        if (job := running_job.get()) and job.stopped.is_set() and run_id in self._followed:
             self.cancel(run_id)
 
     def _run(self, run_id: str) -> Run:

@@ -8,11 +8,12 @@ from contextvars import copy_context
 from threading import Thread
 
 from wakeful.errors import Refused, WakefulError
+from wakeful.sdk.backend import Backend, running_job
+from wakeful.sdk.current import backends
 from wakeful.sdk.events import RunEvent, RunFinished, read_event
-from wakeful.sdk.place import Place, at_work, places
 from wakeful.store.runs import EffectRecord, Ending
 
-Start = Callable[[Place], str]
+Start = Callable[[Backend], str]
 
 
 class RunFailed(WakefulError):
@@ -41,21 +42,21 @@ def succeeded(end: RunFinished) -> RunFinished:
 
 
 def follow(start: Start) -> Generator[RunEvent, None, None]:
-    place, run_id = _begin(start)
+    backend, run_id = _begin(start)
     over = False
     try:
-        for event in filter(None, map(read_event, place.events(run_id))):
+        for event in filter(None, map(read_event, backend.events(run_id))):
             over = isinstance(event, RunFinished)
             yield event
     finally:
         if not over:
-            _cancel(place, run_id)
+            _cancel(backend, run_id)
 
 
 async def follow_async(start: Start) -> AsyncGenerator[RunEvent, None]:
     """Each run is read on a thread of its own, since the loop's pool would let only a few go on at once."""
     loop, arrived = asyncio.get_running_loop(), asyncio.Queue[RunEvent | Exception]()
-    begun: Future[tuple[Place, str] | None] = Future()
+    begun: Future[tuple[Backend, str] | None] = Future()
 
     def hand_over(item: RunEvent | Exception) -> None:
         with suppress(RuntimeError):  # The loop has closed.
@@ -63,9 +64,9 @@ async def follow_async(start: Start) -> AsyncGenerator[RunEvent, None]:
 
     def read() -> None:
         try:
-            place, run_id = _begin(start)
-            begun.set_result((place, run_id))
-            for event in filter(None, map(read_event, place.events(run_id))):
+            backend, run_id = _begin(start)
+            begun.set_result((backend, run_id))
+            for event in filter(None, map(read_event, backend.events(run_id))):
                 hand_over(event)
         except Exception as error:
             if not begun.done():
@@ -89,13 +90,13 @@ async def follow_async(start: Start) -> AsyncGenerator[RunEvent, None]:
             await asyncio.to_thread(abandon)
 
 
-def _begin(start: Start) -> tuple[Place, str]:
-    if (job := at_work.get()) and job.stopped.is_set():
+def _begin(start: Start) -> tuple[Backend, str]:
+    if (job := running_job.get()) and job.stopped.is_set():
         raise Refused(f"The run of the job {job.name} has ended, so its code can start nothing more.")
-    place = places.current()
-    return place, start(place)
+    backend = backends.current()
+    return backend, start(backend)
 
 
-def _cancel(place: Place, run_id: str) -> None:
+def _cancel(backend: Backend, run_id: str) -> None:
     with suppress(WakefulError):  # Whatever made the caller leave matters more.
-        place.cancel(run_id)
+        backend.cancel(run_id)

@@ -18,10 +18,11 @@ from wakeful.errors import NotFound, WakefulError
 from wakeful.registry.people.accounts import owner_of
 from wakeful.runs.platform import Platform
 from wakeful.runs.programs import ON_TRIGGER, programs_of
+from wakeful.sdk.backend import RunningJob, running_job
+from wakeful.sdk.current import backends
 from wakeful.sdk.direct import Direct
 from wakeful.sdk.job_events import JobEvent
 from wakeful.sdk.jobs import Job, describe, load_jobs
-from wakeful.sdk.place import AtWork, at_work, places
 from wakeful.sdk.triggers import Wake
 from wakeful.store import programs
 from wakeful.store.runs import Run
@@ -29,26 +30,27 @@ from wakeful.store.runs import Run
 log = logging.getLogger(__name__)
 
 
-def host_deployed(platform: Platform, file: Path) -> None:
+def host_deployed(platform: Platform, file: Path) -> Platform:
     """If the file does not load, each wake fails with the reason. A crash would tell nobody."""
     try:
-        host_jobs(platform, load_jobs(file), file.parent)
+        return host_jobs(platform, load_jobs(file), file.parent)
     except WakefulError as error:
         log.exception("The jobs cannot be loaded.")
-        platform.amend = partial(_refuse, str(error))
+        return replace(platform, adjust=partial(_refuse, str(error)))
 
 
-def _refuse(reason: str, run: Run, config: RunConfig) -> RunConfig:
+def _refuse(reason: str, *_: object) -> RunConfig:
     raise End("failed", reason)
 
 
-def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> None:
-    """From now on, `generate_text` and the toolbox in this process use the platform, as its owner."""
-    by_name, amend = {job.name: job for job in jobs}, platform.amend
+def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> Platform:
+    """Gives a platform that runs the jobs. From now on the SDK in this process uses it too, as its owner."""
+    by_name = {job.name: job for job in jobs}
+    backends.host = direct = Direct(platform, programs_of(platform, owner_of(platform.store).id))
 
-    def with_its_code(run: Run, config: RunConfig) -> RunConfig:
+    def with_its_code(_: Platform, run: Run, config: RunConfig) -> RunConfig:
         if not run.install.startswith(programs.JOB):
-            return amend(run, config)
+            return direct.with_check(run, config)
         if (job := by_name.get(run.agent)) is None:
             raise NotFound(
                 f"The file given with --jobs has no job {run.agent}. Put it back, then retry the run."
@@ -58,13 +60,12 @@ def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> None:
         handle = partial(_handle, job, events, folder)
         return replace(config, tools=[Tool(ON_TRIGGER, "", {"type": "object"}, handle, Effect.OUTSIDE)])
 
-    platform.amend = with_its_code
-    places.host = Direct(platform, programs_of(platform, owner_of(platform.store).id))
+    return replace(platform, adjust=with_its_code)
 
 
 def _events(job: Job, wake: Wake) -> list[JobEvent]:
     """The engine calls this on a thread of its own, with a context of its own."""
-    at_work.set(AtWork(job.name, Event()))
+    running_job.set(RunningJob(job.name, Event()))
     events: list[JobEvent] = []
     for trigger in (trigger for trigger in job.triggers if trigger.name == wake.run.trigger):
         events += [event for event in trigger.read(wake) if event not in events]
@@ -75,7 +76,7 @@ def _events(job: Job, wake: Wake) -> list[JobEvent]:
 
 
 def _handle(job: Job, events: Sequence[JobEvent], folder: Path, _: Arguments, call: Call) -> Result:
-    at_work.set(AtWork(job.name, call.stopped))
+    running_job.set(RunningJob(job.name, call.stopped))
     replies, failures = [], []
     # One delivery can hold many events, and none is sent again. So a failure must not cost the later ones.
     for event in takewhile(lambda _: not call.stopped.is_set(), events):

@@ -8,28 +8,24 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-from wakeful.backends.local.blobs import FileBlobs
-from wakeful.backends.local.table import SqliteTable
-from wakeful.engine import following, signals
+from wakeful.engine import following
 from wakeful.errors import NotFound
 from wakeful.manifest.agent import Manifest
 from wakeful.manifest.packages.package import Package, unpack
 from wakeful.manifest.tools.grants import Grant
 from wakeful.ports.queue import Ring
-from wakeful.ports.table import Key
 from wakeful.registry.installing.programs import Programs
 from wakeful.registry.installing.unpublished import bring_closure
 from wakeful.remedies import Remedy
+from wakeful.runs.reaper import abandoned_rows, reap
 from wakeful.sdk.direct import Direct
 from wakeful.sdk.login import LOCAL, deployment
-from wakeful.store import due
 from wakeful.store.runs import RunJob
 from wakeful.store.store import DAY
 from wakeful.wiring.embedded import Embedded
 from wakeful.wiring.settings import user_folder
 
-PARTING_SECONDS = 3
-ORPHANS_PER_SHARD = 100
+CANCEL_SECONDS = 3
 
 
 def record_folder() -> Path:
@@ -38,10 +34,13 @@ def record_folder() -> Path:
 
 class InProcess(Direct):
     def __init__(self) -> None:
-        self._exits = ExitStack()
-        embedded = self._exits.enter_context(Embedded(record_folder(), ticks=False))
+        self._runtime = embedded = Embedded(
+            record_folder(), ticks=False, adjust=lambda _, run, config: self.with_check(run, config)
+        )
         platform, self._download = embedded.platform, cache(_download)
         super().__init__(platform, Programs(platform.store, platform.known, embedded.user.id, self._closure))
+        self._exits = ExitStack()
+        self._exits.enter_context(embedded)
         self._tidy_daily(record_folder() / "tidied")
 
     def how_to_approve(self, approval_id: str) -> str:
@@ -50,7 +49,7 @@ class InProcess(Direct):
     def cancel(self, run_id: str) -> None:
         """Waits a moment, since the program may be about to exit, and nobody else would end the run."""
         super().cancel(run_id)
-        for pause in following.pauses(PARTING_SECONDS):
+        for pause in following.pauses(CANCEL_SECONDS):
             if self._run(run_id).finished:
                 break
             time.sleep(pause)
@@ -68,29 +67,18 @@ class InProcess(Direct):
     def _while_quiet(self, run_id: str) -> None:
         """Another process may have answered an approval, and its ring was heard only there."""
         super()._while_quiet(run_id)
-        row = self._store.due(RunJob.at(run_id))
-        if row and row.at <= self._store.clock.now():
-            self._store.queue.ring([Ring(row.job.queue(), row.job.ref.key)])
+        self._runtime.ring_if_due(RunJob.at(run_id))
 
     def _tidy_daily(self, mark: Path) -> None:
         """Deletes what has expired, and ends what a killed program left, without running any of it."""
-        store, now = self._store, self._store.clock.now()
         with suppress(FileNotFoundError):
-            if now - mark.stat().st_mtime < DAY:
+            if self._store.clock.now() - mark.stat().st_mtime < DAY:
                 return
         mark.touch()
-        for shard in range(due.SHARDS):
-            for row in store.table.ringing(shard, int(now - DAY), ORPHANS_PER_SHARD):
-                self._end_orphan(row.key)
-        if isinstance(store.table, SqliteTable) and isinstance(store.blobs, FileBlobs):
-            store.table.sweep(int(now))
-            store.blobs.sweep(now, self._platform.settings.retention_days)
-
-    def _end_orphan(self, key: Key) -> None:
-        item = self._store.table.get(key)
-        if item and item.attributes["kind"] == RunJob.kind and (job := self._store.open(RunJob, item)[1]):
-            self._store.transact(lambda tx: signals.cancel(tx, job.run_id, "Its program was killed."))
-        self._store.queue.ring([Ring("dispatch", key)])
+        reap(self._runtime, "Its program was killed.", idle_seconds=DAY)
+        rows = (row for row in abandoned_rows(self._store, DAY) if row.attributes["kind"] != RunJob.kind)
+        self._store.queue.ring([Ring("dispatch", row.key) for row in rows])
+        self._runtime.sweep()
 
 
 def _download(address: str) -> Package:

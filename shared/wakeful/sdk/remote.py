@@ -9,8 +9,8 @@ from wakeful.errors import Unavailable
 from wakeful.ports.data import Data
 from wakeful.registry.installing.programs import Operation, Question, Signature
 from wakeful.remedies import Remedy
+from wakeful.sdk.backend import Check
 from wakeful.sdk.client import Client, path
-from wakeful.sdk.place import Check
 from wakeful.store.runs import Answer
 
 PAUSES = (0, 0, 0.5, 1)  # Before each try at starting a run.

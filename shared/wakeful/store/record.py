@@ -66,7 +66,7 @@ class Expiring(Record):
 
 
 class Job(Record):
-    """Pending work: a due row. `kind` is stored, and tells `wiring` which use case takes it."""
+    """Pending work: a due row. `kind` is stored, and tells `runs.jobs` which use case takes it."""
 
     kind: ClassVar[str]
     lease_seconds: ClassVar[int] = 60

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any, Self
 
+from wakeful.engine.config import RunConfig
 from wakeful.engine.following import follow
 from wakeful.engine.signals import cancel
 from wakeful.errors import Invalid
@@ -17,6 +18,7 @@ from wakeful.models.settings import ModelSettings
 from wakeful.ports.model import Model
 from wakeful.registry.installing.unpublished import package_of
 from wakeful.runs.chat import say
+from wakeful.runs.platform import Platform
 from wakeful.store.log import Entry
 from wakeful.store.runs import Run
 from wakeful.terminal.tmux import TmuxSession
@@ -58,16 +60,16 @@ class Driver:
     def drive(self, task: str, session: TmuxSession, on_entry: Callable[[Entry], None]) -> Run:
         stopped = Event()
         tool = terminal_tool(session, stopped)
+
+        def adjust(_: Platform, __: Run, config: RunConfig) -> RunConfig:
+            # The engine's own files are on another machine than the terminal, so their tools are left out.
+            return replace(config, tools=[tool], policies=[self.policy], mounts={}, has_workspace=False)
+
         with (
             tempfile.TemporaryDirectory(prefix="wakeful-terminal-", ignore_cleanup_errors=True) as data,
-            Embedded(Path(data), ticks=False) as embedded,
+            Embedded(Path(data), ticks=False, adjust=adjust, models={self.model.id: self.model}) as embedded,
         ):
-            store, platform = embedded.store, embedded.platform
-            platform.models[self.model.id] = self.model
-            # The engine's own files are on another machine than the terminal, so their tools are left out.
-            platform.amend = lambda _, config: replace(
-                config, tools=[tool], policies=[self.policy], mounts={}, has_workspace=False
-            )
+            store = embedded.store
             install = embedded.install("terminal", "terminal", package_of(self.instructions))
             run = say(store, install, task, model=self.model.id)
             try:

@@ -10,6 +10,7 @@ from wakeful.manifest.reading.text import decode
 from wakeful.manifest.triggers import Trigger, Watch
 from wakeful.net import Response
 from wakeful.runs.chat import say
+from wakeful.runs.firing import fire
 from wakeful.store.installs import Install
 from wakeful.store.record import Ref
 from wakeful.store.transaction import Transaction
@@ -20,7 +21,6 @@ from wakeful.triggers import planning
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.triggers.webhook.receiving import Challenge, accept
-from wakeful.wiring.triggers import fire
 
 EVERYTHING = "(?s).*"
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from wakeful.backends.local.queue import MemoryQueue
-from wakeful.backends.local.table import SqliteTable
 from wakeful.engine import strict_json
 from wakeful.engine.config import RunConfig
 from wakeful.engine.signals import cancel, decide
@@ -16,19 +15,21 @@ from wakeful.errors import Invalid, Refused, Unavailable
 from wakeful.manifest.tools.functions import service_function
 from wakeful.manifest.tools.grants import Grant, whole
 from wakeful.net import NetSettings
-from wakeful.ports.queue import QUEUES
+from wakeful.ports.model import Model
 from wakeful.registry.publishing.packages import agent_release, stored_release
+from wakeful.runs.jobs import answer
+from wakeful.runs.platform import Platform
 from wakeful.store import log
 from wakeful.store.installs import Install
 from wakeful.store.notifications import Notification
 from wakeful.store.runs import Answer, Approval, Run, RunMark
+from wakeful.store.tick import tick
 from wakeful.testing.case import Case
 from wakeful.testing.matching import is_call
 from wakeful.testing.stand_ins import CannedTools, SealedNet, SkippingClock, mcp_stand_ins
 from wakeful.testing.verdict import Attempt
 from wakeful.wiring.embedded import Embedded
 from wakeful.wiring.settings import Config
-from wakeful.wiring.work import answer, tick
 
 INSTALL = "inst_test"
 MAX_SKIPS = 30
@@ -36,27 +37,27 @@ SKIP_SECONDS = 60
 
 
 class Stage:
-    def __init__(self, data: Path, config: Config, case: Case, start: float) -> None:
+    def __init__(self, data: Path, config: Config, case: Case, start: float, **parts: Any) -> None:
+        """`parts` are fields of `Platform`."""
         self.case, self.clock = case, SkippingClock(start)
-        self.embedded = Embedded(data, config, self.clock, ticks=False)
+        self.net = SealedNet(config.read(NetSettings).allow_hosts)
+        self.models: dict[str, Model] = {}  # They stand in for the models of these ids.
+        parts |= {"make_net": lambda _: self.net, "make_mail": lambda: None, "models": self.models}
+        self.embedded = Embedded(data, config, self.clock, ticks=False, adjust=self._adjust, **parts)
         self.platform, self.store = self.embedded.platform, self.embedded.store
         self.user = self.embedded.user.but(timezone=case.timezone)
         self.store.transact(lambda tx: tx.put(self.user))
-        self.platform.net = self.net = SealedNet(config.read(NetSettings).allow_hosts)
-        self.platform.mail = None
         self.tools = CannedTools(case.results, self._stop)
-        self.platform.amend = self._amend
         self.unasked: set[str] = set()  # How the functions of its MCP servers begin.
         self._told: str | None = None
         self._refused: Counter[int] = Counter()
 
     def close(self) -> None:
-        if isinstance(self.store.table, SqliteTable):
-            self.store.table.close()
+        self.embedded.close()
 
     def skip_to(self, instant: float) -> None:
         self.clock.move_to(instant)
-        tick(self.platform)
+        tick(self.store)
 
     def settle(self) -> None:
         """Until every run has ended and been settled, or a call has found no canned result."""
@@ -90,9 +91,7 @@ class Stage:
             yield from calls.values()
 
     def _work(self) -> bool:
-        queue = self.store.queue
-        assert isinstance(queue, MemoryQueue)
-        if (ring := next(filter(None, map(queue.take, QUEUES)), None)) is None:
+        if (ring := self.embedded.next_ring()) is None:
             return False
         if ring.queue in ("chat", "wake"):
             with self.clock.running(), suppress(Unavailable):  # It is due again, as on any worker.
@@ -114,7 +113,7 @@ class Stage:
                 return Answer(approved=False, reason=refusal.reason)
         return Answer(approved=True)
 
-    def _amend(self, _: Run, config: RunConfig) -> RunConfig:
+    def _adjust(self, _: Platform, __: Run, config: RunConfig) -> RunConfig:
         case = self.case
         named = [
             *case.results,

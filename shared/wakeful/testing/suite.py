@@ -80,9 +80,14 @@ class Suite:
         try:
             case = self._read(name)
             start = case.instant(case.now) if case.now else SystemClock().now()
+            parts = {
+                "scripts": self._folder,
+                "progress": self._progress,
+                "make_sandbox": lambda: self._sandbox,
+            }
             with (
                 TemporaryDirectory(prefix="wakeful-test-") as data,
-                closing(Stage(Path(data), self._config, case, start)) as stage,
+                closing(Stage(Path(data), self._config, case, start, **parts)) as stage,
             ):
                 report = self._perform(stage, place)
         except Problems as error:
@@ -107,11 +112,9 @@ class Suite:
         return Case.read(data, place, self._known)
 
     def _perform(self, stage: Stage, place: str) -> Report:
-        case, platform, declared = stage.case, stage.platform, self.agent.manifest.triggers
+        case, declared = stage.case, self.agent.manifest.triggers
         triggers = {**case.own_triggers, **declared}
         names = [causes.trigger_of(step, triggers) for step in case.steps]  # Before any model is paid.
-        platform.scripts, platform.progress = self._folder, self._progress
-        platform.make_sandbox = lambda: self._sandbox
         address = self.agent.manifest.id or f"@you/{slug_of(self._folder.name)}"
         closure = self._resolve(stage.store, self.agent)
         install = stage.embedded.install(INSTALL, address, self._package, closure=closure)
@@ -163,7 +166,7 @@ class Suite:
             *(r for grant, r in install.closure.items() if grant.startswith("agent:")),
         ]
         for release in releases:
-            stage.platform.models[agent_release(stage.store, release)[1].manifest.models.default] = model
+            stage.models[agent_release(stage.store, release)[1].manifest.models.default] = model
 
 
 def _furnish(stage: Stage, install: Install, trigger: str | None) -> None:

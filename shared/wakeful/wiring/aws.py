@@ -12,9 +12,9 @@ from wakeful.backends.aws.queue import SqsQueue
 from wakeful.backends.aws.table import DynamoTable
 from wakeful.backends.clock import SystemClock
 from wakeful.ports.queue import QUEUES
-from wakeful.runs.platform import Platform
+from wakeful.runs.platform import Platform, PlatformSettings
 from wakeful.store.store import Store
-from wakeful.wiring.settings import Config, PlatformSettings
+from wakeful.wiring.settings import Config
 
 if TYPE_CHECKING:
     from wakeful.ports.mail import Mail

@@ -1,25 +1,22 @@
 """The platform inside another program, for the one person at this machine: `dev`, routines, the SDK."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any
 
-from wakeful.backends.local.table import SqliteTable
-from wakeful.engine.config import RunConfig
-from wakeful.engine.tool import Tool
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import load_agent
 from wakeful.manifest.packages.package import Package
 from wakeful.manifest.zones import zone_name
 from wakeful.ports.clock import Clock
 from wakeful.registry.installing.unpublished import install_unpublished
+from wakeful.runs.platform import Platform
+from wakeful.runs.runtime import LocalRuntime
 from wakeful.store.installs import Install
-from wakeful.store.runs import Run
 from wakeful.store.users import User
 from wakeful.wiring.local import local_platform
-from wakeful.wiring.settings import Config
-from wakeful.wiring.workers import Workers
+from wakeful.wiring.settings import Config, user_folder
 
 LOCAL_USER = "user_local"
 
@@ -34,43 +31,36 @@ def machine_zone() -> str:
         return "UTC"
 
 
-class Embedded:
-    """Open it with `with` to have its work done. Start runs with `registry.chat.say` or `engine.start`."""
+def machine_platform() -> Platform:
+    """`dev`, routines and the SDK each have a store of their own, and all keep credentials in this one."""
+    return _opened_once(user_folder("data") / "connections")
+
+
+_opened_once = cache(local_platform)
+
+
+class Embedded(LocalRuntime):
+    """A runtime with a platform of its own, and one user. `parts` are fields of `Platform`."""
 
     def __init__(
-        self, data: Path, config: Config | None = None, clock: Clock | None = None, ticks: bool = True
+        self,
+        data: Path,
+        config: Config | None = None,
+        clock: Clock | None = None,
+        ticks: bool = True,
+        **parts: Any,
     ) -> None:
-        self.platform = local_platform(data, config, clock)
-        self.platform.amend = self._amend
-        self.store = self.platform.store
+        super().__init__(local_platform(data, config, clock, machine=machine_platform, **parts), ticks)
         self.user = User(id=LOCAL_USER, handle="you", timezone=machine_zone(), owner=True)
         if self.store.get(self.user.ref) != self.user:
             self.store.transact(lambda tx: tx.put(self.user))
-        self._workers = Workers(self.platform, ticks)
-        self._own_tools: dict[str, Sequence[Tool]] = {}
-
-    def __enter__(self) -> Self:
-        self._workers.__enter__()
-        return self
 
     def __exit__(self, *_: object) -> None:
-        self._workers.__exit__()
-        if isinstance(self.store.table, SqliteTable):
-            self.store.table.close()
+        super().__exit__()
+        self.close()
 
     def install(
-        self,
-        install_id: str,
-        name: str,
-        package: Package,
-        tools: Sequence[Tool] = (),
-        closure: Mapping[str, str] | None = None,
+        self, install_id: str, name: str, package: Package, closure: Mapping[str, str] | None = None
     ) -> Install:
-        """`tools` are this process's own. They join the agent's, and replace any of the same name."""
         agent = load_agent(package, self.platform.known)
-        self._own_tools[install_id] = tools
         return install_unpublished(self.store, self.user.id, install_id, name, package, agent, closure)
-
-    def _amend(self, run: Run, config: RunConfig) -> RunConfig:
-        own = () if run.parent else self._own_tools.get(run.install, ())
-        return replace(config, tools=list({tool.name: tool for tool in (*config.tools, *own)}.values()))

@@ -1,15 +1,14 @@
-"""What `workers` is to a laptop, in a deployment: SQS messages and the Scheduler's tick become use cases."""
+"""The Lambda entry point of every worker: turns SQS messages into use cases."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from aws_lambda_powertools import Logger
-from aws_lambda_powertools.metrics import MetricUnit
 
 from wakeful.backends.aws.queue import decode
-from wakeful.backends.aws.telemetry import measure
+from wakeful.runs.jobs import answer
 from wakeful.runs.platform import Platform
-from wakeful.wiring.work import answer, tick
+from wakeful.store.due import Lifetime
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -25,7 +24,7 @@ def answer_batch(
         try:
             key = decode(message["body"])
             logger.thread_safe_append_keys(row=f"{key.pk} {key.sk}")
-            answer(platform, key, deadline)
+            answer(platform, key, Lifetime(deadline))
         except Exception:
             logger.exception("Some work failed, and will be tried again.", extra={"metric": "FailedRings"})
             return True
@@ -37,10 +36,3 @@ def answer_batch(
     with ThreadPoolExecutor(max(len(messages), 1)) as pool:
         outcomes = zip(messages, pool.map(failed, messages), strict=True)
         return {"batchItemFailures": [{"itemIdentifier": m["messageId"]} for m, bad in outcomes if bad]}
-
-
-def keep_time(platform: Platform) -> dict[str, float]:
-    ticked = tick(platform)
-    # One metric serves two alarms: a high one means overdue work, and none a silent tick.
-    measure("OverdueSeconds", ticked.overdue_seconds, MetricUnit.Seconds)
-    return {"rung": ticked.rung, "overdue_seconds": ticked.overdue_seconds}

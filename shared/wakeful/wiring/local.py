@@ -1,16 +1,18 @@
 """The platform on a laptop: SQLite, files, a queue in memory, SMTP and a child process."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wakeful.backends.clock import SystemClock
 from wakeful.backends.local.blobs import FileBlobs
 from wakeful.backends.local.queue import MemoryQueue
 from wakeful.backends.local.table import SqliteTable
 from wakeful.ports.clock import Clock
-from wakeful.runs.platform import Platform
+from wakeful.ports.settings import Settings
+from wakeful.runs.platform import Platform, PlatformSettings
 from wakeful.store.store import Store
-from wakeful.wiring.settings import Config, PlatformSettings
+from wakeful.wiring.settings import Config
 
 if TYPE_CHECKING:
     from wakeful.ports.mail import Mail
@@ -18,8 +20,10 @@ if TYPE_CHECKING:
     from wakeful.ports.vault import Vault
 
 
-def local_platform(data: Path, config: Config | None = None, clock: Clock | None = None) -> Platform:
-    """All of its state is under `data`, which only this user can read."""
+def local_platform(
+    data: Path, config: Settings | None = None, clock: Clock | None = None, **parts: Any
+) -> Platform:
+    """All of its state is under `data`, which only this user can read. `parts` are fields of `Platform`."""
     config, clock = config or Config.of_this_machine(), clock or SystemClock()
     settings = config.read(PlatformSettings)
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -42,5 +46,5 @@ def local_platform(data: Path, config: Config | None = None, clock: Clock | None
 
     blobs = FileBlobs(data / "blobs", clock, lambda: platform.public_url)
     store = Store(SqliteTable(data / "wakeful.db"), blobs, MemoryQueue(clock), clock, settings.retention_days)
-    platform: Platform = Platform(config, store, vault, mail, sandbox, scripts=Path.cwd())
+    platform: Platform = replace(Platform(config, store, vault, mail, sandbox, scripts=Path.cwd()), **parts)
     return platform

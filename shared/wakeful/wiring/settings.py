@@ -5,28 +5,17 @@ This is plain pydantic, because pydantic-settings would add to every function's 
 
 import os
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from wakeful.errors import Invalid
-from wakeful.ports.data import Data
+from wakeful.ports.settings import S
 
 if TYPE_CHECKING:
     from wakeful.manifest.known import Known
-
-S = TypeVar("S", bound=BaseModel)
-
-
-class PlatformSettings(Data):
-    public_url: str | None = Field(None, pattern=r"^https?://[^\s/]+")
-    retention_days: int = Field(90, ge=1, le=3650)
-    smtp_url: str | None = None
-    mail_from: str | None = None
-    owner: str = "you"
-    owner_token: str | None = None
 
 
 def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
@@ -92,18 +81,6 @@ class Config:
 
 
 def known(config: Config | None = None) -> "Known":
-    """What the operator has added to the rules of a folder: hosts, providers and media models."""
-    from wakeful.manifest.known import Known
-    from wakeful.models.endpoints import named_providers
-    from wakeful.models.prices import is_known
-    from wakeful.models.settings import ModelSettings
-    from wakeful.net import NetSettings
-    from wakeful.tools.media.catalogue import MediaSettings
+    from wakeful.runs.known import known_from
 
-    config = config or Config.of_this_machine()
-    return Known(
-        allow_hosts=config.read(NetSettings).allow_hosts,
-        providers=named_providers(config.environ),
-        knows_model=partial(is_known, settings=config.read(ModelSettings)),
-        media_models=config.read(MediaSettings).functions(),
-    )
+    return known_from(config or Config.of_this_machine())

@@ -14,9 +14,9 @@ from wakeful.errors import Refused
 from wakeful.manifest.reading.edit import save
 from wakeful.registry.installing.programs import BUILT_IN
 from wakeful.sdk.calls import toolbox
+from wakeful.sdk.current import backends
 from wakeful.sdk.generated import MARK, module_text
 from wakeful.sdk.login import LOCAL, deployment
-from wakeful.sdk.place import places
 from wakeful.sdk.providers import attio_objects, slack_channels
 
 
@@ -48,7 +48,7 @@ def generate(
     """
     if output.exists() and MARK.encode() not in output.read_bytes()[:200]:
         raise Refused(f"{output} was not written by this command. Choose another file with --output.")
-    place = places.current()
+    place = backends.current()
     wanted = dict.fromkeys(["web", *_own_services(), *map(address_of, more or ())])
     services = {service: place.signatures(service) for service in wanted}
     choices = {name: list(values()) for service, (name, values) in ENUMERATIONS.items() if service in wanted}

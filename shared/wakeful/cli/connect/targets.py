@@ -1,5 +1,6 @@
 """The two places that `wakeful connect` keeps a connection: a deployment, and this machine."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +13,7 @@ from wakeful.tools.connectors import NAMES
 from wakeful.tools.services.connections import connecting
 from wakeful.tools.services.connections.connecting import ConnectionStatus
 from wakeful.tools.services.provider import Provider
-from wakeful.wiring.embedded import LOCAL_USER
+from wakeful.wiring.embedded import LOCAL_USER, machine_platform
 from wakeful.wiring.settings import known
 
 # Fixed, since some providers want the callback registered with its port. `dev` may be holding 8421.
@@ -81,7 +82,7 @@ class ThisMachine:
     def __init__(self, client: Client | None, port: int | None) -> None:
         """`client` is asked only where a published service is."""
         self._client, self._url = client, f"http://127.0.0.1:{port or LOCAL_PORT}"
-        self._platform = connections.machine_platform()
+        self._platform = replace(machine_platform(), machine=machine_platform)
         self._keyring, self._net = connections.keyring_of(self._platform, LOCAL_USER), self._platform.net
         self._providers = {name: connections.built_in(self._platform.config, name) for name in NAMES}
 

@@ -51,9 +51,15 @@ def dev(
 
     from wakeful.cli.dev.tools import resolver
     from wakeful.dev.agent import DevAgent
+    from wakeful.runs.platform import Platform
 
-    with DevAgent(folder, resolver(with_folders or []), script_from_here(model)) as agent:
-        agent.platform.progress = warn
+    listener, url = None, Platform.own_url
+    if (prompt, trigger) == (None, None):
+        from wakeful.cli.dev.page import listen_for_page
+
+        listener, url = listen_for_page(port)
+    resolve = resolver(with_folders or [])
+    with DevAgent(folder, resolve, script_from_here(model), own_url=url, progress=warn) as agent:
         for warning in agent.agent.warnings:
             warn(f"warning: {warning}")
         if prompt is not None:
@@ -63,7 +69,8 @@ def dev(
         else:
             from wakeful.cli.dev.page import open_page
 
-            return open_page(agent, port, resume)
+            assert listener
+            return open_page(agent, listener, resume)
     raise typer.Exit(not succeeded)
 
 

@@ -23,10 +23,9 @@ BEAT_MILLISECONDS = 300
 log = logging.getLogger(__name__)
 
 
-def open_page(agent: DevAgent, port: int | None, resume: str | None) -> None:
+def open_page(agent: DevAgent, listener: socket.socket, resume: str | None) -> None:
     query = f"?conversation={agent.conversation(resume)}" if resume else ""
-    listener, url = _listen(port)
-    agent.platform.own_url = url
+    url = agent.platform.own_url
     bench, stopped = Workbench(agent), threading.Event()
     app = create_dev_page(bench)
     watcher = threading.Thread(target=_watch, args=(bench, stopped))
@@ -43,7 +42,7 @@ def open_page(agent: DevAgent, port: int | None, resume: str | None) -> None:
         bench.keep_up()
 
 
-def _listen(port: int | None) -> tuple[socket.socket, str]:
+def listen_for_page(port: int | None) -> tuple[socket.socket, str]:
     if port is None:
         with suppress(Refused):
             return listen(DEFAULT_PORT)

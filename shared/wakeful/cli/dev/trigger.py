@@ -9,13 +9,13 @@ from wakeful.errors import Invalid, WakefulError
 from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.reading.text import decode, parse_json
 from wakeful.ports.clock import iso
+from wakeful.runs import firing
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run
 from wakeful.store.triggers import Occurrence
 from wakeful.triggers.planning import find
 from wakeful.triggers.watch.verdicts import figure
 from wakeful.triggers.webhook.payloads import MAX_BYTES, check_size
-from wakeful.wiring import triggers
 from wakeful.wiring.embedded import Embedded
 
 _TEXT_TYPES = {
@@ -31,7 +31,7 @@ def fire(embedded: Embedded, install: Install, name: str, payload: Path | None, 
     """Gives the wake, or None if a watch found no reason for one."""
     is_watch = find(embedded.store, install.id, name).trigger.watch is not None
     body, headers = _delivery(payload) if payload else (None, {})
-    occurrence = triggers.fire(embedded.platform, install.id, name, body, headers)
+    occurrence = firing.fire(embedded.platform, install.id, name, body, headers)
     if is_watch:
         _print_look(name, occurrence, as_json)
     if occurrence.outcome == "failed":

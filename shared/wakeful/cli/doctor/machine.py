@@ -17,7 +17,7 @@ from wakeful.models.settings import ModelSettings
 from wakeful.net import NetSettings
 from wakeful.sandbox.build import engines_folder, native_target
 from wakeful.sandbox.program import ENGINE_FILES
-from wakeful.wiring.settings import Config, PlatformSettings, user_folder
+from wakeful.wiring.settings import Config, user_folder
 
 LOW_DISK_MB = 500
 
@@ -36,7 +36,7 @@ def machine_checks() -> dict[str, Check]:
 
 
 def _settings(config: Config) -> str:
-    for area in (PlatformSettings, ModelSettings, NetSettings):
+    for area in (ModelSettings, NetSettings):
         config.read(area)
     return f"{config.path} is valid." if config.file else f"{config.path} sets nothing."
 

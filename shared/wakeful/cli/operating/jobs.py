@@ -34,17 +34,16 @@ def shipment_of(file: Path, allow_hosts: str) -> Shipment:
     return Shipment(jobs, files)
 
 
-def serve_jobs(platform: Platform, file: Path | None) -> list[str]:
-    """Call it before the workers start. Gives lines for the operator."""
+def serve_jobs(platform: Platform, file: Path | None) -> tuple[Platform, list[str]]:
+    """Gives the platform that can run the file's jobs, and lines for the operator."""
     if file is None:
-        return settle_jobs(platform.store, [])
+        return platform, settle_jobs(platform.store, [])
     from wakeful.sdk.hosting import host_jobs
     from wakeful.sdk.jobs import load_jobs
 
     jobs = load_jobs(file)
     declared = [job.declared(platform.known) for job in jobs]
-    host_jobs(platform, jobs, file.resolve().parent)
-    return settle_jobs(platform.store, declared)
+    return host_jobs(platform, jobs, file.resolve().parent), settle_jobs(platform.store, declared)
 
 
 def settle_jobs(store: Store, jobs: Sequence[DeclaredJob]) -> list[str]:

@@ -21,20 +21,19 @@ def serve(
     from wakeful.console.app import create_console
     from wakeful.registry.people.accounts import ensure_owner, owner_of
     from wakeful.registry.people.tokens import sign_in_link
+    from wakeful.runs.runtime import LocalRuntime
     from wakeful.wiring.embedded import machine_zone
     from wakeful.wiring.local import local_platform
     from wakeful.wiring.settings import user_folder
-    from wakeful.wiring.workers import Workers
 
     listener, url = listen(port)
-    platform = local_platform(data or user_folder("data") / "serve")
-    platform.own_url = url
+    platform = local_platform(data or user_folder("data") / "serve", own_url=url)
     settings = platform.settings
     made = ensure_owner(platform.store, settings.owner, settings.owner_token, machine_zone())
-    hints = serve_jobs(platform, jobs)
+    platform, hints = serve_jobs(platform, jobs)
     app = create_console(platform)
     link = sign_in_link(platform.store, owner_of(platform.store), platform.public_url)
-    with Workers(platform):
+    with LocalRuntime(platform):
         say(f"Wakeful is at {url}")
         if made:
             say("The owner's token is shown only now. Sign in with:")

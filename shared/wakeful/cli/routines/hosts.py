@@ -20,8 +20,8 @@ from wakeful.routines.definitions import read_definitions
 from wakeful.routines.keys import machine_config
 from wakeful.routines.machine import Machine
 from wakeful.routines.settings import read_settings
+from wakeful.runs.history import list_runs
 from wakeful.store.routines import SavedRoutine
-from wakeful.store.runs import Run, RunMark
 from wakeful.wiring.embedded import machine_zone
 
 
@@ -110,9 +110,8 @@ class ThisMachine:
 
     def runs(self, routine_id: str, limit: int) -> list[RoutineRun]:
         store, saved = self.machine.store, self._get(routine_id)
-        marks = store.page(RunMark.of(saved.install), limit=limit, reverse=True).items if saved else []
-        stored = (store.get(Run.at(mark.run_id)) for mark in marks)
-        runs = {run.id: RoutineRun.of(run) for run in stored if run}
+        stored = list_runs(store, saved.install, limit).items if saved else []
+        runs = {run.id: RoutineRun.of(run) for run in stored}
         runs |= {run.id: run for run in islice(results.written_runs(routine_id), limit)}
         return [runs[id] for id in sorted(runs, reverse=True)[:limit]]
 

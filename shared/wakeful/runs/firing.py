@@ -1,21 +1,16 @@
-"""Slots, deliveries and polls, and firing a trigger by hand. Only a watch loads what reads pages."""
+"""Polling a watch, and firing a trigger by hand. Only a watch loads what reads pages."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from wakeful.errors import Invalid
 from wakeful.runs.platform import Platform
-from wakeful.store.deliveries import Closer, Delivery
-from wakeful.store.due import Claim, Lifetime
+from wakeful.store.due import Claim
 from wakeful.store.installs import Install
-from wakeful.store.triggers import InstalledTrigger, Occurrence, Poll, Slot, Sweep
+from wakeful.store.triggers import InstalledTrigger, Occurrence, Poll
 from wakeful.triggers.firing import Sent, fire_now
 from wakeful.triggers.planning import find
-from wakeful.triggers.schedule.slots import take_slot
 from wakeful.triggers.settings import TriggerSettings
-from wakeful.triggers.sweeping import sweep
-from wakeful.triggers.webhook.windows import close_windows, take_delivery
-from wakeful.wiring.work import Jobs
 
 
 def fire(
@@ -57,16 +52,7 @@ def _permit(platform: Platform, installed: InstalledTrigger) -> Callable[[str], 
     return lambda url: in_scope(policies, "watches.manage", "domains", host_of(url))
 
 
-def _poll(platform: Platform, claim: Claim[Poll], _: Lifetime) -> None:
+def poll(platform: Platform, claim: Claim[Poll]) -> None:
     from wakeful.triggers.watch.polls import take_poll
 
     take_poll(platform.store, platform.net, _settings(platform), claim, partial(_permit, platform))
-
-
-JOBS: Jobs = {
-    Slot: lambda platform, claim, _: take_slot(platform.store, _settings(platform), claim),
-    Delivery: lambda platform, claim, _: take_delivery(platform.store, claim),
-    Closer: lambda platform, claim, _: close_windows(platform.store, _settings(platform), claim),
-    Poll: _poll,
-    Sweep: lambda platform, claim, _: sweep(platform.store, claim),
-}

@@ -1,18 +1,15 @@
-"""The registry's due rows, and what an installer is warned of."""
+"""Telling an installer in advance that an agent's model cannot be used."""
 
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import Agent
 from wakeful.manifest.rules.policy import limits
+from wakeful.models.prices import HOW_TO_PRICE
 from wakeful.ports.model import Tokens
-from wakeful.registry.installing import unpublished, updates
 from wakeful.registry.installing.closure import Closure
-from wakeful.registry.people import export, removal
+from wakeful.runs.models import missing_key, open_model
 from wakeful.runs.platform import Platform
-from wakeful.store.exports import WriteExport
 from wakeful.store.installs import Install
-from wakeful.store.registry_jobs import EraseInstall, EraseUser, Refresh, Retire, Rezone, Spread
 from wakeful.store.users import User
-from wakeful.wiring.work import Jobs
 
 
 def model_warnings(
@@ -33,9 +30,6 @@ def model_of(agent: Agent, chosen: str | None) -> str:
 
 
 def _model_warning(platform: Platform, user: User, model: str, capped: bool) -> str | None:
-    from wakeful.models.prices import HOW_TO_PRICE
-    from wakeful.runs.models import missing_key, open_model
-
     try:
         if variable := missing_key(platform, model):
             return f"{model} has no key here, so runs will fail until the operator sets {variable}."
@@ -45,14 +39,3 @@ def _model_warning(platform: Platform, user: User, model: str, capped: bool) -> 
     if capped and price is None:
         return f"The price of {model} is unknown, so runs under a dollar cap will fail. {HOW_TO_PRICE}"
     return None
-
-
-JOBS: Jobs = {
-    Refresh: lambda platform, claim, _: updates.refresh(platform.store, claim),
-    Spread: lambda platform, claim, _: updates.spread(platform.store, claim),
-    Rezone: lambda platform, claim, _: updates.rezone(platform.store, claim),
-    Retire: lambda platform, claim, _: unpublished.retire(platform.store, claim),
-    EraseInstall: lambda platform, claim, _: removal.erase_install(platform.store, claim),
-    EraseUser: lambda platform, claim, _: removal.erase_user(platform.store, claim),
-    WriteExport: lambda platform, claim, _: export.write_part(platform.store, claim),
-}

@@ -1,0 +1,107 @@
+"""The local runtime: it does on one machine what Lambda and the Scheduler do for a deployment.
+
+`serve`, `dev`, routines, the SDK, terminal tasks and `wakeful test` all get their work done through it.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from threading import Event, Thread
+from typing import Any, Self
+
+from wakeful.backends.local.blobs import FileBlobs
+from wakeful.backends.local.queue import MemoryQueue
+from wakeful.backends.local.table import SqliteTable
+from wakeful.errors import Unavailable
+from wakeful.ports.queue import QUEUES, QueueName, Ring
+from wakeful.runs.jobs import answer
+from wakeful.runs.platform import Platform
+from wakeful.store.due import Lifetime
+from wakeful.store.record import Ref
+from wakeful.store.runs import RunJob, Settle
+from wakeful.store.tick import tick
+
+log = logging.getLogger(__name__)
+THREADS: dict[QueueName, int] = {"dispatch": 8, "watch": 4, "chat": 8, "wake": 8, "jobs": 8}
+TICK_SECONDS = 5  # A tick costs nothing here, and this catches up soon after a laptop has slept.
+SWEEP_SECONDS = 6 * 3600
+SHUTDOWN_SECONDS = 10
+
+
+class LocalRuntime:
+    """Inside `with`, threads do the platform's work. On leaving it, runs are saved for the next start.
+
+    Without `with`, nothing happens unless the caller asks: see `next_ring` and `work_on`.
+    """
+
+    def __init__(self, platform: Platform, ticks: bool = True) -> None:
+        """Without `ticks`, it does only the work that this process itself plans for the next two minutes."""
+        self.platform, self.store, self._ticks = platform, platform.store, ticks
+        assert isinstance(self.store.queue, MemoryQueue)
+        self._queue, self._lifetime = self.store.queue, Lifetime(ending=Event())
+        self._threads: list[Thread] = []
+        self._swept = -math.inf
+
+    def __enter__(self) -> Self:
+        for queue, count in THREADS.items():
+            self._threads += [Thread(target=self._answer, args=(queue,), daemon=True) for _ in range(count)]
+        if self._ticks:
+            self._threads.append(Thread(target=self._keep_time, daemon=True))
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lifetime.ending.set()
+        self._queue.close()
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def close(self) -> None:
+        if isinstance(self.store.table, SqliteTable):
+            self.store.table.close()
+
+    def next_ring(self) -> Ring | None:
+        """A ring that is due, for a caller that answers rings one at a time on its own thread."""
+        return next(filter(None, map(self._queue.take, QUEUES)), None)
+
+    def work_on(self, run_id: str) -> None:
+        """Works on this run alone. Does nothing if it is not the run's turn, or another process has it."""
+        answer(self.platform, RunJob.at(run_id).key)
+        for settle in self.store.all(Settle.of(run_id)):
+            answer(self.platform, settle.ref.key)
+
+    def ring_if_due(self, job: Ref[Any], for_seconds: float = 0) -> None:
+        """Several processes may share a store, but each hears only its own rings."""
+        if (due := self.store.due(job)) and due.at + for_seconds <= self.store.clock.now():
+            self._queue.ring([Ring(due.job.queue(), job.key)])
+
+    def sweep(self) -> None:
+        """Deletes what has expired, as DynamoDB and S3 do by themselves."""
+        self._swept = now = self.store.clock.now()
+        if isinstance(self.store.table, SqliteTable) and isinstance(self.store.blobs, FileBlobs):
+            self.store.table.sweep(int(now))
+            self.store.blobs.sweep(now, self.platform.settings.retention_days)
+
+    def _answer(self, queue: QueueName) -> None:
+        while not self._lifetime.ending.is_set():
+            if ring := self._queue.take(queue, TICK_SECONDS):
+                _log_faults(answer, self.platform, ring.key, self._lifetime)
+
+    def _keep_time(self) -> None:
+        _log_faults(tick, self.store)
+        while not self._lifetime.ending.wait(TICK_SECONDS):
+            _log_faults(tick, self.store)
+            if self.store.clock.now() - self._swept > SWEEP_SECONDS:
+                _log_faults(self.sweep)
+
+
+def _log_faults(work: Callable[..., object], *arguments: object) -> None:
+    try:
+        work(*arguments)
+    except Unavailable as fault:
+        log.warning("Some work was put off, and will be tried again. %s", fault)
+    except Exception:
+        log.exception("Some work failed, and will be tried again.")

@@ -1,0 +1,46 @@
+"""What the SDK needs of wherever its runs happen."""
+
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from threading import Event
+from typing import Any, Protocol
+
+from wakeful.registry.installing.programs import Operation, Question, Signature
+from wakeful.store.runs import Answer
+
+Check = Callable[[Any], None]  # Raises Invalid for an answer that meets the schema and still will not do.
+
+
+class Backend(Protocol):
+    def ask(self, question: Question, check: Check | None) -> str:
+        """The id of the run. `check` is used only if this process works on the run."""
+
+    def call(self, operation: Operation) -> str: ...
+
+    def events(self, run_id: str) -> Iterator[dict[str, Any]]: ...
+
+    def decide(self, approval_id: str, answer: Answer) -> None: ...
+
+    def how_to_approve(self, approval_id: str) -> str: ...
+
+    def cancel(self, run_id: str) -> None: ...
+
+    def reject(self, run_id: str, reason: str) -> None: ...
+
+    def result(self, run_id: str) -> bytes: ...
+
+    def signatures(self, service: str) -> list[Signature]: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class RunningJob:
+    """The job whose code is running."""
+
+    name: str
+    stopped: Event  # Its run has ended, so its code may start nothing more.
+
+
+running_job: ContextVar[RunningJob | None] = ContextVar("running_job", default=None)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from wakeful.errors import NotFound, Unavailable
 from wakeful.ports.queue import Ring
@@ -23,10 +23,8 @@ from wakeful.ports.table import (
 from wakeful.store import due
 from wakeful.store.codec import blob_of, encode
 from wakeful.store.due import Claim, Due, LeaseLost
+from wakeful.store.reader import Reader
 from wakeful.store.record import J, Job, R, Record, Ref
-
-if TYPE_CHECKING:
-    from wakeful.store.store import Store
 
 log = logging.getLogger(__name__)
 SENDS = 12
@@ -41,7 +39,7 @@ class Taken(Exception):
 
 
 class Transaction:
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Reader) -> None:
         self.store = store
         self.now = store.clock.now()
         self._read: dict[Key, tuple[Item | None, Record | None]] = {}

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from wakeful.engine.answers import is_silent
 from wakeful.engine.fence import fence
+from wakeful.store.reader import Reader
 from wakeful.store.runs import Run, RunMark
 from wakeful.store.store import Store
 from wakeful.store.triggers import InstalledTrigger
@@ -43,7 +44,7 @@ def remember(installed: InstalledTrigger, success: Run) -> InstalledTrigger:
     return installed.but(succeeded_at=succeeded_at, replied=replied)
 
 
-def recent_runs(store: Store, run: Run, count: int) -> list[Run]:
+def recent_runs(store: Reader, run: Run, count: int) -> list[Run]:
     """The latest other runs of this run's trigger."""
     scope = RunMark.trigger_scope(run.install, run.trigger or "")
     marks = store.page(RunMark.of(scope), limit=count, reverse=True).items

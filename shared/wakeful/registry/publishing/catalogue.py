@@ -7,8 +7,9 @@ from wakeful.manifest.reading.problems import Problems, shown
 from wakeful.manifest.tools.grants import Grant
 from wakeful.registry.installing.closure import Closure, Find, check_names, fitting, resolve
 from wakeful.store.creations import CatalogueEntry, Creation
+from wakeful.store.reader import Page
 from wakeful.store.releases import Release
-from wakeful.store.store import Page, Store
+from wakeful.store.store import Store
 
 
 def published(store: Store, address: str) -> Creation:

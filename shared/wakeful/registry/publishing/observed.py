@@ -6,7 +6,8 @@ from wakeful.errors import NotFound
 from wakeful.store.conversations import Chat, Turn
 from wakeful.store.creations import Creation
 from wakeful.store.installs import Dependent, Install
-from wakeful.store.store import Page, Store
+from wakeful.store.reader import Page
+from wakeful.store.store import Store
 
 INSTALLS_A_PAGE = 200
 

@@ -1,0 +1,112 @@
+"""The ports behind the store, and reading records. `Store` adds the way to write."""
+
+import random
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from wakeful.errors import Invalid
+from wakeful.ports.blobs import BlobMissing, Blobs
+from wakeful.ports.clock import Clock
+from wakeful.ports.queue import Queue
+from wakeful.ports.table import EXPIRES_AT, MAX_SORT_KEY_BYTES, Item, Key, Table
+from wakeful.store.blob_cache import BlobCache
+from wakeful.store.codec import decode
+from wakeful.store.due import Due, as_due
+from wakeful.store.record import J, R, Ref, Span
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+class Reader:
+    """All that code inside a transaction can do with the store, since it must not begin another."""
+
+    def __init__(
+        self,
+        table: Table,
+        blobs: Blobs,
+        queue: Queue,
+        clock: Clock,
+        retention_days: int = 90,
+        chance: random.Random | None = None,
+    ) -> None:
+        self.table, self.blobs, self.queue, self.clock = table, blobs, queue, clock
+        self.cache = BlobCache(blobs)
+        self.retention = retention_days * 24 * 3600
+        self.chance = chance or random.SystemRandom()
+        self._last_tick = 0
+        self._ids = threading.Lock()
+
+    def new_id(self, prefix: str) -> str:
+        """Ids sort by age, and strictly so within one process. They are no secrets."""
+        with self._ids:
+            self._last_tick = tick = max(int(self.clock.now() * 1e6), self._last_tick + 1)
+        return f"{prefix}_{tick:014x}{self.chance.getrandbits(40):010x}"
+
+    def new_token(self) -> str:
+        return f"{self.chance.getrandbits(96):024x}"
+
+    def back_off(self, attempt: int) -> None:
+        self.clock.sleep(self.chance.uniform(0, min(0.002 * 2**attempt, 0.25)))
+
+    def get(self, ref: Ref[R]) -> R | None:
+        return self.read(ref)[1]
+
+    def due(self, ref: Ref[J]) -> Due[J] | None:
+        return as_due(*self.read(ref))
+
+    def read(self, ref: Ref[R]) -> tuple[Item | None, R | None]:
+        item = self.table.get(ref.key) if _is_possible(ref.key) else None
+        return self.open(ref.type, item)
+
+    def page(
+        self, span: Span[R], after: str | None = None, limit: int = 50, reverse: bool = False
+    ) -> Page[R]:
+        """Up to `limit` records. `after` is an earlier page's `next`, or a name as `Span.at` takes it."""
+        start = span.at(after).key if after else None
+        if start and not _is_possible(start):
+            raise Invalid("The cursor is not one that this list gave. Start again without it.")
+        if not _is_possible(Key(span.pk, span.prefix)):
+            return Page([], None)
+        items = self.table.query(
+            span.pk, span.prefix, after=start.sk if start else None, limit=limit + 1, reverse=reverse
+        )
+        records = [record for item in items[:limit] if (record := self.open(span.type, item)[1])]
+        more = len(items) > limit
+        return Page(records, items[limit - 1].key.sk.removeprefix(span.prefix) if more else None)
+
+    def all(self, span: Span[R], after: str | None = None, reverse: bool = False) -> Iterator[R]:
+        while True:
+            page = self.page(span, after, 500, reverse)
+            yield from page.items
+            if (after := page.next) is None:
+                return
+
+    def open(self, kind: type[R], item: Item | None) -> tuple[Item | None, R | None]:
+        if item is None or float(item.attributes.get(EXPIRES_AT, "inf")) <= self.clock.now():
+            return item, None
+        try:
+            return item, decode(kind, item, self.blobs)
+        except BlobMissing:
+            # A writer replaced the record and removed its blob between our two reads.
+            newer = self.table.get(item.key)
+            if newer and newer.attributes["rev"] == item.attributes["rev"]:
+                if EXPIRES_AT in item.attributes:
+                    return item, None  # The retention period was shortened.
+                raise
+            return self.open(kind, newer)
+
+
+def _is_possible(key: Key) -> bool:
+    """Keys are often made from what a caller typed, and no record has a key that the table would refuse."""
+    try:
+        return all(len(part.encode()) <= MAX_SORT_KEY_BYTES for part in key)
+    except UnicodeEncodeError:
+        return False

@@ -89,7 +89,7 @@ class DevAgent:
         sync_triggers(self.store, self.install, self.agent.manifest.triggers, armed=False)
 
     def conversation(self, resume: str | None = None) -> str | None:
-        """The one that `resume` names, by its id or a run's, or else the last that was spoken in."""
+        """The conversation that `resume` names by its id or a run's. By default, the latest chat."""
         if resume is None:
             return next((run.conversation_id for run in self._recent_runs() if not run.unattended), None)
         run = self.store.get(Run.at(resume))
@@ -104,7 +104,7 @@ class DevAgent:
         return map(self._copy, follow(self.store, run_id, after))
 
     def copy_events(self, run_id: str, after: int) -> tuple[int, bool]:
-        """As `events`, without waiting. Gives the last that it copied, and whether the run is over."""
+        """Copies the events so far to the journal. Gives the last `seq`, and whether the run is over."""
         while entries := entries_after(self.store, run_id, after):
             for entry in entries:
                 after = self._copy(entry)["seq"]
@@ -119,7 +119,7 @@ class DevAgent:
     def _adjust(self, _: Platform, run: Run, config: RunConfig) -> RunConfig:
         if not run.parent:
             self.started.put(run.id)
-        return replace(config, patience=0)  # The author is watching, so an outage is reported at once.
+        return replace(config, retry_seconds=0)  # The author is watching, so an outage is reported at once.
 
     def _recent_runs(self) -> list[Run]:
         return list_runs(self.store, INSTALL, RECENT_RUNS).items

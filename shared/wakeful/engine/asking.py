@@ -110,7 +110,7 @@ class Asking:
             self._deltas = deque()  # An abandoned stream may still be adding to the previous deque.
             on_text = partial(self._on_text, self._deltas.append if streams else None)
             try:
-                completion = self._supervisor.attend(
+                completion = self._supervisor.supervise(
                     partial(self._config.model.respond, request, on_text), self._flush_text
                 )
                 break
@@ -119,7 +119,7 @@ class Asking:
                 pause = fault.retry_after or store.chance.uniform(0.25, 0.5) * 2**tries
                 if tries == TRIES or pause > MAX_PAUSE:
                     raise
-                self._supervisor.attend(partial(store.clock.sleep, pause))
+                self._supervisor.supervise(partial(store.clock.sleep, pause))
         if not completion.metered:
             return completion.message, Usage()
         counted = completion.tokens if completion.tokens and completion.tokens.input else None

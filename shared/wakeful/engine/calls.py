@@ -33,7 +33,7 @@ class Started:
 
 
 @dataclass(frozen=True)
-class Doubt(Result):
+class UnknownResult(Result):
     """A call with effects broke off, perhaps after they had happened."""
 
 
@@ -52,7 +52,7 @@ class Calls:
                     self._ask(pending, verdict.arguments)
 
         batch: list[Started] = []
-        held_up = False  # By a call that waits, on which those that have not begun may depend.
+        held_up = False  # An earlier call is waiting, and the calls that have not begun may depend on it.
         for pending in self._journal.transcript.open_calls:
             if held_up and not pending.waiting:
                 continue
@@ -63,7 +63,7 @@ class Calls:
                     self._run(batch)
                     raise verdict.ends
             elif isinstance(verdict, Allowed):
-                # Paid calls that ran together would all pass a dollar cap on the same reading.
+                # Paid calls that ran together would all see the same spend, and could overshoot a cap.
                 alone = verdict.tool.effect is not Effect.NONE or (verdict.tool.paid and self._budget.capped)
                 if alone or len(batch) == MAX_PARALLEL:
                     self._run(batch)
@@ -126,9 +126,9 @@ class Calls:
         if not batch:
             return
         self._journal.write()  # The reply and the intent are stored before anything runs.
-        patient = batch[0].allowed.tool.effect is Effect.OUTSIDE
+        outlast_shutdown = batch[0].allowed.tool.effect is Effect.OUTSIDE
         works = [partial(self._invoke, started) for started in batch]
-        for index, outcome in self._supervisor.attend_all(works, patient=patient):
+        for index, outcome in self._supervisor.supervise_all(works, outlast_shutdown=outlast_shutdown):
             self._record(batch[index], outcome)
         batch.clear()
 
@@ -154,7 +154,7 @@ class Calls:
                 logger.exception("A tool broke.", extra={"run_id": call.run.id, "tool": tool.name})
             text = str(error) if expected else f"The tool broke with {type(error).__name__}."
             doubtful = tool.effect is Effect.OUTSIDE and (not expected or isinstance(error, Unavailable))
-            return (Doubt if doubtful else Result)(text, failed=True)
+            return (UnknownResult if doubtful else Result)(text, failed=True)
         result = Result(outcome) if isinstance(outcome, str) else outcome
         self._budget.charge(result.usd)
         if isinstance(result, Pending):
@@ -185,7 +185,11 @@ class Calls:
             call_id=call.id,
             tool=call.name,
             result=cut(outcome.text, MAX_RESULT_TOKENS, self._where_whole_is(started)),
-            outcome="unknown" if isinstance(outcome, Doubt) else "failed" if outcome.failed else "done",
+            outcome="unknown"
+            if isinstance(outcome, UnknownResult)
+            else "failed"
+            if outcome.failed
+            else "done",
             files=started.files.written,
             usage=usage,
             images=tuple(outcome.images),

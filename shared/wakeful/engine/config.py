@@ -1,4 +1,4 @@
-"""What the floors above give a run. It is asked for anew on every worker, so a tightened policy applies."""
+"""A run's configuration. Each worker builds it afresh, so that a tightened policy applies at once."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from wakeful.ports.model import Model
 class Cap:
     """A limit on dollars a month."""
 
-    name: str  # Stable, so that reaching it is told once.
+    name: str  # Identifies the cap, so that the user is notified only once.
     usd: float
     account: str | None  # None counts all that the payer spends.
     label: str  # As it reads in "… is used up".
@@ -40,10 +40,10 @@ class RunConfig:
     payer: Payer
     mounts: Mapping[str, Folder] = field(default_factory=dict)  # Such as /agent and /skills/<slug>.
     has_workspace: bool = True  # False when its tools work on a real folder or in a container instead.
-    model_reads_log: bool = False  # Then nothing is held back from the store when it is asked.
+    model_reads_log: bool = False  # If so, deferred events are stored before each model call.
     notes: Sequence[str] = ()  # More sections of the system prompt. Never outside data.
-    patience: float = 0  # For how many seconds a passing fault is waited out.
-    check_output: Callable[[Any], None] | None = None  # Beyond the schema. Raises Invalid.
+    retry_seconds: float = 0  # How long to keep retrying while the model's provider is down.
+    check_output: Callable[[Any], None] | None = None  # Extra validation of the answer. Raises Invalid.
     how_to_price: str = ""  # The remedy for a dollar cap on a model with no known price.
 
 

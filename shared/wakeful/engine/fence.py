@@ -17,5 +17,5 @@ def fence(source: str, text: str) -> str:
 
 
 def withhold(text: str, notice: str) -> str:
-    """With the notice in place of each fence, but for one around the summary of a conversation."""
+    """Replaces each fenced block with `notice`, except the block that holds a conversation's summary."""
     return _FENCED.sub(notice, text)

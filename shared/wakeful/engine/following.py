@@ -17,7 +17,7 @@ def entries_after(store: Store, run_id: str, seq: int, limit: int = 200) -> list
 
 
 def pauses(seconds: float) -> Iterator[float]:
-    """Growing pauses between looks. They pace a reader in real time, and so bypass the clock."""
+    """Growing pauses between polls. They pace a reader in real time, and so bypass the clock."""
     pause, deadline = FIRST_PAUSE, time.monotonic() + seconds
     while (left := deadline - time.monotonic()) > 0:
         yield min(pause, left)
@@ -60,7 +60,7 @@ def wait_for(store: Store, run_id: str, seconds: float) -> Run:
 
 
 def wait_until_settled(store: Store, run_id: str, seconds: float = 60) -> None:
-    """Until all that follows from the run's end, such as its notification, has been stored."""
+    """Waits until what follows from the run's end, such as its notification, has been stored."""
     for pause in pauses(seconds):
         if not store.page(Settle.of(run_id), limit=1).items:
             return

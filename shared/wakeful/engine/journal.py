@@ -10,17 +10,17 @@ from wakeful.store.runs import Run, RunJob, Signals, Usage
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 
-MAX_DEFERRED = 20  # Leaves room in a transaction for all else that ending a run writes.
+MAX_DEFERRED = 20  # Leaves room in a transaction for the other writes that end a run.
 
 
 class Journal:
     def __init__(self, store: Store, claim: Claim[RunJob], run: Run) -> None:
         self.store, self.claim, self.run = store, claim, run
         self.transcript = Transcript(store.get(Checkpoint.at(run.conversation_id)))
-        self.whole = True  # False if the run waited for so long that the start of its log has expired.
+        self.log_complete = True  # False if the start of the log expired while the run waited.
         for entry in store.all(Entry.of(run.id)):
-            self.whole &= entry.seq == self.transcript.seq + 1
-            if self.whole:
+            self.log_complete &= entry.seq == self.transcript.seq + 1
+            if self.log_complete:
                 self.transcript.apply(entry)
             else:
                 self.transcript.seq = entry.seq

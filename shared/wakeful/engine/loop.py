@@ -13,7 +13,7 @@ from wakeful.engine.config import RunConfig, Situation
 from wakeful.engine.journal import Journal
 from wakeful.engine.stops import Delay, End
 from wakeful.engine.supervisor import Supervisor
-from wakeful.engine.transitions import Signalled, finish, park, put_off
+from wakeful.engine.transitions import Signalled, finish, park, postpone
 from wakeful.errors import Unavailable, WakefulError
 from wakeful.ports.model import ModelError, ModelUnavailable
 from wakeful.store import lanes, log
@@ -25,7 +25,7 @@ from wakeful.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 MAX_DEATHS = 3
-CONFIG_FAULTS, WAKE_CONFIG_FAULTS = 3, 11  # With the pauses between them: 15 seconds, and most of an hour.
+CONFIG_FAULTS, WAKE_CONFIG_FAULTS = 3, 11  # Tries at configuring a run: 15 seconds, or most of an hour.
 FIRST_DELAY, LONGEST_DELAY = 30, 600
 
 Configure = Callable[[Run], RunConfig]
@@ -51,9 +51,9 @@ def take_run(
     if stop and journal.run.status != "running":
         _begin(journal, None, situate)
     if isinstance(stop, Delay):
-        put_off(journal, stop)
+        postpone(journal, stop)
     elif stop:
-        # One that was cancelled in the queue has read a conversation that the turn ahead may still write.
+        # A run cancelled while queued never held the conversation's lock, so it must not save a checkpoint.
         run = finish(journal, stop if ticket.held else replace(stop, forget=True))
         metric = "RunsSucceeded" if run.status == "success" else "RunsFailed"
         logger.info("A run finished.", extra={"run_id": run.id, "status": run.status, "metric": metric})
@@ -67,7 +67,7 @@ def _admit(tx: Transaction, claim: Claim[RunJob]) -> Ticket | None:
     tx.hold(claim)
     if (ticket := lanes.enter(tx, ticket)).admitted:
         return ticket
-    tx.finish(claim)  # Whoever passes it a permit makes it due again.
+    tx.finish(claim)  # The run that later hands it a permit also makes it due again.
     tx.put(tx.need(Run.at(ticket.run_id)).but(status="queued", blocked=False))
     return None
 
@@ -78,18 +78,18 @@ def _work(
     """Gives the reason to stop, or None if the run has parked."""
     config = None
     try:
-        supervisor.look()
+        supervisor.read_signals()
         if journal.claim.lapses >= MAX_DEATHS:
             raise End("failed", f"The run's worker died {MAX_DEATHS} times, perhaps for lack of memory.")
-        if not journal.whole:
+        if not journal.log_complete:
             raise End("expired", "The run waited for longer than its log is kept.")
-        config = supervisor.attend(lambda: configure(journal.run))
+        config = supervisor.supervise(lambda: configure(journal.run))
         _begin(journal, config, situate)
         _loop(journal, config, supervisor)
     except (End, Delay) as stop:
         return stop
     except ModelUnavailable as fault:
-        return _wait_out(journal, fault, config.patience if config else 0)
+        return _wait_out(journal, fault, config.retry_seconds if config else 0)
     except LeaseLost:
         raise
     except Unavailable as fault:
@@ -118,7 +118,7 @@ def _loop(journal: Journal, config: RunConfig, supervisor: Supervisor) -> None:
     journal.start_clock()
     while True:
         if transcript.open_calls:
-            calls.work(signals := supervisor.look())
+            calls.work(signals := supervisor.read_signals())
             if transcript.open_calls:
                 with suppress(Signalled):
                     return park(journal, signals)
@@ -162,9 +162,9 @@ def _begin(journal: Journal, config: RunConfig | None, situate: Situate) -> None
     journal.run = run
 
 
-def _wait_out(journal: Journal, fault: ModelUnavailable, patience: float) -> End | Delay:
+def _wait_out(journal: Journal, fault: ModelUnavailable, retry_seconds: float) -> End | Delay:
     transcript, now = journal.transcript, journal.store.clock.now()
-    left = (transcript.failing_since or now) + patience - now
+    left = (transcript.failing_since or now) + retry_seconds - now
     if left < 1:
         return End("failed", str(fault))
     seconds = max(min(FIRST_DELAY * 2**transcript.faults, LONGEST_DELAY), fault.retry_after or 0)

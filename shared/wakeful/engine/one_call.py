@@ -1,4 +1,4 @@
-"""Code in a model's place: it makes one given call, and the run ends as that call did.
+"""A stand-in for a model: it makes one given call, and the run ends with that call's outcome.
 
 So a toolbox call and a job pass the gate, are logged, and are never repeated, like any model's call.
 """

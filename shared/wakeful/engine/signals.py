@@ -1,4 +1,4 @@
-"""What the outside can do to a run. Each raises its counter and makes it due, in one transaction."""
+"""Approving, cancelling and retrying a run. A signal raises the run's counter and makes the run due."""
 
 import hashlib
 from typing import Any
@@ -11,18 +11,18 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 
 
-def nudge(tx: Transaction, run_id: str, **news: Any) -> None:
-    """Has a run look again at what it waits for. A finished run ignores it."""
+def signal_run(tx: Transaction, run_id: str, **news: Any) -> None:
+    """Makes a run check again on whatever it waits for. A finished run ignores the signal."""
     ticket = tx.get(Ticket.at(run_id))
     if ticket is None or ticket.expires_at is not None:
         return
     signals = tx.get(Signals.at(run_id)) or Signals(run_id=run_id)
     tx.put(signals.but(count=signals.count + 1, **news))
-    lanes.rouse(tx, ticket)
+    lanes.make_due(tx, ticket)
 
 
 def cancel(tx: Transaction, run_id: str, reason: str = "The run was cancelled.") -> None:
-    nudge(tx, run_id, cancelled=reason)
+    signal_run(tx, run_id, cancelled=reason)
 
 
 def approval_id(run_id: str, seq: int, index: int) -> str:
@@ -30,7 +30,7 @@ def approval_id(run_id: str, seq: int, index: int) -> str:
 
 
 def child_id(call_id: str) -> str:
-    """The run that a call hands its work to. It sorts beside its parent in a history."""
+    """The id of the run that a call hands its work to. In a history it sorts next to the parent's."""
     return f"{call_id[:18]}{hashlib.sha256(call_id.encode()).hexdigest()[:16]}"
 
 
@@ -50,7 +50,7 @@ def decide(store: Store, user: str, approval: str, answer: Answer) -> Run:
         if pending is None or pending.lapses_at <= tx.now:
             raise Refused("This call no longer waits for an answer: it lapsed, or its run has moved on.")
         tx.delete(pending.ref)
-        nudge(tx, run.id, answers={**answers, approval: answer})
+        signal_run(tx, run.id, answers={**answers, approval: answer})
 
     store.transact(change)
     return run
@@ -71,7 +71,7 @@ def retry(store: Store, run_id: str) -> Run:
         tx.put(run)
         ticket = lanes.enter(tx, tx.need(Ticket.at(run_id)).but(expires_at=None))
         if ticket.admitted:
-            lanes.rouse(tx, ticket)
+            lanes.make_due(tx, ticket)
         return run
 
     return store.transact(change)

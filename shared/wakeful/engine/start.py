@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from wakeful.engine.signals import nudge
+from wakeful.engine.signals import signal_run
 from wakeful.errors import NotFound, TooFrequent
 from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.model import Image
@@ -31,8 +31,8 @@ class NewRun:
     title: str | None = None
     trigger: str | None = None
     unattended: bool = False  # Implied by a trigger.
-    fleeting: bool = False  # Its conversation is no chat, and expires with it. Implied by `unattended`.
-    seats: Sequence[Seat] = ()  # Beside its conversation's.
+    temporary: bool = False  # Its conversation is not listed, and expires. Implied by `unattended`.
+    seats: Sequence[Seat] = ()  # The lanes that it needs a permit in, other than its conversation's.
     model: str | None = None
     policies: Sequence[Policy] = ()
     files: Mapping[str, StoredFile] = field(default_factory=dict)  # Under /uploads or /deliveries.
@@ -89,7 +89,7 @@ def start_run(tx: Transaction, new: NewRun) -> Run:
     seats = (Seat(lane=conversation.id), *new.seats)
     ticket = Ticket(run_id=run.id, queue=parents.queue if parents else _queue(run), seats=seats)
     if lanes.enter(tx, ticket).admitted:
-        lanes.rouse(tx, ticket)
+        lanes.make_due(tx, ticket)
     elif new.conversation_id:
         _tell_earlier_turn(tx, conversation.id)
     return run
@@ -103,7 +103,7 @@ def _queue(run: Run) -> QueueName:
 
 def _conversation(tx: Transaction, new: NewRun) -> Conversation:
     if new.conversation_id is None:
-        own = new.fleeting or new.unattended or new.trigger is not None or new.parent is not None
+        own = new.temporary or new.unattended or new.trigger is not None or new.parent is not None
         conversation = Conversation(
             id="conv" + new.id.removeprefix("run"),
             user=new.install.user,
@@ -153,9 +153,9 @@ def _attach(tx: Transaction, conversation: Conversation, files: Mapping[str, Sto
 
 
 def _tell_earlier_turn(tx: Transaction, conversation_id: str) -> None:
-    """If the turn ahead waits for an approval, it sees this one behind it and cancels itself."""
+    """Signals the turn ahead, which cancels itself if it is waiting for an approval."""
     lane = tx.need(Lane.at(conversation_id))
     if lane.waiting > MAX_QUEUED_TURNS:
         raise TooFrequent(f"{MAX_QUEUED_TURNS} messages already wait in this conversation.", retry_after=30)
     for holder in lane.holders:
-        nudge(tx, holder)
+        signal_run(tx, holder)

@@ -13,13 +13,13 @@ class End(Exception):
     reply: str | None = None
     output: Any = None
     capped: str | None = None
-    forget: bool = False  # Leave the turn out of the conversation, which it could otherwise break for good.
-    refused: bool = False  # By the provider, perhaps for something that the conversation holds.
+    forget: bool = False  # Leave the turn out of the context, where it could make later turns fail.
+    refused: bool = False  # The provider refused the request, perhaps for something in the conversation.
 
 
 @dataclass
 class Delay(Exception):
-    """It carries on by itself, and keeps its permits."""
+    """The run is postponed. It resumes by itself, and keeps its permits meanwhile."""
 
     why: Literal["fault", "hand-over"]
     reason: str

@@ -1,4 +1,4 @@
-"""Keeping watch during slow work: over the lease, the time budget, a cancel, and the lifetime's end."""
+"""Runs slow work on other threads, while it renews the lease and checks for a timeout or a cancel."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +15,8 @@ from wakeful.store.due import Lifetime
 from wakeful.store.runs import Signals
 
 T = TypeVar("T")
-PULSE = 0.25  # Also the least time between two stored text deltas.
-PULSES_PER_LOOK = 4  # At the run's signals.
+HEARTBEAT_SECONDS = 0.25  # Also the least time between two stored text deltas.
+HEARTBEATS_PER_READ = 4  # How often the run's signals are read.
 STEP_MARGIN = 300  # No new step begins this close to the worker's deadline,
 LAST_MARGIN = 15  # and one under way is given up this close to it.
 
@@ -24,10 +24,10 @@ LAST_MARGIN = 15  # and one under way is given up this close to it.
 class Supervisor:
     def __init__(self, journal: Journal, lifetime: Lifetime) -> None:
         self._journal, self._lifetime = journal, lifetime
-        self._steps = self._pulses = 0
-        self._looked = False  # Since the last slow work began.
+        self._steps = self._heartbeats = 0
+        self._signals_fresh = False  # They were read after the last slow work began.
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._idle = 0  # Threads.
+        self._idle = 0  # The number of threads that wait for a task.
         self.stopped = Event()
         self.timeout = 0.0  # The time budget, once the policies are known.
 
@@ -39,38 +39,38 @@ class Supervisor:
 
     @property
     def seconds_left(self) -> float:
-        """For one call: a finite number, so that it can be handed to any timeout."""
+        """The time that one call may take. It is always finite, so any timeout can use it."""
         return max(min(self.budget_left, self._lifetime_left - LAST_MARGIN, 24 * 3600), 0)
 
-    def look(self) -> Signals:
+    def read_signals(self) -> Signals:
         """The run's signals as they are now. Raises End if it has been cancelled."""
-        signals, self._looked = self._journal.signals(), True
+        signals, self._signals_fresh = self._journal.signals(), True
         if signals.cancelled:
             raise End("cancelled", signals.cancelled)
         return signals
 
     def before_step(self) -> None:
-        if not self._looked:
-            self.look()
+        if not self._signals_fresh:
+            self.read_signals()
         self._stop_if_out_of_time()
-        # Every worker makes one step at least, so a run finishes however short the lifetimes are.
+        # Every worker makes one step at least, so a run finishes however briefly its workers live.
         if self._lifetime.ending.is_set() or (self._steps and self._lifetime_left < STEP_MARGIN):
             raise Delay("hand-over", "The worker's time was nearly up.")
         self._steps += 1
 
-    def attend(self, work: Callable[[], T], on_pulse: Callable[[], None] | None = None) -> T:
-        [(_, result)] = self.attend_all([work], on_pulse)
+    def supervise(self, work: Callable[[], T], on_heartbeat: Callable[[], None] | None = None) -> T:
+        [(_, result)] = self.supervise_all([work], on_heartbeat)
         return result
 
-    def attend_all(
+    def supervise_all(
         self,
         works: Sequence[Callable[[], T]],
-        on_pulse: Callable[[], None] | None = None,
-        patient: bool = False,
+        on_heartbeat: Callable[[], None] | None = None,
+        outlast_shutdown: bool = False,
     ) -> Iterator[tuple[int, T]]:
-        """Runs them together, and gives each one's index and result as it ends.
+        """Runs the works in parallel, and yields the index and result of each as it ends.
 
-        A `patient` wait outlasts an orderly shutdown.
+        With `outlast_shutdown`, an orderly shutdown waits for them, as a call with effects needs.
         """
         ended: SimpleQueue[tuple[int, T] | BaseException] = SimpleQueue()
 
@@ -80,7 +80,7 @@ class Supervisor:
             except BaseException as error:
                 ended.put(error)
 
-        self._looked = False
+        self._signals_fresh = False
         for index in range(len(works)):
             self._tasks.put(partial(task, copy_context(), index))
             if self._idle:
@@ -88,7 +88,7 @@ class Supervisor:
             else:  # A daemon, since a stalled stream or tool is left behind rather than waited for.
                 Thread(target=self._serve, daemon=True).start()
         for _ in works:
-            outcome = self._wait(ended, on_pulse, patient)
+            outcome = self._wait(ended, on_heartbeat, outlast_shutdown)
             self._idle += 1
             if isinstance(outcome, BaseException):
                 raise outcome
@@ -98,19 +98,21 @@ class Supervisor:
         self.stopped.set()
         self._tasks.put(None)
 
-    def _wait(self, ended: SimpleQueue[T], on_pulse: Callable[[], None] | None, patient: bool) -> T:
+    def _wait(
+        self, ended: SimpleQueue[T], on_heartbeat: Callable[[], None] | None, outlast_shutdown: bool
+    ) -> T:
         while True:
             with suppress(Empty):
-                return ended.get(timeout=PULSE)
-            if on_pulse:
-                on_pulse()
+                return ended.get(timeout=HEARTBEAT_SECONDS)
+            if on_heartbeat:
+                on_heartbeat()
             self._journal.write()
-            self._pulses += 1
-            if self._pulses % PULSES_PER_LOOK == 0:
-                self.look()
-                self._looked = False
+            self._heartbeats += 1
+            if self._heartbeats % HEARTBEATS_PER_READ == 0:
+                self.read_signals()
+                self._signals_fresh = False
             self._stop_if_out_of_time()
-            if self._lifetime_left < LAST_MARGIN or (self._lifetime.ending.is_set() and not patient):
+            if self._lifetime_left < LAST_MARGIN or (self._lifetime.ending.is_set() and not outlast_shutdown):
                 raise Delay("hand-over", "The worker's time was up.")
 
     def _serve(self) -> None:

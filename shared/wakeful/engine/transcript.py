@@ -1,4 +1,4 @@
-"""Where a run stands, worked out from its log. A worker that takes over replays the log into one of these."""
+"""Where a run stands, worked out from its log. A worker that takes over replays the log to build this."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,7 +34,7 @@ class OpenCall:
 
     @property
     def in_doubt(self) -> bool:
-        """It was started and may have had its effect, yet the log holds no word of how it went."""
+        """The call was started and may have had its effect, but the log has no result."""
         return self.started is not None and self.started.effect == "outside" and self.waiting is None
 
 
@@ -53,7 +53,7 @@ class Transcript:
         self.seen: dict[str, str | None] = {}
         self.effects: list[EffectRecord] = []
         self.reminded: set[str] = set()
-        self.question: str | None = None  # A reply that was sent back, until the agent acts on that.
+        self.question: str | None = None  # A question that nobody was there to answer, until the agent acts.
         self.window: int | None = None
         self.attempt = 0
         self.faults = 0
@@ -182,7 +182,7 @@ class Transcript:
 
 
 def _without_suspects(messages: Sequence[Message]) -> Iterator[Message]:
-    """What a provider may refuse for good: outside data that it never took, and reasoning it cannot open."""
+    """Drops what a provider may keep refusing: outside data that it never accepted, and stored reasoning."""
     taken = max(
         (i for i, message in enumerate(messages) if isinstance(message, AssistantMessage)), default=-1
     )

@@ -1,10 +1,10 @@
-"""How a run leaves its worker: it finishes, parks, or is put off. Each is one transaction."""
+"""How a run leaves its worker: it finishes, parks, or is postponed. Each is one transaction."""
 
 from collections.abc import Sequence
 
 from wakeful.engine.calls import close, unfinished
 from wakeful.engine.journal import Journal
-from wakeful.engine.signals import cancel, child_id, nudge
+from wakeful.engine.signals import cancel, child_id, signal_run
 from wakeful.engine.stops import Delay, End
 from wakeful.ports.model import AssistantMessage, Message
 from wakeful.store import lanes, log
@@ -14,17 +14,17 @@ from wakeful.store.runs import Run, Settle, Signals
 from wakeful.store.store import DAY
 from wakeful.store.transaction import Transaction
 
-IMAGES_KEPT = 4  # Messages, of those with images. Every later turn sends them again.
+IMAGES_KEPT = 4  # How many messages keep their images, which every later turn sends again.
 
 
 class Signalled(Exception):
-    """A signal came after the run last looked, so it must look again."""
+    """A signal arrived after the run last read its signals, so it must read them again before it parks."""
 
 
 def finish(journal: Journal, end: End) -> Run:
     transcript = journal.transcript
-    # A hand-off may have started its child and not yet have said so.
-    unsaid = [c.id for c in transcript.open_calls if c.started and c.started.effect == "workspace"]
+    # A hand-off may have started its child run before the log recorded that, so the child is cancelled too.
+    unrecorded = [c.id for c in transcript.open_calls if c.started and c.started.effect == "workspace"]
     for pending in transcript.open_calls:
         close(journal, pending, unfinished(pending, f"The run ended first. {end.error}"))
     now, usage, effects = journal.store.clock.now(), journal.usage, tuple(transcript.effects)
@@ -47,7 +47,7 @@ def finish(journal: Journal, end: End) -> Run:
         if conversation := tx.get(Conversation.of(run.install).at(run.conversation_id)):
             if turn := tx.get(Turn.of(conversation.id).at(run.id)):
                 tx.put(turn.but(**outcome, expires_at=conversation.expires_at))
-            if journal.whole and not end.forget:
+            if journal.log_complete and not end.forget:
                 _checkpoint(tx, journal, conversation, end)
             elif end.refused and (checkpoint := tx.get(Checkpoint.at(conversation.id))):
                 tx.put(checkpoint.but(refused=True))
@@ -55,8 +55,8 @@ def finish(journal: Journal, end: End) -> Run:
         if signals := tx.get(Signals.at(run.id)):
             tx.put(signals.but(expires_at=expires_at))
         if run.parent:
-            nudge(tx, run.parent)
-        for call_id in unsaid[-1:]:
+            signal_run(tx, run.parent)
+        for call_id in unrecorded[-1:]:
             cancel(tx, child_id(call_id), "The run that handed this work on has ended.")
 
     journal.write(
@@ -82,7 +82,7 @@ def park(journal: Journal, signals: Signals) -> None:
                 raise End("cancelled", "A new message came while this turn waited for approval.")
             lanes.leave(tx, tx.need(Ticket.at(run.id)), keep=1)
             if run.parent:
-                nudge(tx, run.parent)
+                signal_run(tx, run.parent)
         tx.finish(journal.claim)
         tx.plan(journal.claim.job, min([*(r.lapses_at for r in requests), *(wait.until for wait in waits)]))
         tx.put(run)
@@ -92,7 +92,7 @@ def park(journal: Journal, signals: Signals) -> None:
     journal.write(also=change)
 
 
-def put_off(journal: Journal, delay: Delay) -> None:
+def postpone(journal: Journal, delay: Delay) -> None:
     until = journal.store.clock.now() + delay.seconds
 
     def change(tx: Transaction) -> None:
@@ -110,7 +110,7 @@ def _unless_signalled(tx: Transaction, seen: Signals) -> None:
 
 
 def _checkpoint(tx: Transaction, journal: Journal, conversation: Conversation, end: End) -> None:
-    tx.get(Checkpoint.at(conversation.id))  # So that its blob goes.
+    tx.get(Checkpoint.at(conversation.id))  # Reading it first lets the commit delete its old blob.
     # An image that the provider refuses would fail every later turn too, so a failure keeps none.
     messages = _with_last_images(journal.transcript.messages, IMAGES_KEPT if end.status == "success" else 0)
     tx.put(

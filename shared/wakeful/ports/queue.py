@@ -1,4 +1,4 @@
-"""The doorbell. A ring may be lost, doubled, early or late: the table holds the work."""
+"""Queue messages. A ring only names a due row in the table, so it may be lost, doubled, early or late."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from wakeful.tools.services.mcp import Server
 
 LATE_SECONDS = 60
-WAKING_PATIENCE = 300
+WAKING_RETRY_SECONDS = 300
 
 
 def configure_routine(platform: Platform, run: Run, config: RunConfig) -> RunConfig:
@@ -50,7 +50,7 @@ def configure_routine(platform: Platform, run: Run, config: RunConfig) -> RunCon
         mounts={},
         has_workspace=False,
         notes=[f"You work on the user's own machine, in the folder {folder}. Relative paths start there."],
-        patience=WAKING_PATIENCE if _is_late(run) else 0,
+        retry_seconds=WAKING_RETRY_SECONDS if _is_late(run) else 0,
     )
 
 

@@ -29,7 +29,7 @@ def say(
     idempotency_key: str | None = None,
 ) -> Run:
     """Queues a turn. For a day, the same `idempotency_key` gives the same run."""
-    if install.id.startswith(PROGRAMS):  # A turn would have its grants, without the scopes of its calls.
+    if install.id.startswith(PROGRAMS):  # A chat would get the program's tools without their scopes.
         raise Refused(f"{install.agent} is a Python program, and takes no chat. Run the program instead.")
     attachments = attachments or {}
     _check(message, attachments)

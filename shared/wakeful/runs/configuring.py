@@ -19,7 +19,7 @@ from wakeful.store.store import Store
 from wakeful.store.users import User
 from wakeful.triggers.briefing import briefing
 
-WAKE_PATIENCE = 3600
+WAKE_RETRY_SECONDS = 3600
 
 
 def configure(platform: Platform, run: Run) -> RunConfig:
@@ -48,7 +48,7 @@ def configure(platform: Platform, run: Run) -> RunConfig:
         payer=payer_of(store, install, user),
         mounts={"/agent": ReleaseFolder(store, release), **grants.mounts},
         notes=grants.notes,
-        patience=WAKE_PATIENCE if run.trigger or run.parent else 0,
+        retry_seconds=WAKE_RETRY_SECONDS if run.trigger or run.parent else 0,
         how_to_price=HOW_TO_PRICE,
     )
     return platform.adjust(
@@ -69,7 +69,7 @@ def _if_routine(store: Store, install: Install, config: RunConfig) -> RunConfig:
         tools=[tool for tool in config.tools if tool.grant or tool.name not in left_out],
         mounts={},
         has_workspace="read_file" not in left_out,
-        patience=0,
+        retry_seconds=0,
     )
 
 

@@ -47,7 +47,7 @@ def host_routine(
     servers: Mapping[str, HttpServer],
     new: bool = False,
 ) -> tuple[SavedRoutine, list[str]]:
-    """Also gives warnings."""
+    """Saves a routine in the deployment. Gives the routine, and warnings for its user."""
     store, known = platform.store, platform.known
     routine = for_deployment(Routine.read(dict(written), "routine", known))
     routine.check_rules("routine")
@@ -100,7 +100,7 @@ def _services(store: Store, saved: SavedRoutine) -> set[str]:
 
 
 def _retire(store: Store, saved: SavedRoutine, releases: Iterable[str]) -> None:
-    """They hold the addresses of servers, and an address can be a secret."""
+    """Deletes releases that are no longer used, since a server's address in one can be a secret."""
 
     def plan(release: str, tx: Transaction) -> None:
         tx.plan(Retire(install=saved.install, release=release), tx.now + RETIRE_SECONDS)

@@ -113,7 +113,7 @@ class Agent:
         return lambda place: place.ask(question, partial(_check, schema) if schema else None)
 
     def _consult(self, request: ApprovalRequested) -> bool | Awaitable[bool] | None:
-        """None leaves the call waiting in the platform."""
+        """Asks the program's `on_approval`. Without one, the call waits for a person."""
         if callback := self.options.get("on_approval"):
             return callback(request) or False
         log.warning(
@@ -171,7 +171,7 @@ def _check(schema: type[BaseModel], output: Any) -> None:
 
 
 def _judged(end: RunFinished, schema: type[BaseModel] | None) -> RunFinished:
-    """A deployment knows only the JSON Schema, so the model's own validators get their say here."""
+    """A deployment knows only the JSON Schema, so the pydantic model's validators are run here."""
     if schema and end.status == "success":
         try:
             return end.model_copy(update={"output": _parse(schema, end.output)})

@@ -55,7 +55,7 @@ def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> Platform
             raise NotFound(
                 f"The file given with --jobs has no job {run.agent}. Put it back, then retry the run."
             )
-        called = run.status == "running" and outcome_of(platform.store, run.id)  # By the worker before.
+        called = run.status == "running" and outcome_of(platform.store, run.id)  # By an earlier worker.
         events = [] if called else _events(job, Wake(platform.store, run))
         handle = partial(_handle, job, events, folder)
         return replace(config, tools=[Tool(ON_TRIGGER, "", {"type": "object"}, handle, Effect.OUTSIDE)])
@@ -70,7 +70,7 @@ def _events(job: Job, wake: Wake) -> list[JobEvent]:
     for trigger in (trigger for trigger in job.triggers if trigger.name == wake.run.trigger):
         events += [event for event in trigger.read(wake) if event not in events]
     if not events:
-        # Not a success, which would end a row of failures that this wake says nothing about.
+        # Not a success, since that would reset the trigger's count of failures in a row.
         raise End("cancelled", "The job has no trigger for this event, so its code did not run.")
     return events
 
@@ -78,7 +78,7 @@ def _events(job: Job, wake: Wake) -> list[JobEvent]:
 def _handle(job: Job, events: Sequence[JobEvent], folder: Path, _: Arguments, call: Call) -> Result:
     running_job.set(RunningJob(job.name, call.stopped))
     replies, failures = [], []
-    # One delivery can hold many events, and none is sent again. So a failure must not cost the later ones.
+    # One delivery can hold many events, and none is sent again. So a failure must not skip the later events.
     for event in takewhile(lambda _: not call.stopped.is_set(), events):
         try:
             reply = job.on_trigger(event)

@@ -1,6 +1,6 @@
-"""The SDK with no deployment. All programs of one user share a record, and each works on its own runs only.
+"""The SDK with no deployment. All programs of one user share a store, and each works on its own runs only.
 
-So none of them ticks: a tick would ring the runs of the others too.
+No program runs the tick, since that would also start the runs of the other programs.
 """
 
 import time
@@ -65,7 +65,7 @@ class InProcess(Direct):
         return bring_closure(self._store, self._platform.known, "", manifest, fetch)
 
     def _while_quiet(self, run_id: str) -> None:
-        """Another process may have answered an approval, and its ring was heard only there."""
+        """Another process may have answered an approval, and its ring does not reach this one."""
         super()._while_quiet(run_id)
         self._runtime.ring_if_due(RunJob.at(run_id))
 

@@ -14,7 +14,7 @@ MAX_CHARACTERS = 100_000  # Of `format_for_agent`.
 
 
 class JobEvent(Data):
-    trigger: str  # Its name.
+    trigger: str  # The trigger's name.
     run_id: str  # The job's run.
 
     def format_for_agent(self) -> str:

@@ -215,7 +215,7 @@ class _Ids:
 
 
 def slack_channels() -> dict[str, str]:
-    """Each id, by name."""
+    """The id of each channel, by its name."""
     found: dict[str, str] = {}
     cursor = None
     while True:
@@ -226,5 +226,5 @@ def slack_channels() -> dict[str, str]:
 
 
 def attio_objects() -> dict[str, str]:
-    """Each id, by slug."""
+    """The id of each object, by its slug."""
     return {o["api_slug"]: o["object_id"] for o in toolbox.attio.list_objects()["objects"] if "api_slug" in o}

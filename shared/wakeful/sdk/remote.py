@@ -51,7 +51,7 @@ class Remote:
         self._client.close()
 
     def _start(self, route: str, request: Data) -> str:
-        """The answer may be lost after the run has started. With one key, asking again is safe."""
+        """The answer may be lost after the run has started. The idempotency key makes a retry safe."""
         body, key = request.model_dump(mode="json"), {"Idempotency-Key": secrets.token_hex(16)}
         for pause in PAUSES:
             time.sleep(pause)

@@ -34,7 +34,7 @@ class Trigger(Generic[E]):
     name: str
     definition: Mapping[str, Any]  # As in terminus.json.
     read: Callable[[Wake], Iterable[E]]  # Gives nothing for a wake that is not meant for it.
-    provider: bool = False  # Its name is its provider's, and those of one provider share one URL.
+    provider: bool = False  # It is named after its provider, and all triggers of that provider share a URL.
 
 
 def schedule(

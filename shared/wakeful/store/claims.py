@@ -42,7 +42,7 @@ def claim(store: Store, key: Key, job_type: Callable[[str], type[Job]]) -> Claim
 
 
 def give_back(store: Store, held: Claim[Any]) -> None:
-    """Makes the job due again, later each time. Should this fail too, the lease lapses to the same end."""
+    """Retries the job with back-off. If this write fails too, the job is retried when its lease lapses."""
     now = store.clock.now()
     at = now + min(2 * 2 ** min(held.faults, 10), MAX_BACKOFF)
     row = {**due.planned(held.job, at, now), "leased": 0, "rev": store.new_token()}
@@ -58,13 +58,13 @@ def _take(row: Item, token: str, until: float) -> Update:
         row.key,
         {**due.leased(until), "rev": token, "plan": seen.get("plan", seen["rev"])},
         add={"lapses": 1} if seen.get("leased") else {},
-        # A renewal keeps the revision and moves `due_at`, so both are needed to lose a race against one.
+        # A renewal changes `due_at` but not the revision, so both are checked to notice a renewal.
         when={"rev": seen["rev"], "due_at": seen["due_at"]},
     )
 
 
 def _ring_again(store: Store, row: Item, now: float) -> None:
-    """The ring came early. A live lease is left alone, and so is a row that the tick has yet to reach."""
+    """Repeats a ring that came early, unless the row is leased or so far off that the tick will ring it."""
     if not row.attributes.get("leased") and due.is_soon(due.due_at(row), now):
         queue = cast(QueueName, row.attributes["queue"])
         with suppress(Unavailable):

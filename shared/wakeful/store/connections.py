@@ -17,13 +17,13 @@ class Connection(Record):
     method: Literal["token", "oauth"]
     sealed: str
     version: str  # Changes with the tokens.
-    api_origin: str  # The only place that the access token goes.
-    token_origin: str | None = None  # And the only place that the refresh token goes.
+    api_origin: str  # The access token is sent to this origin only.
+    token_origin: str | None = None  # The refresh token is sent to this origin only.
     grants: tuple[str, ...] | None = None  # The built-in grants that it may serve. None is all.
     account: str | None = None
     connected_at: float
     valid_until: float | None = None
-    renewer: str | None = None  # Who may spend the refresh token, until `renewing_until`.
+    renewer: str | None = None  # The worker that alone may use the refresh token, until `renewing_until`.
     renewing_until: float = 0
     lapsed: bool = False
 
@@ -49,7 +49,7 @@ class Authorization(Expiring):
     user: str
     name: str
     grants: tuple[str, ...] | None
-    origins: tuple[str, str]  # Of the API and the token address, as they were when the person set out.
+    origins: tuple[str, str]  # Of the API and the token address, as they were when the flow began.
     sealed_verifier: str
     redirect_uri: str
     port: int | None  # Where the command that began it listens, on the person's own machine.
@@ -64,7 +64,7 @@ class Authorization(Expiring):
 
 
 class ServiceSecret(Record):
-    """A publisher's key, or their OAuth client, for one origin. A release that moves gets neither."""
+    """A publisher's key, or their OAuth client, for one origin. A release elsewhere gets neither."""
 
     address: str
     kind: Literal["key", "client"]

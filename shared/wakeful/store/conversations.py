@@ -15,7 +15,7 @@ class Conversation(Expiring):
     title: str
     created_at: float
     trigger: str | None = None
-    parent: str | None = None  # The run that handed work to it.
+    parent: str | None = None  # For a hand-off: the run that started this conversation.
 
     @staticmethod
     def of(install: str) -> Span["Conversation"]:
@@ -45,7 +45,7 @@ class Chat(Record):
 
 
 class Turn(Expiring):
-    """Written when its run is queued, and completed when that ends."""
+    """A message and its reply. It is written when its run is queued, and completed when the run ends."""
 
     conversation_id: str
     run_id: str

@@ -39,7 +39,7 @@ class Listing(Data):
 
 
 class Creation(Record):
-    """Once it has a release its record stays, so that nobody else can send updates from its address."""
+    """Never deleted once it has a release, so that nobody else can take its address and send updates."""
 
     address: str
     kind: Kind
@@ -64,13 +64,13 @@ class Creation(Record):
 
 
 class Draft(Record):
-    """A creation with none is blank."""
+    """The files that the next release will have. A new creation has no draft yet."""
 
     address: str
     revision: str  # The package's digest.
     files: dict[str, FileInfo]
     blob: str
-    by: str  # A handle.
+    by: str  # The handle of whoever saved it last.
     updated_at: float
 
     @staticmethod

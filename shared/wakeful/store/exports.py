@@ -7,7 +7,7 @@ from wakeful.store.record import Expiring, Job, Ref
 class Export(Expiring):
     user: str
     created_at: float
-    parts: tuple[str, ...] = ()  # Blobs.
+    parts: tuple[str, ...] = ()  # The blob of each zip file.
     reached: str = ""  # The name of the last file written. They are written in the order of their names.
     ready: bool = False
 

@@ -11,7 +11,7 @@ Source = Literal["published", "draft", "local"]
 
 
 class HeldUpdate(Data):
-    """An update that has not arrived: it waits for consent to `widenings`, or has a `problem`."""
+    """An update that is not applied yet: it needs consent to `widenings`, or it has a `problem`."""
 
     version: str | None = None
     widenings: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ class Install(Record):
     visitor: bool = False  # It has no triggers and no connections, and its publisher pays.
     held: HeldUpdate | None = None
     observed_after: str | None = None  # Maintainers may read the chats whose ids sort after this.
-    sub_agents: tuple[str, ...] = ()  # All that it has ever had, since each leaves a workspace.
+    sub_agents: tuple[str, ...] = ()  # Former ones too, since each has a workspace to delete later.
 
     @staticmethod
     def at(install_id: str) -> Ref["Install"]:

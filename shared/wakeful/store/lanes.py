@@ -11,6 +11,8 @@ from wakeful.store.transaction import Raced, Transaction
 
 
 class Seat(Data):
+    """A lane that a run must pass, and how many runs that lane lets in at a time."""
+
     lane: str
     permits: int = 1
 
@@ -33,6 +35,8 @@ class Lane(Record):
 
 
 class Place(Record):
+    """A run's place in the queue of a lane."""
+
     lane: str
     number: str
     run_id: str
@@ -47,6 +51,8 @@ class Place(Record):
 
 
 class Ticket(Expiring):
+    """The lanes that a run must pass, and how many of their permits it holds."""
+
     run_id: str
     queue: QueueName
     seats: tuple[Seat, ...]
@@ -96,8 +102,8 @@ def leave(tx: Transaction, ticket: Ticket, keep: int = 0) -> Ticket:
     return ticket
 
 
-def rouse(tx: Transaction, ticket: Ticket) -> None:
-    """Makes the run due now. A worker that holds it is left alone: it looks again before it parks."""
+def make_due(tx: Transaction, ticket: Ticket) -> None:
+    """Does nothing while a worker holds the run, since that worker reads the signals before it parks."""
     due = tx.due(RunJob.at(ticket.run_id))
     if due is None or (not due.leased and due.at > tx.now):
         tx.plan(RunJob(run_id=ticket.run_id, on=ticket.queue))
@@ -119,7 +125,7 @@ def _pass_on(tx: Transaction, lane: Lane, leaver: str) -> None:
     tx.put(lane.but(holders=(*holders, ticket.run_id), waiting=lane.waiting - 1))
     ticket = enter(tx, ticket.but(held=ticket.held + 1, place=None))
     if ticket.admitted:
-        rouse(tx, ticket)
+        make_due(tx, ticket)
 
 
 def _lane(tx: Transaction, name: str) -> Lane:

@@ -19,7 +19,7 @@ class Meter(Expiring):
 
 
 def count(tx: Transaction, name: str, most: int, complaint: str) -> None:
-    """The hour begins with the first that is counted."""
+    """Counts one event. The hour starts at the first event, not on the clock's hour."""
     fresh = Meter(name=name, expires_at=tx.now + HOUR)
     meter = tx.get(fresh.ref) or fresh
     if meter.count >= most:

@@ -29,7 +29,7 @@ class Notification(Expiring):
 
 
 class Told(Expiring):
-    """Marks an occasion that its user has been told of."""
+    """Records that the user was notified of an event, so that they are notified only once."""
 
     user: str
     occasion: str

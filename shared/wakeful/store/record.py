@@ -38,7 +38,7 @@ class Span(Generic[R]):
 
 
 class Record(Data):
-    """A new field with a default needs no more. Any other change raises `format` and extends `upgrade`."""
+    """A field with a default can be added freely. For other changes, raise `format` and extend `upgrade`."""
 
     format: ClassVar[int] = 1
 
@@ -47,7 +47,7 @@ class Record(Data):
     def ref(self) -> Ref[Any]: ...
 
     def expiry(self) -> float | None:
-        """When it stops being readable. One that can be large must not outlive the retention period."""
+        """When the record stops being readable. A large record must expire within the retention period."""
         return None
 
     @classmethod

@@ -17,7 +17,7 @@ class Refresh(Job):
 
 
 class Spread(Job):
-    """An address has another current release, and the installs past `after` have yet to hear of it."""
+    """Plans a `Refresh` for each install that uses `address`, continuing from the install `after`."""
 
     kind = "registry.spread"
 
@@ -57,7 +57,7 @@ class Retire(Job):
 class EraseInstall(Job):
     kind = "registry.erase_install"
 
-    install: Install  # As it was. Its own record is gone.
+    install: Install  # A copy, since the install's own record is already deleted.
     last_pass: bool = False
 
     @staticmethod
@@ -70,7 +70,7 @@ class EraseInstall(Job):
 
 
 class EraseUser(Job):
-    """For a visitor it is planned ahead, and each message puts it off."""
+    """Deletes a user's data. A visitor's is planned in advance, and each message postpones it."""
 
     kind = "registry.erase_user"
 

@@ -40,7 +40,7 @@ class ReleaseMark(Record):
     number: int
     version: str
     note: str
-    by: str  # A handle.
+    by: str  # The handle of whoever published it.
     created_at: float
 
     @staticmethod

@@ -61,7 +61,7 @@ class Run(Expiring):
     parent: str | None = None
     chain: tuple[str, ...] = ()  # The agents that handed this work on, outermost first.
     policies: tuple[Policy, ...] = ()  # On top of the release's and the installer's.
-    cause: dict[str, str] = {}  # Whatever its starter needs to know again when it settles.
+    cause: dict[str, str] = {}  # Why it started. Settling reads this back.
     picked: str | None = None  # The model that its starter asked for.
     release: str | None = None
     model: str | None = None
@@ -96,7 +96,7 @@ class Run(Expiring):
 
 
 class Opening(Record):
-    """What a run is asked, until its log holds that. It stands apart so that the run stays small."""
+    """A run's first message, until the log has it. It is a separate record so that the run stays small."""
 
     run_id: str
     text: str
@@ -138,7 +138,7 @@ class Answer(Data):
 
 
 class Signals(Expiring):
-    """What the outside has told a run. It parks only if it has seen `count`, so no signal is lost."""
+    """The answers and cancels sent to a run. The run parks only if `count` is unchanged, so none is lost."""
 
     run_id: str
     count: int = 0

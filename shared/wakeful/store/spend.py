@@ -12,7 +12,7 @@ from wakeful.ports.table import Delete, Key, Update
 from wakeful.store.store import Store
 from wakeful.store.transaction import SENDS
 
-_UNITS = 10**9  # To the dollar.
+_UNITS = 10**9  # Spend is counted in whole units, this many to the dollar.
 
 
 @dataclass(frozen=True)

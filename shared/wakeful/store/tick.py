@@ -21,7 +21,7 @@ SECONDS = 45  # What is left after this long waits for the next tick.
 @dataclass(frozen=True)
 class Ticked:
     rung: int
-    overdue_seconds: float  # How late the latest row was.
+    overdue_seconds: float  # How late the most overdue row was.
 
 
 def tick(store: Store, threads: int = 1) -> Ticked:

@@ -70,7 +70,7 @@ class Transaction:
         return due.as_due(self._read[ref.key][0], job)
 
     def put(self, record: Record) -> None:
-        """Read first a record that may be large, or the blob of the one that it replaces is left behind."""
+        """If the record may be large, `get` it first: only then is the blob of its old version deleted."""
         assert not isinstance(record, Job), "A job is planned."
         self._written[record.ref.key] = record
 
@@ -80,7 +80,7 @@ class Transaction:
         self._created.add(record.ref.key)
 
     def delete(self, ref: Ref[Any]) -> None:
-        """Deleting a job ends it, and whoever holds its lease can write no more."""
+        """Deleting a job also stops the worker that holds its lease, whose next write fails."""
         self._written[ref.key] = None
         self._planned.pop(ref.key, None)
 

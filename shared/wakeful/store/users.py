@@ -55,7 +55,7 @@ class Ownership(Record):
 
 
 class Token(Expiring):
-    """As its user lists it. The secret itself is never stored."""
+    """A token's entry in its user's list. The secret itself is never stored."""
 
     id: str
     user: str

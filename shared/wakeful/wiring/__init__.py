@@ -1,1 +1,1 @@
-"""Which backend stands behind each port, and which use case takes each kind of due row."""
+"""Reads the settings, and builds the platform with a backend behind each port."""

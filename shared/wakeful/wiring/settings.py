@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def user_folder(kind: Literal["config", "data", "cache"]) -> Path:
-    """The XDG variables count on every system, and the system's own convention without them."""
+    """The XDG variables are honoured on every system. Without them, the system's own convention applies."""
     if base := os.environ.get(f"XDG_{kind.upper()}_HOME"):
         return Path(base) / "wakeful"
     import platformdirs

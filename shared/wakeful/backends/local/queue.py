@@ -1,4 +1,4 @@
-"""The doorbell within one process. Rings die with it, and the next tick rings again."""
+"""The queue within one process. Rings are lost when the process ends, and the next tick repeats them."""
 
 import heapq
 import itertools
@@ -53,7 +53,7 @@ class MemoryQueue:
             return min((heap[0][0] for heap in self._heaps.values() if heap), default=None)
 
     def close(self) -> None:
-        """Sends every waiting `take` home."""
+        """Makes every waiting `take` return None."""
         with self._lock:
             self._closed = True
             for rung in self._rung.values():

@@ -138,7 +138,7 @@ class Programs:
     def _new_run(self, install: Install, text: str) -> NewRun:
         """Its workspace is its conversation's own folder, so no run reads what another left."""
         run_id = self.store.new_id("run")
-        return NewRun(run_id, install, text, fleeting=True, workspace="conv" + run_id.removeprefix("run"))
+        return NewRun(run_id, install, text, temporary=True, workspace="conv" + run_id.removeprefix("run"))
 
 
 def load_program(

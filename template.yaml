@@ -87,6 +87,11 @@ Parameters:
     MinValue: 512
     MaxValue: 10240
     Description: The megabytes of an unattended run. A sandbox call holds the run's files twice over.
+  Plugins:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([A-Za-z0-9/][A-Za-z0-9_.+=/,-]{0,239})?$
+    Description: Packages of connectors and channels, with commas between. Each is name==version or a wheel's path.
   JobsFile:
     Type: String
     Default: ""
@@ -457,6 +462,7 @@ Resources:
       WorkingDirectory: .
     Properties:
       LayerName: !Ref AWS::StackName
+      Description: !Sub "Plug-ins: ${Plugins}"
       ContentUri: shared
       CompatibleRuntimes: [python3.13]
       CompatibleArchitectures: [!Ref Architecture]

@@ -22,6 +22,14 @@ build-Layer: $(LIBRARIES).ready
 	tar -C shared --exclude __pycache__ -cf - wakeful | tar -C "$(LAYER)" -xf -
 	cd "$(LAYER)/wakeful" && rm -rf $(LAPTOP_ONLY)
 	$(COMPILE) -d /opt/python/wakeful "$(LAYER)/wakeful"
+	test ! -s requirements/plugins.txt || $(MAKE) -f infra/artifacts/$(ARCHITECTURE)/Makefile plugins
+
+# `wakeful deploy` writes the stack's Plugins to plugins.txt. They cannot change a library's version.
+plugins: | $(LAMBDA_PYTHON)
+	"$(UV)" pip install -q --python $(LAMBDA_PYTHON) --python-platform $(LAMBDA_PLATFORM) --only-binary :all: \
+		--link-mode copy --target "$(LAYER)" -c requirements/layer.txt \
+		--overrides infra/artifacts/without-wakeful.txt -r requirements/plugins.txt
+	$(COMPILE) -d /opt/python "$(LAYER)"
 
 build-SandboxFunction: | $(LAMBDA_PYTHON)
 	@test -x "$(WAKEFUL_PYTHON)" || $(MAKE) setup

@@ -66,6 +66,7 @@ def stored(site):
         ("--yes --set RetentionDays=12", "use one of 7, 30"),
         ("--yes --set WakeConcurrency=1", "from 2 to 1000"),
         ("--yes --set DomainName=agents.example.com", "needs a certificate"),
+        ("--yes --set Plugins=dist/gone.whl", "nor a wheel that exists"),
         ("--yes --tag team", "write KEY=VALUE"),
         ("--yes --set PermissionsBoundary=ours", "The ARN of an IAM policy"),
         ("--yes --stack my_stack", "letters, digits and hyphens"),
@@ -107,6 +108,15 @@ def test_an_upgrade_keeps_the_tags_that_it_is_not_told_to_change(site, new_accou
     options = ("--tag", "team=new", "--tag", "trial=", "--role-arn", role := "arn:aws:iam::1:role/deployer")
     said = wakeful("deploy", "--yes", *options, env=new_account).stderr
     assert f'--role-arn {role} --tags "centre"="R and D" "team"="new" --region' in said
+
+
+def test_plug_ins_are_a_parameter_of_the_stack_and_are_given_to_the_build(new_account, tmp_path):
+    (wheel := tmp_path / "acme-1.0-py3-none-any.whl").touch()
+    chosen = f"other==2.0,{wheel.name}"
+    said = wakeful("deploy", "--yes", "--set", f"Plugins={chosen}", env=new_account, cwd=tmp_path).stderr
+    assert f'Plugins="{chosen}"' in said
+    (listed,) = tmp_path.glob("**/requirements/plugins.txt")
+    assert listed.read_text().split() == ["other==2.0", wheel.as_uri()]
 
 
 def test_a_key_for_another_endpoint_is_not_stored_without_its_address(site, new_account):
@@ -155,7 +165,7 @@ def test_the_engines_are_built_by_the_running_python_whatever_its_name(tmp_path,
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(sys, "executable", str(python))
     with pytest.raises(Refused):
-        sam.build_and_deploy(sam.Target("wakeful", "us-east-1"), {}, {})
+        sam.build_and_deploy(sam.Target("wakeful", "us-east-1"), {}, {}, [])
     assert f'"{python}" -m wakeful.sandbox.artifact' in capsys.readouterr().err
 
 

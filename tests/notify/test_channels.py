@@ -10,7 +10,7 @@ from tests.support.site import Page
 from wakeful.cli import session
 from wakeful.cli.app import app
 from wakeful.net import Net
-from wakeful.notify.channels import export, forget
+from wakeful.notify.manage import export, forget
 from wakeful.sdk.client import Client
 from wakeful.store.users import User
 

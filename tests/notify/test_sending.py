@@ -1,11 +1,13 @@
 import threading
+from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
 
 from tests.support.site import Page, redirect
 from wakeful.manifest.triggers import Trigger
-from wakeful.notify.channels import forget_install
+from wakeful.notify.channels import slack
+from wakeful.notify.manage import forget
 from wakeful.runs.jobs import answer
 from wakeful.store.store import DAY
 from wakeful.triggers.sync import sync_triggers
@@ -173,7 +175,7 @@ def test_a_channel_can_serve_one_install_and_goes_with_it(desk):
     desk.tell()
     desk.tell(install=other)
     assert (len(desk.site.received("/all")), len(desk.site.received("/one"))) == (2, 1)
-    forget_install(desk.world.store, desk.user.id, other.id)
+    forget(desk.world.store, desk.user.id, other.id)
     assert [channel["name"] for channel in desk.api.get("/v1/channels").json()["items"]] == ["slack"]
 
 
@@ -197,3 +199,17 @@ def test_a_wakes_reply_reaches_a_channel_and_a_silent_one_does_not(desk, model_s
         "The kettle is cheap.",
         "The kettle is cheap.\n\nIt costs $18.50.",
     )
+
+
+def test_an_exception_in_a_channels_code_is_logged_without_the_address_and_retried(desk, monkeypatch, caplog):
+    def crash(attempt):
+        raise KeyError(attempt.address.to)
+
+    desk.add("slack", desk.site.route("/secret-path", "ok"))
+    with monkeypatch.context() as patch:
+        patch.setattr(slack, "CHANNEL", replace(slack.CHANNEL, send=crash))
+        desk.tell()
+    assert desk.channel("slack")["error"] == "The code of the slack channel failed with KeyError."
+    assert "in crash" in caplog.text and "secret-path" not in caplog.text
+    desk.world.advance(10)
+    assert desk.channel("slack")["sent_at"]

@@ -25,7 +25,7 @@ from wakeful.store.record import Record
 from wakeful.wiring.local import local_platform
 from wakeful.wiring.settings import Config
 
-MODULES = ("wakeful.sdk", "wakeful.terminal", "wakeful.observe")
+MODULES = ("wakeful.sdk", "wakeful.terminal", "wakeful.observe", "wakeful.plugins")
 UPPER = ("maximum", "exclusiveMaximum", "maxLength", "maxItems")
 LOWER = ("minimum", "exclusiveMinimum", "minLength", "minItems")
 

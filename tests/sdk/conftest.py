@@ -63,7 +63,7 @@ def gmail(machine, site, monkeypatch):
 
 def connect(service):
     platform = machine_platform()
-    provider = connections.built_in(platform.config, service.name)
+    provider = connections.connector_provider(platform.config, service.name)
     keyring = connections.keyring_of(platform, LOCAL_USER)
     connect_token(keyring, platform.net, LOCAL_USER, provider, service.token, None)
     service.requests.clear()

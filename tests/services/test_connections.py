@@ -14,7 +14,7 @@ from tests.support.world import World
 from wakeful.backends.clock import SystemClock
 from wakeful.manifest.tools.grants import Grant
 from wakeful.registry.people.accounts import invite
-from wakeful.runs.connections import built_in, keyring_of
+from wakeful.runs.connections import connector_provider, keyring_of
 from wakeful.runs.tools import granted
 from wakeful.store.connections import Connection, delete_connections, export_connections, missing_connections
 from wakeful.tools.services.connections.credentials import LEASE, ConnectedAccount
@@ -58,7 +58,10 @@ def test_concurrent_runs_spend_a_rotating_refresh_token_once(tmp_path, site):
     world = World(tmp_path / "world", SystemClock(), {})
     github = offered(world, site)
     authorize(api_of(world), "github")
-    keyring, provider = keyring_of(world.platform, world.user.id), built_in(world.platform.config, "github")
+    keyring, provider = (
+        keyring_of(world.platform, world.user.id),
+        connector_provider(world.platform.config, "github"),
+    )
     together = threading.Barrier(8)
 
     def run(_):

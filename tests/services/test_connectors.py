@@ -10,8 +10,8 @@ from tests.support.model_server import calls
 from tests.support.services import call_all
 from tests.support.site import Page
 from wakeful.engine.tool import Effect
-from wakeful.manifest.tools.connector_functions import CONNECTOR_FUNCTIONS
-from wakeful.manifest.tools.grants import ARGUMENTS, BUILT_IN_FUNCTIONS, MEDIA_FUNCTIONS, Grant
+from wakeful.manifest.tools.connectors import CONNECTORS, connector_functions
+from wakeful.manifest.tools.grants import ARGUMENTS, FUNCTIONS, SKILL_FUNCTIONS, WORKSPACE_FUNCTIONS, Grant
 from wakeful.runs.tools import granted
 from wakeful.tools.media import catalogue
 
@@ -37,6 +37,7 @@ GOOD = {
     "records": [{"name": "N"}],
     "matching_attribute": "name",
 }
+GRANTS = [grant for name in CONNECTORS.built_in for grant in CONNECTORS[name].grants]
 READ_BY_POST = ("/records/query", "/records/search")
 
 
@@ -44,7 +45,7 @@ def only(world, grant, kind, *values):
     return world.install(tools=[grant], policy={"scopes": {grant: {kind: values}}})
 
 
-@pytest.mark.parametrize("grant", CONNECTOR_FUNCTIONS)
+@pytest.mark.parametrize("grant", GRANTS)
 def test_each_function_works_and_none_of_a_read_grant_writes(world, model_server, request, grant):
     service = request.getfixturevalue(grant.partition(".")[0])
     if service.name == "github":
@@ -64,11 +65,11 @@ def test_each_function_works_and_none_of_a_read_grant_writes(world, model_server
 
 def test_the_names_that_are_checked_offline_are_those_of_the_real_tools_and_are_documented(world):
     manual = (Path(__file__).parents[2] / "docs/connectors.md").read_text()
-    for grant, listed in CONNECTOR_FUNCTIONS.items():
+    for grant in GRANTS:
+        listed = connector_functions(grant)
         tools = granted(world.platform, world.install(), [Grant(id=grant)]).tools
-        assert {tool.name: " ".join(tool.parameters["properties"]) for tool in tools} == listed
+        assert {tool.name: tuple(tool.parameters["properties"]) for tool in tools} == listed
         assert [name for name in listed if f"`{name}`" not in manual] == []
-    assert set(MEDIA_FUNCTIONS) == set(catalogue.FUNCTIONS.values())
 
 
 def test_a_rule_is_checked_against_the_real_arguments_of_every_built_in_function(world):
@@ -76,7 +77,8 @@ def test_a_rule_is_checked_against_the_real_arguments_of_every_built_in_function
     for grant in ("schedules.manage", "watches.manage", *media):
         for tool in granted(world.platform, world.install(), [Grant(id=grant)]).tools:
             assert tuple(tool.parameters["properties"]) == ARGUMENTS[tool.name]
-    assert ARGUMENTS.keys() == BUILT_IN_FUNCTIONS
+    others = (SKILL_FUNCTIONS, catalogue.FUNCTIONS.values(), *FUNCTIONS.values())
+    assert ARGUMENTS.keys() == set(WORKSPACE_FUNCTIONS).union(*others)
 
 
 def test_slack_finds_a_channel_by_its_name_on_a_later_page(world, slack, call):

@@ -11,12 +11,12 @@ from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.addresses import Kept
 from wakeful.api.shapes import Body, Items, View
 from wakeful.errors import Invalid, Refused, Unauthenticated
+from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.registry.publishing.catalogue import current_release
 from wakeful.runs.connections import connection_of, find_provider, keyring_of, provider_named, published
 from wakeful.runs.platform import Platform
 from wakeful.store.connections import delete_service_secrets
 from wakeful.store.users import User
-from wakeful.tools.connectors import NAMES
 from wakeful.tools.services.connections import connecting
 from wakeful.tools.services.connections.connecting import CALLBACK, ConnectionStatus, callback_path
 from wakeful.tools.services.provider import Provider
@@ -76,8 +76,8 @@ class SecretsView(View):
 
 @router.get("/v1/connections")
 def list_connections(platform: ThePlatform, user: Caller) -> Items[ConnectionStatus]:
-    """The built-in connectors, and the published ones that the caller has connected."""
-    names = connecting.connection_names(keyring_of(platform, user.id), user.id, NAMES)
+    """The installed connectors, and the published ones that the caller has connected."""
+    names = connecting.connection_names(keyring_of(platform, user.id), user.id, list(CONNECTORS.working()))
     return Items(
         items=[_status(platform, user, name, find_provider(platform, user.id, name)) for name in names]
     )

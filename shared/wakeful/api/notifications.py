@@ -1,18 +1,19 @@
 """The inbox, and the channels that it is sent on to."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends
 from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
-from wakeful.notify.channels import NewChannel, add_channel, find_channel, remove_channel
+from wakeful.notify.channel_kind import FormField
 from wakeful.notify.inbox import link_of
+from wakeful.notify.manage import NewChannel, add_channel, find_channel, remove_channel
 from wakeful.notify.sending import try_channel
 from wakeful.remedies import Remedy
-from wakeful.runs.outlets import outlets
-from wakeful.store.channels import Channel, Kind
+from wakeful.runs.channels import channel_context
+from wakeful.store.channels import CHANNELS, Channel, Kind
 from wakeful.store.notifications import Notification, Topic
 
 router = APIRouter(prefix="/v1", tags=["notifications"])
@@ -30,12 +31,17 @@ class NotificationView(View):
     created_at: Instant
 
 
-class ChannelBody(Body):
+class ChannelKindView(View):
     kind: Kind
-    to: str = Field(min_length=1, max_length=2000, description="An e-mail address, a URL or a Telegram chat.")
-    secret: str | None = Field(
-        None, max_length=500, description="A webhook's signing secret, a Telegram bot's token, or ntfy's."
-    )
+    title: str
+    to: FormField
+    secret: FormField | None
+
+
+class ChannelBody(Body):
+    kind: Literal[*CHANNELS]  # type: ignore[valid-type]
+    to: str = Field(min_length=1, max_length=2000, description="Where to send, such as a URL.")
+    secret: str | None = Field(None, max_length=500, description="A token or a key, if the kind takes one.")
     name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")
     install: str | None = Field(None, max_length=200, description="Serve only this install.")
     whole_reply: StrictBool = False
@@ -81,6 +87,12 @@ def list_notifications(
     return Items(items=views, next=page.next)
 
 
+@router.get("/channel-kinds")
+def list_channel_kinds(_: Caller) -> Items[ChannelKindView]:
+    kinds = CHANNELS.working().items()
+    return Items(items=[ChannelKindView(kind=n, title=k.title, to=k.to, secret=k.secret) for n, k in kinds])
+
+
 @router.get("/channels")
 def list_channels(platform: ThePlatform, user: Caller) -> Items[ChannelView]:
     return Items(items=list(map(ChannelView.model_validate, platform.store.all(Channel.of(user.id)))))
@@ -89,7 +101,7 @@ def list_channels(platform: ThePlatform, user: Caller) -> Items[ChannelView]:
 @router.post("/channels", status_code=201)
 def create_channel(body: ChannelBody, platform: ThePlatform, user: Caller) -> AddedChannel:
     new = NewChannel(**dict(body))
-    channel, secret = add_channel(platform.store, platform.vault, outlets(platform), user.id, new)
+    channel, secret = add_channel(platform.store, platform.vault, channel_context(platform), user.id, new)
     return AddedChannel(**dict(channel), secret=secret)
 
 

@@ -68,6 +68,7 @@ class Setup(View):
     runs_on: str
     missing_key: str | None
     tools: list[Grant]
+    tool_titles: dict[str, str | None]
 
 
 class NewModel(Body):
@@ -99,6 +100,7 @@ def get_setup(bench: Bench) -> Setup:
         runs_on=model,
         missing_key=missing_key(dev.platform, model),
         tools=list(manifest.tools),
+        tool_titles={grant.id: grant.title for grant in manifest.tools},
     )
 
 

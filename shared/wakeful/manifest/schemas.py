@@ -16,7 +16,8 @@ from wakeful.manifest.agent import Manifest
 from wakeful.manifest.rules.policy import Policy
 from wakeful.manifest.service import ServiceManifest
 from wakeful.manifest.skill import SkillManifest
-from wakeful.manifest.tools.grants import SCOPE_KINDS
+from wakeful.manifest.tools.connectors import CONNECTORS
+from wakeful.manifest.tools.grants import FUNCTIONS
 from wakeful.manifest.triggers import NAME
 
 _EXACTLY_ONE = {
@@ -46,14 +47,16 @@ def schemas() -> dict[str, str]:
     terminus = TypeAdapter[Any](Manifest | ServiceManifest | SkillManifest).json_schema(
         schema_generator=_ForPeople
     )
-    parts = terminus["$defs"]
+    parts, connectors = terminus["$defs"], [CONNECTORS[name] for name in CONNECTORS.built_in]
+    parts["Grant"]["properties"]["id"]["examples"] = [*FUNCTIONS, *(g for c in connectors for g in c.grants)]
     parts["Manifest"]["properties"]["triggers"]["propertyNames"] = {"pattern": f"^{NAME}$"}
     for name, keys in _EXACTLY_ONE.items():
         parts[name]["oneOf"] = [{"required": [key]} for key in keys]
     for name, key in _SHORTHANDS.items():
         parts[name] = {"anyOf": [parts[name]["properties"][key], parts[name]]}
     policy = Policy.model_json_schema(schema_generator=_ForPeople)
-    policy["properties"]["scopes"]["additionalProperties"]["propertyNames"] = {"enum": SCOPE_KINDS}
+    scope_kinds = dict.fromkeys(["domains", *filter(None, (c.scope_kind for c in connectors))])
+    policy["properties"]["scopes"]["additionalProperties"]["propertyNames"] = {"enum": list(scope_kinds)}
     draft = {"$schema": GenerateJsonSchema.schema_dialect}
     return {
         f"{name}.schema.json": json.dumps({**draft, **schema, "title": f"{name}.json"}, indent=2) + "\n"

@@ -36,8 +36,13 @@ class Part:
     link: str
 
 
-def in_parts(message: Message, fits: Callable[[Part], bool]) -> list[Part]:
-    """`fits` measures a part as it would be sent, since escaping makes a text longer."""
+def in_parts(message: Message, fits: Callable[[Part], bool] | None) -> list[Part]:
+    """`fits` measures a part as it would be sent, since escaping makes a text longer.
+
+    The same message always gives the same parts, so a retry can continue in the middle.
+    """
+    if fits is None:
+        return [Part(message.agent, message.body, message.link)]
 
     def too_long(text: str) -> bool:
         return not fits(Part(f"{message.agent} ({MAX_PARTS}/{MAX_PARTS})", text, message.link))

@@ -2,17 +2,18 @@
 
 import logging
 import time
+import traceback
 from dataclasses import dataclass
 
 from wakeful.engine.following import pauses
-from wakeful.errors import NotFound, Unavailable, WakefulError
-from wakeful.notify.carrier import TIMEOUT_SECONDS, Outlets, Undelivered, carrier
-from wakeful.notify.channels import address_of
+from wakeful.errors import Invalid, NotFound, Unavailable, WakefulError
+from wakeful.notify.channel_kind import TIMEOUT_SECONDS, Attempt, ChannelContext, ChannelKind, Undelivered
 from wakeful.notify.inbox import link_of, notify
-from wakeful.notify.message import Message, Part
+from wakeful.notify.manage import address_of
+from wakeful.notify.message import Message, in_parts
 from wakeful.ports.vault import Vault
 from wakeful.remedies import Remedy
-from wakeful.store.channels import Channel, Send, Trial
+from wakeful.store.channels import CHANNELS, Channel, Send, Trial
 from wakeful.store.due import Claim
 from wakeful.store.notifications import Announce, Notification
 from wakeful.store.runs import Run
@@ -32,17 +33,28 @@ TRIAL_SECONDS = 25  # Of the 30 that API Gateway allows.
 @dataclass(frozen=True)
 class Sender:
     vault: Vault
-    outlets: Outlets
+    context: ChannelContext
     public_url: str
 
-    def attempt(self, channel: Channel, message: Message, part: Part) -> Undelivered | None:
+    def attempt(self, channel: Channel, message: Message, part: int) -> tuple[Undelivered | None, bool]:
+        """Sends one part of a message. Returns the failure, if any, and whether more parts follow."""
         try:
-            carrier(channel.kind).send(address_of(self.vault, channel), message, part, self.outlets)
+            kind: ChannelKind = CHANNELS.load(channel.kind)
+        except Invalid as error:  # The operator may yet repair the plug-in.
+            return Undelivered(str(error), temporary=True), False
+        try:
+            address, parts = address_of(self.vault, channel), in_parts(message, kind.fits)
+            kind.send(Attempt(address, message, parts[min(part, len(parts) - 1)], self.context))
         except Undelivered as failure:
-            return failure
+            return failure, False
         except WakefulError as error:
-            return Undelivered(str(error), passing=isinstance(error, Unavailable))
-        return None
+            return Undelivered(str(error), temporary=isinstance(error, Unavailable)), False
+        except Exception as error:
+            # The exception's text is left out, since it may quote the secret address.
+            why = f"The code of the {channel.kind} channel failed with {type(error).__name__}."
+            log.error("%s\n%s", why, "".join(traceback.format_tb(error.__traceback__)))
+            return Undelivered(why, temporary=True), False
+        return None, part + 1 < len(parts)
 
 
 def announce(store: Store, claim: Claim[Announce]) -> None:
@@ -68,8 +80,7 @@ def send(store: Store, sender: Sender, claim: Claim[Send]) -> None:
     if (channel := store.transact(lambda tx: _take_turn(tx, claim))) is None:
         return None
     message = _message(store, note, channel, sender.public_url)
-    parts = carrier(channel.kind).parts(message)
-    failure = sender.attempt(channel, message, parts[min(job.part, len(parts) - 1)])
+    failure, has_more = sender.attempt(channel, message, job.part)
     outcome = f"was not sent: {failure}" if failure else "was sent."
     log.info("A notification %s", outcome, extra=_about(note) | {"channel": channel.id})
 
@@ -79,9 +90,9 @@ def send(store: Store, sender: Sender, claim: Claim[Send]) -> None:
             return
         if failure is None:
             tx.put(_working(latest, tx.now))
-            if job.part + 1 < len(parts):
+            if has_more:
                 tx.plan(job.but(part=job.part + 1, waits=0), tx.now + BETWEEN_PARTS)
-        elif failure.passing and (tx.now - note.created_at < GIVE_UP_AFTER or job.waits < GIVE_UP_WAITS):
+        elif failure.temporary and (tx.now - note.created_at < GIVE_UP_AFTER or job.waits < GIVE_UP_WAITS):
             until = tx.now + max(failure.retry_after, min(_backoff(job), LONGEST_REST))
             if latest.resting_until != channel.resting_until:  # Another send was told to wait meanwhile.
                 until = max(until, latest.resting_until)
@@ -112,7 +123,7 @@ def send_trial(store: Store, sender: Sender, claim: Claim[Trial]) -> None:
         return store.transact(lambda tx: tx.finish(claim))
     text = f"This is a test of your channel {channel.name}. Your agents' notifications will arrive here."
     message = Message(trial.id, PLATFORM, "test", text, f"{sender.public_url}/settings", store.clock.now())
-    failure = sender.attempt(channel, message, carrier(channel.kind).parts(message)[0])
+    failure, _ = sender.attempt(channel, message, 0)
 
     def record(tx: Transaction) -> None:
         tx.finish(claim)

@@ -1,14 +1,16 @@
 """Where credentials are kept, and the provider behind the name of a connection."""
 
+from typing import cast
+
 from wakeful.errors import NotFound
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.service import Service
+from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.ports.settings import Settings
 from wakeful.registry.publishing.catalogue import current_release
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install, InstallMark
 from wakeful.store.releases import Release
-from wakeful.tools import connectors
 from wakeful.tools.services.connections.keyring import Keyring
 from wakeful.tools.services.provider import Provider
 
@@ -18,10 +20,10 @@ def keyring_of(platform: Platform, user: str) -> Keyring:
     return Keyring(keeper.store, lambda: keeper.vault, on_this_machine=keeper is not platform)
 
 
-def built_in(config: Settings, name: str) -> Provider:
-    from wakeful.tools.connectors.connector import ConnectorSettings
+def connector_provider(config: Settings, name: str) -> Provider:
+    from wakeful.tools.connectors.connector import Connector, ConnectorSettings
 
-    return connectors.connector_named(name).provider(config.read(ConnectorSettings, name))
+    return cast(Connector, CONNECTORS.load(name)).provider(config.read(ConnectorSettings, name))
 
 
 def published(address: str, service: Service) -> Provider:
@@ -36,8 +38,8 @@ def connection_of(name: str) -> str:
 
 def find_provider(platform: Platform, user: str, name: str) -> Provider | None:
     """While an update waits for the user's consent, a service is still where their install knows it."""
-    if name in connectors.NAMES:
-        return built_in(platform.config, name)
+    if name in CONNECTORS:
+        return connector_provider(platform.config, name) if name in CONNECTORS.working() else None
     store, current = platform.store, current_release(platform.store, name)
     installs = filter(None, (store.get(Install.at(mark.install)) for mark in store.all(InstallMark.of(user))))
     used = [
@@ -51,9 +53,11 @@ def find_provider(platform: Platform, user: str, name: str) -> Provider | None:
 
 
 def provider_named(platform: Platform, user: str, name: str) -> Provider:
+    if name in CONNECTORS:
+        return connector_provider(platform.config, name)  # Says why, if it is a broken plug-in.
     if provider := find_provider(platform, user, name):
         return provider
     raise NotFound(
-        f"There is no connector {shown(name)}.{suggestion(name, connectors.NAMES)} "
-        f"Use {', '.join(connectors.NAMES)}, or the address of a published service."
+        f"There is no connector {shown(name)}.{suggestion(name, CONNECTORS)} "
+        f"Use {', '.join(CONNECTORS)}, or the address of a published service."
     )

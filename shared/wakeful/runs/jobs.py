@@ -11,9 +11,9 @@ from wakeful.notify import sending
 from wakeful.ports.table import Key
 from wakeful.registry.installing import unpublished, updates
 from wakeful.registry.people import export, removal
+from wakeful.runs.channels import channel_context
 from wakeful.runs.configuring import configure, situation_of
 from wakeful.runs.firing import poll
-from wakeful.runs.outlets import outlets
 from wakeful.runs.platform import Platform
 from wakeful.runs.settling import settle
 from wakeful.store.channels import Send, Trial
@@ -45,7 +45,7 @@ def _run(platform: Platform, held: Claim[RunJob], lifetime: Lifetime) -> None:
 
 
 def _sender(platform: Platform) -> sending.Sender:
-    return sending.Sender(platform.vault, outlets(platform), platform.public_url)
+    return sending.Sender(platform.vault, channel_context(platform), platform.public_url)
 
 
 _HANDLERS: list[Handler[Any]] = [

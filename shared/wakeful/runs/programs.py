@@ -14,7 +14,7 @@ from wakeful.manifest.rules.policy import Policy
 from wakeful.models.prices import HOW_TO_PRICE
 from wakeful.ports.model import Model
 from wakeful.registry.installing.closure import resolve
-from wakeful.registry.installing.programs import BUILT_IN, Programs, Signature, grants_of
+from wakeful.registry.installing.programs import Programs, Signature, grants_of, is_built_in
 from wakeful.registry.people.credits import payer_of
 from wakeful.registry.publishing.catalogue import finder
 from wakeful.registry.publishing.packages import agent_release
@@ -71,7 +71,10 @@ def configure_program(platform: Platform, run: Run, install: Install, user: User
 def signatures(platform: Platform, of: Programs, service: str) -> list[Signature]:
     install, agent = of.install(programs.TOOLBOX, "toolbox", "Lists its calls.", list(grants_of(service)))
     named = (
-        (tool.name.removeprefix(f"{service}_") if service in BUILT_IN else tool.grant.partition("#")[2], tool)
+        (
+            tool.name.removeprefix(f"{service}_") if is_built_in(service) else tool.grant.partition("#")[2],
+            tool,
+        )
         for tool in granted(platform, install, agent.manifest.tools).tools
     )
     return [Signature(operation=n, description=t.description, parameters=t.parameters) for n, t in named if n]

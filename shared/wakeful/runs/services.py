@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from wakeful.engine.tool import Effect, Result, Tool
 from wakeful.errors import WakefulError
 from wakeful.manifest.service import Service, openapi_document
+from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.manifest.tools.grants import Grant
 from wakeful.net import host_of
 from wakeful.registry.publishing.packages import ReleaseFolder
-from wakeful.runs.connections import built_in, keyring_of, published
+from wakeful.runs.connections import connector_provider, keyring_of, published
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install
 from wakeful.store.releases import Release
-from wakeful.tools.connectors import connector_named
+from wakeful.tools.connectors.connector import Connector
 from wakeful.tools.services.api import Access
 from wakeful.tools.services.connections.credentials import credential_for
 from wakeful.tools.services.openapi.tools import Function, openapi_tool, read_functions
@@ -25,9 +27,8 @@ _read: dict[str, tuple[Function, ...]] = {}  # By the blob of a release, which n
 
 def connector_tools(platform: Platform, install: Install, grant: Grant) -> list[Tool]:
     name = grant.id.partition(".")[0]
-    return connector_named(name).tools(
-        grant.id, _access(platform, install, built_in(platform.config, name), grant)
-    )
+    access = _access(platform, install, connector_provider(platform.config, name), grant)
+    return cast(Connector, CONNECTORS[name]).tools(grant.id, access)
 
 
 def service_tools(

@@ -41,14 +41,14 @@ def granted(
                 found.tools.append(replace(tool, grant=identity, when=grant.when))
     # Two media models of one kind would share a name.
     shared = [n for n, tool in enumerate(found.tools) if sum(t.name == tool.name for t in found.tools) > 1]
-    for index, tool in zip(shared, _named([found.tools[n] for n in shared]), strict=True):
+    for index, tool in zip(shared, _named([found.tools[n] for n in shared], grants), strict=True):
         found.tools[index] = tool
 
     services, answered = _services(
         platform, install, [g for g in grants if g.published and g.family == "service"]
     )
     hand_offs = [_hand_off(platform, install, grant) for grant in grants if grant.family == "agent"]
-    tools_named = _named([*services, *hand_offs])
+    tools_named = _named([*services, *hand_offs], grants)
     for place, policy in (policies or {}).items() if answered else ():
         # An update may have renamed an operation, and its rule must not quietly stop guarding it.
         functions = {tool.name: tool.parameters["properties"] for tool in tools_named}
@@ -150,8 +150,8 @@ def _release(platform: Platform, install: Install, grant: Grant) -> Release:
     return release
 
 
-def _named(tools: Sequence[Tool]) -> list[Tool]:
-    names = distinct([(tool.name, tool.grant) for tool in tools])
+def _named(tools: Sequence[Tool], grants: Sequence[Grant]) -> list[Tool]:
+    names = distinct([(tool.name, tool.grant) for tool in tools], grants)
     return [replace(tool, name=name, usual_name=tool.name) for tool, name in zip(tools, names, strict=True)]
 
 
@@ -166,7 +166,7 @@ def _folded(tools: Sequence[Tool], grants: Sequence[Grant]) -> Iterator[Tool]:
 
         if (grant := by_id.get(grant_id)) and is_large(group):
             taken.append((service_function(grant, SEARCH)[0], grant_id))
-            search = search_tool(distinct(taken)[-1], str(grant.address), group)
+            search = search_tool(distinct(taken, grants)[-1], str(grant.address), group)
             yield replace(search, grant=grant_id, when=grant.when)
             yield from (replace(tool, listed=False) for tool in group)
         else:

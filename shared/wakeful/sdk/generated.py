@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from wakeful.registry.installing.programs import BUILT_IN, Signature
+from wakeful.registry.installing.programs import Signature, is_built_in
 
 MARK = "# Written by `wakeful generate`. Run it again rather than editing this."
 _HEAD = f'''\
@@ -39,7 +39,7 @@ def module_text(services: Mapping[str, Sequence[Signature]], choices: Mapping[st
     """`choices` are the values of each enumeration, by its name."""
     parts = [_HEAD, *(_enumeration(name, values) for name, values in choices.items())]
     # The built-in ones go first, and so keep their names whatever is published.
-    ordered = sorted(services, key=lambda service: (service not in BUILT_IN, service))
+    ordered = sorted(services, key=lambda service: (not is_built_in(service), service))
     attributes = _identifiers({service: service.rpartition("/")[2] for service in ordered})
     for service, attribute in attributes.items():
         methods = _identifiers({each.operation: each.operation for each in services[service]})

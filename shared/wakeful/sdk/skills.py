@@ -62,4 +62,6 @@ def combine(skills: Sequence[Skill]) -> tuple[tuple[str, ...], dict[str, dict[st
             before = reach.get(grant, [])
             reach[grant] = None if before is None or skill.scope is None else [*before, *skill.scope]
     grants = tuple(grant for grant in reach if "#" not in grant or grant.partition("#")[0] not in reach)
+    if unscoped := [grant for grant, scope in reach.items() if scope is not None and not scope_kinds(grant)]:
+        raise Invalid(f"skills: {unscoped[0]} is not a grant that takes a scope.")
     return grants, {g: {scope_kinds(g)[0]: scope} for g, scope in reach.items() if scope is not None}

@@ -1,10 +1,26 @@
 """Where a user's notifications go, and the sends that are under way."""
 
-from typing import Literal
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from wakeful.kinds import Kinds
 from wakeful.store.record import Job, Record, Ref, Span
 
-Kind = Literal["email", "webhook", "slack", "discord", "telegram", "ntfy"]
+CHANNELS = Kinds[Any](
+    {
+        "email": "wakeful.notify.channels.email:CHANNEL",
+        "webhook": "wakeful.notify.channels.webhook:CHANNEL",
+        "slack": "wakeful.notify.channels.slack:CHANNEL",
+        "discord": "wakeful.notify.channels.discord:CHANNEL",
+        "telegram": "wakeful.notify.channels.telegram:CHANNEL",
+        "ntfy": "wakeful.notify.channels.ntfy:CHANNEL",
+    },
+    group="wakeful.channels",
+    plugin_type="wakeful.notify.channel_kind:ChannelKind",
+)
+# Schemas list the installed kinds. Any name is read, so that a channel outlives the removal of its plug-in.
+Kind = Annotated[str, Field(json_schema_extra=lambda schema: schema.update(enum=list(CHANNELS)))]
 
 
 class Channel(Record):

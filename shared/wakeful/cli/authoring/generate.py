@@ -12,7 +12,7 @@ from wakeful.cli.connect.targets import Deployment, ThisMachine
 from wakeful.cli.output import AsJson, say, say_json
 from wakeful.errors import Refused
 from wakeful.manifest.reading.edit import save
-from wakeful.registry.installing.programs import BUILT_IN
+from wakeful.registry.installing.programs import is_built_in
 from wakeful.sdk.calls import toolbox
 from wakeful.sdk.current import backends
 from wakeful.sdk.generated import MARK, module_text
@@ -64,6 +64,6 @@ def _own_services() -> Iterator[str]:
     is_remote = client and (os.environ.get("WAKEFUL_URL") or LOCAL) != LOCAL
     kept = Deployment(client) if client and is_remote else ThisMachine(client, None)
     connected = (status.name for status in kept.statuses() if status.status == "connected")
-    yield from (name for name in connected if client or name in BUILT_IN)
+    yield from (name for name in connected if client or is_built_in(name))
     creations = client.items("/v1/creations") if client else ()
     yield from (made["id"] for made in creations if made["kind"] == "service" and made["version"])

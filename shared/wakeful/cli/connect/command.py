@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from wakeful.cli.connect.targets import Place
     from wakeful.tools.services.connections.connecting import ConnectionStatus
 
-_NAME = "github, gmail, slack, attio, or a service's address or folder. With none, they are listed."
+_NAME = "A connector such as github, or a service's address or folder. With none, they are listed."
 
 
 def connect(

@@ -7,9 +7,9 @@ from typing import Protocol
 from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.packages.package import MANIFEST, read_folder
 from wakeful.manifest.service import Service, load_service
+from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.runs import connections
 from wakeful.sdk.client import Client, path
-from wakeful.tools.connectors import NAMES
 from wakeful.tools.services.connections import connecting
 from wakeful.tools.services.connections.connecting import ConnectionStatus
 from wakeful.tools.services.provider import Provider
@@ -84,7 +84,8 @@ class ThisMachine:
         self._client, self._url = client, f"http://127.0.0.1:{port or LOCAL_PORT}"
         self._platform = replace(machine_platform(), machine=machine_platform)
         self._keyring, self._net = connections.keyring_of(self._platform, LOCAL_USER), self._platform.net
-        self._providers = {name: connections.built_in(self._platform.config, name) for name in NAMES}
+        config, self._installed = self._platform.config, list(CONNECTORS.working())
+        self._providers = {name: connections.connector_provider(config, name) for name in self._installed}
 
     def resolve(self, typed: str) -> str:
         name, service = _read(typed)
@@ -93,7 +94,7 @@ class ThisMachine:
         return name
 
     def statuses(self) -> list[ConnectionStatus]:
-        names = connecting.connection_names(self._keyring, LOCAL_USER, NAMES)
+        names = connecting.connection_names(self._keyring, LOCAL_USER, self._installed)
         return [
             connecting.status(self._keyring, LOCAL_USER, n, self._providers.get(n), self._url) for n in names
         ]
@@ -136,7 +137,7 @@ class ThisMachine:
 def _read(typed: str) -> tuple[str, Service | None]:
     """The name of the connection, and the service if its folder was given."""
     name = connections.connection_of(typed)
-    if name in NAMES or name.startswith("@") or not Path(typed, MANIFEST).is_file():
+    if name in CONNECTORS or name.startswith("@") or not Path(typed, MANIFEST).is_file():
         return name or typed, None
     service = load_service(read_folder(Path(typed)), known())
     if service.manifest.id is None:
@@ -149,5 +150,5 @@ def _read(typed: str) -> tuple[str, Service | None]:
 def _check_published(name: str) -> None:
     if name.count("/") != 1:
         variable = f"WAKEFUL_{name.upper()}_CLIENT"
-        hint = f" The operator sets {variable}_ID and {variable}_SECRET." if name in NAMES else ""
+        hint = f" The operator sets {variable}_ID and {variable}_SECRET." if name in CONNECTORS else ""
         raise Invalid(f"Only a service such as @you/crm has a publisher's key or client.{hint}")

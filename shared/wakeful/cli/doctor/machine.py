@@ -12,11 +12,13 @@ from wakeful.cli.operating import sam
 from wakeful.cli.session import signed_in
 from wakeful.errors import WakefulError
 from wakeful.manifest.models import DEFAULT_MODEL
+from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.models.providers import missing_key
 from wakeful.models.settings import ModelSettings
 from wakeful.net import NetSettings
 from wakeful.sandbox.build import engines_folder, native_target
 from wakeful.sandbox.program import ENGINE_FILES
+from wakeful.store.channels import CHANNELS
 from wakeful.wiring.settings import Config, user_folder
 
 LOW_DISK_MB = 500
@@ -28,6 +30,7 @@ def machine_checks() -> dict[str, Check]:
         "version": lambda: f"Wakeful {version('wakeful')} on Python {platform.python_version()}.",
         "settings": partial(_settings, config),
         "model": partial(_model, config),
+        "plug-ins": _plugins,
         "data": _data,
         "sandbox": _sandbox,
         "sign-in": _sign_in,
@@ -45,6 +48,21 @@ def _model(config: Config) -> str:
     if variable := missing_key(DEFAULT_MODEL, ModelSettings(), config.environ):
         raise Advice(f"The default model, {DEFAULT_MODEL}, needs {variable}. Set it, or use --model.")
     return f"A key is set for {DEFAULT_MODEL}."
+
+
+def _plugins() -> str:
+    added = [
+        (table, name) for table in (CONNECTORS, CHANNELS) for name in table if name not in table.built_in
+    ]
+    problems = []
+    for table, name in added:
+        try:
+            table.load(name)
+        except WakefulError as error:
+            problems.append(str(error))
+    if problems:
+        raise WakefulError(" ".join(problems))
+    return f"Installed: {', '.join(name for _, name in added) or 'none'}."
 
 
 def _data() -> str:

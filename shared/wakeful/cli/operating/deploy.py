@@ -88,6 +88,7 @@ def deploy(
             f"This stack runs the jobs of {values['JobsFile']}. Give --jobs FILE again, or --no-jobs."
         )
     values |= chosen
+    plugins = [_plugin(entry) for entry in values["Plugins"].split(",") if entry]
     shipment = shipment_of(jobs, values["AllowHosts"]) if jobs else Shipment()
     if values["DomainName"] and not values["CertificateArn"]:
         raise Invalid("DomainName needs a certificate. Add --set CertificateArn=ARN.")
@@ -97,6 +98,8 @@ def deploy(
     _show_plan(name, account, before, chosen, keys)
     if shipment.files:
         warn(f"  ship {', '.join(place.removeprefix('code/') for place in shipment.files)}")
+    if plugins:
+        warn(f"  ship the plug-ins {', '.join(plugins)}")
     if advice := quota_advice(values, account):
         warn(f"warning: {advice}")
     if not yes:
@@ -108,7 +111,7 @@ def deploy(
     # The build needs both. The sandbox keeps no state, so it can follow whichever machine builds it.
     built_for = {"Architecture": values["Architecture"], "SandboxArchitecture": sam.own_architecture()}
     target = sam.Target(name, account.region, profile, role, {k: v for k, v in tagged.items() if v})
-    sam.build_and_deploy(target, built_for | chosen, shipment.files)
+    sam.build_and_deploy(target, built_for | chosen, shipment.files, plugins)
     _welcome(existing_stack(clients, name), owner, shipment, as_json)
 
 
@@ -151,6 +154,17 @@ def _parameter(setting: str, declared: Mapping[str, Mapping[str, Any]]) -> tuple
     if re.search(r"[\"'\\\s]", value) or not re.fullmatch(spec.get("AllowedPattern", ".*"), value):
         raise Invalid(f"--set {name}: {value!r} will not do. {spec['Description']}")
     return name, value
+
+
+def _plugin(entry: str) -> str:
+    """A requirement for uv. The build runs in another folder, so a wheel's path is made absolute."""
+    if entry.endswith(".whl") and Path(entry).is_file():
+        return Path(entry).resolve().as_uri()
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*==[\w.+]+", entry):
+        raise Invalid(
+            f"Plugins: {entry} is neither name==version nor a wheel that exists. Set Plugins again."
+        )
+    return entry
 
 
 def _tag(text: str) -> tuple[str, str]:

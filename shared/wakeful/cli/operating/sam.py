@@ -5,7 +5,7 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,9 +54,12 @@ class Target:
     tags: Mapping[str, str] = field(default_factory=dict)  # All of them: SAM removes any that is left out.
 
 
-def build_and_deploy(target: Target, parameters: Mapping[str, str], jobs: Mapping[str, Path]) -> None:
+def build_and_deploy(
+    target: Target, parameters: Mapping[str, str], jobs: Mapping[str, Path], plugins: Sequence[str]
+) -> None:
     """SAM keeps the stack's present value of each parameter that is left out. `jobs` are more files."""
     folder = _stage(f"{target.stack}-{target.region}")
+    (folder / "requirements/plugins.txt").write_text("\n".join(plugins), encoding="utf-8")
     for place, source in jobs.items():
         (target_file := folder / "functions/jobs" / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target_file)

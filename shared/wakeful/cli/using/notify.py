@@ -12,27 +12,17 @@ from wakeful.cli.prompts import ask
 from wakeful.errors import NotFound
 from wakeful.remedies import read_remedy, with_remedy
 from wakeful.sdk.client import path
+from wakeful.store.channels import CHANNELS
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
+Kind = StrEnum("Kind", {name: name for name in CHANNELS})  # type: ignore[misc]
 
 
-class Kind(StrEnum):
-    email = "email"
-    webhook = "webhook"
-    slack = "slack"
-    discord = "discord"
-    telegram = "telegram"
-    ntfy = "ntfy"
-
-
-# A Telegram group's id is a negative number, which must not be taken for an option.
+# A chat's id can be a negative number, which must not be taken for an option.
 @app.command(context_settings={"ignore_unknown_options": True})
 def add(
     kind: Kind,
-    to: Annotated[
-        str | None,
-        typer.Argument(help="An e-mail address, a URL or a Telegram chat. Left out, it is asked for."),
-    ] = None,
+    to: Annotated[str | None, typer.Argument(help="The address or URL. Left out, it is asked for.")] = None,
     name: Annotated[str | None, typer.Option(help="What to call it. The default is its kind.")] = None,
     install: Annotated[str | None, typer.Option(help="Serve only this install or @agent/address.")] = None,
     whole_reply: Annotated[
@@ -46,14 +36,17 @@ def add(
     """Add a channel."""
     if to and to.startswith("--"):
         raise typer.BadParameter(f"There is no option {to.partition('=')[0]}.")
-    client = session.client()
+    client, form = session.client(), CHANNELS[kind]
+    asks_secret = secret_stdin or (form.secret and form.secret.required)
     body = {
         "kind": kind,
         "name": name,
         "install": install and session.install_id(client, install),
         "whole_reply": whole_reply,
-        "to": to or _ask("Address", hidden=kind not in (Kind.email, Kind.telegram)),
-        "secret": _ask("Token or secret") if secret_stdin or kind is Kind.telegram else None,
+        "to": to or _ask("address", form.to.label, hidden=form.to.type in ("url", "password")),
+        "secret": _ask("token or secret", form.secret.label if form.secret else "Secret")
+        if asks_secret
+        else None,
     }
     channel = client.call("POST", path("channels"), body)
     if as_json:
@@ -124,9 +117,9 @@ def inbox(limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = Fal
     return None
 
 
-def _ask(what: str, hidden: bool = True) -> str:
-    if not (line := ask(what, hidden, lines=True)):
-        raise typer.BadParameter(f"The {what.lower()} is missing. Give it as a line on standard input.")
+def _ask(what: str, label: str, hidden: bool = True) -> str:
+    if not (line := ask(label, hidden, lines=True)):
+        raise typer.BadParameter(f"The {what} is missing. Give it as a line on standard input.")
     return line
 
 

@@ -7,14 +7,6 @@ const TOOLS = {
   "service:@terminus/javascript": "Run JavaScript in a sandbox",
   "schedules.manage": "Manage its own schedules",
   "watches.manage": "Manage its own page watches",
-  "gmail.read": "Read your Gmail",
-  "gmail.send": "Send mail from your Gmail",
-  "github.read": "Read your GitHub",
-  "github.write": "Write to your GitHub",
-  "slack.read": "Read your Slack",
-  "slack.write": "Post to your Slack",
-  "attio.read": "Read your Attio",
-  "attio.write": "Write to your Attio",
 };
 const FAMILIES = {
   service: "Call the service",

@@ -61,13 +61,18 @@ class Written(Data):
         return iter(())
 
     @classmethod
+    def _clashes_here(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+        """Like `_clashes`, for rules that depend on this machine. A stored record is not checked."""
+        return iter(())
+
+    @classmethod
     def _unknown(cls, key: str) -> str:
         keys = ", ".join(cls.model_fields)
         return f"This key is unknown.{suggestion(key, cls.model_fields)} The keys here are {keys}."
 
     @model_validator(mode="wrap")
     @classmethod
-    def _all_at_once(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+    def _all_at_once(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
         data = cls._long_form(data)
         if not isinstance(data, dict):
             return handler(data)
@@ -75,6 +80,7 @@ class Written(Data):
         found: list[Fault] = [((str(key),), cls._unknown(str(key))) for key in data if key not in fields]
         given = {key: value for key, value in data.items() if key in fields and value is not None}
         found += cls._clashes(given)
+        found += cls._clashes_here(given) if known_of(info) else ()
         try:
             model = handler(given)
             if not found:

@@ -17,7 +17,14 @@ from wakeful.manifest.reading.text import read_json
 from wakeful.manifest.reading.written import WHOLE, Fault, Number, Written, known_of
 from wakeful.manifest.rules.deny import DenyRule
 from wakeful.manifest.rules.scopes import complaint, covers
-from wakeful.manifest.tools.grants import ARGUMENTS, WEB, check_id, scope_kinds, whole
+from wakeful.manifest.tools.grants import (
+    CONNECTOR_GRANT,
+    WEB,
+    built_in_functions,
+    check_id,
+    scope_kinds,
+    whole,
+)
 from wakeful.ports.data import Data
 
 Count = Annotated[int, Field(strict=True, ge=0, le=10**15), WHOLE]
@@ -59,7 +66,7 @@ class Policy(Written):
     output_schema: dict[str, Any] | None = Field(None, description="A JSON Schema for the final answer.")
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _clashes_here(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         scopes = given.get("scopes")
         for grant, kinds in scopes.items() if isinstance(scopes, dict) else ():
             if isinstance(kinds, dict):
@@ -75,9 +82,14 @@ class Policy(Written):
         return schema
 
 
+def _checked_id(name: str) -> str:
+    """A policy is read without the operator's media models, so only a connector's id is looked up."""
+    return check_id(name, Known() if CONNECTOR_GRANT.fullmatch(name) else None)
+
+
 def _scope_faults(grant: str, kinds: Mapping[str, Any]) -> Iterator[Fault]:
     try:
-        allowed = scope_kinds(check_id(grant, None))
+        allowed = scope_kinds(_checked_id(grant))
     except ValueError as error:
         yield ("scopes", grant), str(error)
         return
@@ -207,7 +219,9 @@ def _name_faults(policy: Policy, grant_ids: Collection[str], functions: Collecti
     hands_off = any(grant.startswith("agent:") for grant in grant_ids)
     ids = {*grant_ids, *map(whole, grant_ids)}
     scoped_ids = ids | {WEB} if "watches.manage" in ids else ids
-    arguments = functions if isinstance(functions, Mapping) else ARGUMENTS
+    rules = [DenyRule.parse(text) for text in policy.deny]
+    named = [rule.tool for rule in rules]
+    arguments = functions if isinstance(functions, Mapping) else built_in_functions(named, grant_ids)
 
     def is_function(name: str) -> bool:
         return hands_off or any(fnmatchcase(name, pattern) for pattern in functions)
@@ -220,7 +234,7 @@ def _name_faults(policy: Policy, grant_ids: Collection[str], functions: Collecti
     for grant in policy.scopes:
         if grant not in scoped_ids and not hands_off:
             yield ("scopes", grant), unknown(grant, "a tool", ids)
-    for index, rule in enumerate(map(DenyRule.parse, policy.deny)):
+    for index, rule in enumerate(rules):
         if not is_function(rule.tool):
             yield ("deny", index), unknown(rule.tool, "a function", functions)
         for key, _ in rule.globs:
@@ -237,6 +251,6 @@ def _name_faults(policy: Policy, grant_ids: Collection[str], functions: Collecti
 
 def _is_id(name: str) -> bool:
     try:
-        return bool(check_id(name, None))
+        return bool(_checked_id(name))
     except ValueError:
         return False

@@ -11,7 +11,7 @@ from wakeful.manifest.reading.problems import KeyPath, Problem, Problems, place_
 from wakeful.manifest.rules.deny import DenyRule
 from wakeful.manifest.rules.policy import Policy
 from wakeful.manifest.service import Service
-from wakeful.manifest.tools.grants import BUILT_IN_FUNCTIONS, Grant, function_patterns, whole
+from wakeful.manifest.tools.grants import Grant, built_in_functions, function_patterns, whole
 
 MAX_LENGTH = 64
 SEARCH = "search_functions"  # What a large service has in the prompt, in place of its operations.
@@ -30,13 +30,14 @@ def service_function(grant: Grant, operation: str) -> tuple[str, str]:
     return function_name(str(grant.address).partition("/")[2], operation), f"{whole(grant.id)}#{operation}"
 
 
-def distinct(wanted: Sequence[tuple[str, str]]) -> list[str]:
+def distinct(wanted: Sequence[tuple[str, str]], grants: Sequence[Grant] = ()) -> list[str]:
     """A name for each (readable name, identity). None is that of a built-in function.
 
     All who want the same name get a mark of their identity. Were the first to keep it, a deny rule could
     come to mean another function when the order of the grants changes.
     """
-    claims = Counter([*BUILT_IN_FUNCTIONS, *(name for name, _ in wanted)])
+    names = [name for name, _ in wanted]
+    claims = Counter([*built_in_functions(names, (grant.id for grant in grants)), *names])
     return [
         name if claims[name] == 1 and len(name) <= MAX_LENGTH else _marked(name, who) for name, who in wanted
     ]
@@ -54,7 +55,7 @@ def check_service_names(
             [grant.operation] if grant.operation else [*services[grant.id].operation_ids, SEARCH]
         )
     ]
-    check_function_names(policy, grants, known, dict.fromkeys(distinct(wanted)), place)
+    check_function_names(policy, grants, known, dict.fromkeys(distinct(wanted, grants)), place)
 
 
 def check_function_names(

@@ -1,16 +1,17 @@
 """Tool ids: their form, the built-in ones, and the functions and scopes that each has."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, cast
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from wakeful.errors import Invalid
 from wakeful.manifest.known import Known
 from wakeful.manifest.names import ADDRESS, VERSION
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.reading.written import Written, known_of
-from wakeful.manifest.tools.connector_functions import CONNECTOR_FUNCTIONS
+from wakeful.manifest.tools.connectors import CONNECTORS, connector_functions, connector_of
 
 Family = Literal["service", "skill", "agent", "model", "connector", "manage"]
 
@@ -18,7 +19,7 @@ WEB = "service:@terminus/web"
 
 # What every agent has.
 WORKSPACE_FUNCTIONS = ("read_file", "write_file", "edit_file", "list_files")
-# The functions of each built-in id.
+# The functions of each built-in id. A connector lists its own.
 FUNCTIONS = {
     WEB: ("web_search", "web_fetch"),
     "service:@terminus/bash": ("bash",),
@@ -26,13 +27,8 @@ FUNCTIONS = {
     "service:@terminus/javascript": ("javascript",),
     "schedules.manage": ("list_schedules", "add_schedule", "edit_schedule", "remove_schedule"),
     "watches.manage": ("list_watches", "add_watch", "edit_watch", "remove_watch"),
-    **{grant: tuple(functions) for grant, functions in CONNECTOR_FUNCTIONS.items()},
 }
 SKILL_FUNCTIONS = ("load_skill",)
-MEDIA_FUNCTIONS = ("generate_image", "compose_music", "generate_speech", "transcribe_audio", "generate_video")
-BUILT_IN_FUNCTIONS = frozenset(WORKSPACE_FUNCTIONS).union(
-    SKILL_FUNCTIONS, MEDIA_FUNCTIONS, *FUNCTIONS.values()
-)
 _TRIGGER = ("name", "prompt", "enabled")
 _SCHEDULE = (*_TRIGGER, "every", "on_day", "at", "cron", "timezone")
 _WATCH = (*_TRIGGER, "url", "pattern", "interval_minutes", "below", "above", "changed_by_pct", "any_change")
@@ -56,11 +52,9 @@ ARGUMENTS = {
     **dict.fromkeys(("add_schedule", "edit_schedule"), _SCHEDULE),
     **dict.fromkeys(("add_watch", "edit_watch"), _WATCH),
     **dict.fromkeys(("remove_schedule", "remove_watch", "load_skill"), ("name",)),
-    **{name: tuple(takes.split()) for each in CONNECTOR_FUNCTIONS.values() for name, takes in each.items()},
 }
-SCOPE_KINDS = ("domains", "repos", "channels", "objects", "labels")
 
-_CONNECTOR_SCOPES = {"gmail": "labels", "github": "repos", "slack": "channels", "attio": "objects"}
+CONNECTOR_GRANT = re.compile(r"[a-z][a-z0-9_]{0,29}\.[a-z][a-z_]{0,29}")
 _PUBLISHED = re.compile(
     rf"service:{ADDRESS}(#[^\s#][^#\x00-\x1f]{{0,199}})?|skill:{ADDRESS}(@{VERSION})?|(agent|model):{ADDRESS}"
     r"|model:@terminus/[a-z0-9][a-z0-9.-]*"
@@ -69,7 +63,30 @@ _FORMS = "service:@publisher/slug[#operation], skill:@publisher/slug[@1.2.0] or 
 
 
 def known_ids(known: Known) -> list[str]:
-    return [*FUNCTIONS, *(f"model:@terminus/{slug}" for slug in known.media_models)]
+    """Imports every connector, so it is only for menus and error messages."""
+    connector_ids = (grant for connector in CONNECTORS.working().values() for grant in connector.grants)
+    return [*FUNCTIONS, *connector_ids, *_media_ids(known)]
+
+
+def _media_ids(known: Known) -> list[str]:
+    return [f"model:@terminus/{slug}" for slug in known.media_models]
+
+
+def functions_of(grant_id: str) -> Collection[str]:
+    return FUNCTIONS.get(grant_id) or connector_functions(grant_id)
+
+
+def built_in_functions(names: Collection[str], grant_ids: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """The built-in functions that `names` could mean, with their arguments.
+
+    A plug-in's functions count only for an agent that is granted them. Otherwise installing a plug-in could
+    rename the functions of another agent's service.
+    """
+    meant = [each for each in CONNECTORS.built_in if any(name.startswith(f"{each}_") for name in names)]
+    found = dict(ARGUMENTS)
+    for grant_id in (*grant_ids, *(grant for each in meant for grant in CONNECTORS[each].grants)):
+        found |= connector_functions(grant_id)
+    return found
 
 
 def whole(grant_id: str) -> str:
@@ -82,18 +99,30 @@ def scope_kinds(grant_id: str) -> tuple[str, ...]:
     base = whole(grant_id)
     if base in (WEB, "watches.manage") or (base.startswith("service:") and base not in FUNCTIONS):
         return ("domains",)
-    kind = _CONNECTOR_SCOPES.get(base.partition(".")[0])
-    return (kind,) if kind else ()
+    connector = connector_of(base)
+    return (connector.scope_kind,) if connector and connector.scope_kind else ()
 
 
 def check_id(grant_id: str, known: Known | None) -> str:
-    """Raises ValueError for an id of no known form, and with `known` for an unknown built-in one."""
+    """Raises ValueError for an id of no known form, and with `known` for an unknown built-in one.
+
+    Without `known` no connector is imported, and a stored agent stays readable when its plug-in is gone.
+    """
     base, _, operation = grant_id.partition("#")
-    well_formed = grant_id in FUNCTIONS or (len(grant_id) < 400 and _PUBLISHED.fullmatch(grant_id))
+    if grant_id in FUNCTIONS:
+        return grant_id
+    if CONNECTOR_GRANT.fullmatch(grant_id):
+        if known is None or connector_of(grant_id):
+            return grant_id
+        try:
+            CONNECTORS.get(grant_id.partition(".")[0])  # A broken plug-in says why.
+        except Invalid as error:
+            raise ValueError(str(error)) from None
+    well_formed = len(grant_id) < 400 and _PUBLISHED.fullmatch(grant_id)
     if well_formed and (known is None or not (":@terminus/" in base or base.startswith("model:"))):
         return grant_id
-    ids = known_ids(known or Known())
-    if not well_formed or base not in ids:
+    if not well_formed or base not in (*FUNCTIONS, *_media_ids(known or Known())):
+        ids = known_ids(known or Known())
         hint = suggestion(grant_id, ids) if not base.startswith(("skill:", "agent:")) else ""
         if base.startswith("model:"):
             hint += " A chat or embedding model is no tool."
@@ -111,7 +140,7 @@ def check_id(grant_id: str, known: Known | None) -> str:
 class Grant(Written):
     """A tool that the agent may use."""
 
-    id: str = Field(description="The id of the tool.", examples=list(FUNCTIONS))
+    id: str = Field(description="The id of the tool.")
     when: str | None = Field(None, max_length=2000, description="Tells the model when to reach for it.")
 
     @classmethod
@@ -127,11 +156,17 @@ class Grant(Written):
     def family(self) -> Family:
         if ":" in self.id:
             return cast(Family, self.id.partition(":")[0])
-        return "manage" if self.id.endswith(".manage") else "connector"
+        return "manage" if self.id in FUNCTIONS else "connector"
+
+    @property
+    def title(self) -> str | None:
+        """What a connector's grant allows, in words. None if its plug-in is missing or broken."""
+        connector = connector_of(self.id)
+        return connector.grants[self.id].title if connector else None
 
     @property
     def address(self) -> str | None:
-        """`@publisher/slug`. None for a built-in connector and for the manage tools."""
+        """`@publisher/slug`. None for a connector and for the manage tools."""
         return whole(self.id).partition(":")[2] or None
 
     @property
@@ -162,5 +197,5 @@ def function_patterns(grants: Iterable[Grant], known: Known) -> set[str]:
         elif grant.published:
             patterns.add(f"{slug.replace('-', '_')}_"[:55] + "*")  # A long name is cut there.
         else:
-            patterns.update([grant.operation] if grant.operation else FUNCTIONS.get(grant.id, ()))
+            patterns.update([grant.operation] if grant.operation else functions_of(grant.id))
     return patterns

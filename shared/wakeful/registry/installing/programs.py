@@ -21,7 +21,8 @@ from wakeful.manifest.models import check_model_id
 from wakeful.manifest.packages.package import MANIFEST, Package
 from wakeful.manifest.reading.problems import Problems, shown, suggestion
 from wakeful.manifest.rules.policy import check_policy_names, parse_policy
-from wakeful.manifest.tools.grants import FUNCTIONS, WEB, WORKSPACE_FUNCTIONS, function_patterns
+from wakeful.manifest.tools.connectors import CONNECTORS
+from wakeful.manifest.tools.grants import WEB, WORKSPACE_FUNCTIONS, function_patterns, functions_of
 from wakeful.ports.data import Data
 from wakeful.registry.installing.unpublished import install_unpublished, package_of
 from wakeful.store import programs
@@ -36,13 +37,6 @@ from wakeful.store.trees import StoredFile, Tree
 Name = Annotated[
     str, Field(pattern=r"^[^@\s\x00-\x1f][^\x00-\x1f]{0,79}$", description="As Activity shows it.")
 ]
-BUILT_IN = {
-    "web": (WEB,),
-    **{
-        name: tuple(grant for grant in FUNCTIONS if grant.startswith(f"{name}."))
-        for name in ("attio", "github", "gmail", "slack")
-    },
-}
 _NEVER_GRANTED = set(WORKSPACE_FUNCTIONS) - {"read_file"}
 # A program has no files, so a problem is placed at the argument that it came from.
 _ARGUMENTS = {
@@ -151,23 +145,29 @@ def load_program(
         raise Problems(replace(p, place=_as_argument(p.place)) for p in error.problems) from None
 
 
+def is_built_in(service: str) -> bool:
+    """Whether it is the web tools or a connector, rather than a published service."""
+    return service == "web" or service in CONNECTORS
+
+
 def grants_of(service: str) -> tuple[str, ...]:
     if service.startswith("@") and "#" not in service:
         return (f"service:{service}",)
-    if service not in BUILT_IN:
+    if not is_built_in(service):
+        names = ["web", *CONNECTORS]
         raise NotFound(
-            f"There is no service {shown(service)}.{suggestion(service, BUILT_IN)} "
-            f'Use {", ".join(BUILT_IN)}, or toolbox["@publisher/slug"] for a published one.'
+            f"There is no service {shown(service)}.{suggestion(service, names)} "
+            f'Use {", ".join(names)}, or toolbox["@publisher/slug"] for a published one.'
         )
-    return BUILT_IN[service]
+    return (WEB,) if service == "web" else tuple(CONNECTORS[service].grants)
 
 
 def grant_of(service: str, operation: str) -> tuple[str, str]:
     """The grant for an operation, and its function's name. That is empty if the grant has only the one."""
     grants = grants_of(service)
-    if service not in BUILT_IN:
+    if not is_built_in(service):
         return f"{grants[0]}#{operation}", ""
-    offered = {name.removeprefix(f"{service}_"): grant for grant in grants for name in FUNCTIONS[grant]}
+    offered = {name.removeprefix(f"{service}_"): grant for grant in grants for name in functions_of(grant)}
     if operation not in offered:
         hint = suggestion(operation, offered) or f" It has {', '.join(offered)}."
         raise NotFound(f"{service} has no operation {shown(operation)}.{hint}")

@@ -25,6 +25,7 @@ class ToolTerms(Data):
     version: str | None  # Of a published tool.
     hosts: tuple[str, ...]  # Where a published service sends requests.
     own_account: bool  # It acts in an account of the installer's.
+    title: str | None = None  # What a connector's grant allows, in words.
 
 
 class AgentTerms(Data):
@@ -107,6 +108,7 @@ def _tool(grant: Grant, release: Release | None) -> ToolTerms:
     return ToolTerms(
         id=grant.id,
         when=grant.when,
+        title=grant.title,
         version=release.version if release else None,
         hosts=tuple(sorted(_hosts(service))),
         own_account=grant.family == "connector"

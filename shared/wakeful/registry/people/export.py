@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from wakeful.notify import channels
+from wakeful.notify import manage as channels
 from wakeful.ports.blobs import BlobMissing
 from wakeful.store.connections import export_connections
 from wakeful.store.conversations import Conversation, Turn

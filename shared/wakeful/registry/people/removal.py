@@ -7,7 +7,7 @@ from typing import Any
 
 from wakeful.engine.signals import cancel
 from wakeful.errors import Refused
-from wakeful.notify import channels
+from wakeful.notify import manage as channels
 from wakeful.registry.installing.placing import displace
 from wakeful.registry.installing.unpublished import delete_release
 from wakeful.registry.people import tokens
@@ -105,7 +105,7 @@ def _install_steps(store: Store, install: Install) -> Steps:
     if store.get(install.ref):  # An unpublished install was made again under the same id.
         return
     remove_triggers(store, install.id)
-    channels.forget_install(store, install.user, install.id)
+    channels.forget(store, install.user, install.id)
     under_way = False
     for mark in store.all(RunMark.of(install.id), reverse=True):
         run = store.get(Run.at(mark.run_id))

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from wakeful.errors import Forbidden, Refused, Unavailable, WakefulError
 from wakeful.manifest.service import OAuth
-from wakeful.net import Net
+from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.tools.connectors.connector import Connector, Json, Text, pick
 from wakeful.tools.services.api import Api, Unaccepted, clip, segment
 from wakeful.tools.services.connections.oauth import post_revocation
-from wakeful.tools.services.provider import Client, Get, Provider, Tokens
+from wakeful.tools.services.provider import Get, Provider
 
 Object = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9_-]+$", description="Its slug, such as people, companies or deals.")
@@ -26,23 +26,16 @@ _BOOKKEEPING = ("active_from", "active_until", "created_by_actor", "attribute_ty
 
 
 class Attio(Provider):
-    # What a token may do is set on the Attio app or key, and is not asked for.
-    scopes = {"attio.read": (), "attio.write": ()}
-    scope_kind = "objects"
+    revoke = post_revocation
 
-    def complaint(self, body: Any) -> str | None:
-        if not isinstance(body, dict) or "message" not in body:
-            return None
-        return f"{body['message']} {body.get('validation_errors') or ''}"
+    def error_detail(self, body: Json) -> str | None:
+        return f"{body['message']} {body.get('validation_errors') or ''}" if "message" in body else None
 
     def account(self, get: Get) -> str:
         token = get(_at("self"))
         if token.get("active") is False:
             raise Unaccepted("Attio does not accept the credential.")
         return str(token["workspace_name"])
-
-    def revoke(self, net: Net, client: Client, tokens: Tokens) -> bool:
-        return post_revocation(net, self, tokens)
 
 
 def list_objects(api: Api) -> Json:
@@ -135,14 +128,12 @@ def list_tasks(
 
 def create_record(api: Api, object: Object, values: Values) -> Json:
     """Add a record. It fails if a unique attribute is taken."""
-    return _written(api.json("POST", _at("objects", object, "records"), {"data": {"values": values}}))
+    return _write(api, "POST", _at("objects", object, "records"), values)
 
 
 def update_record(api: Api, object: Object, record_id: Text, values: Values) -> Json:
     """Set attributes of a record. A list replaces the list that it has, and other attributes stay."""
-    return _written(
-        api.json("PUT", _at("objects", object, "records", record_id), {"data": {"values": values}})
-    )
+    return _write(api, "PUT", _at("objects", object, "records", record_id), values)
 
 
 def upsert_record(
@@ -155,8 +146,15 @@ def upsert_record(
     written: list[Json] = []
     for values in records:
         try:
-            path, body = _at("objects", object, "records"), {"data": {"values": values}}
-            written.append(_written(api.json("PUT", path, body, matching_attribute=matching_attribute)))
+            written.append(
+                _write(
+                    api,
+                    "PUT",
+                    _at("objects", object, "records"),
+                    values,
+                    matching_attribute=matching_attribute,
+                )
+            )
         except WakefulError as error:
             if not written:
                 raise
@@ -217,15 +215,17 @@ def _page(name: str, items: list[Json], limit: int, offset: int) -> Json:
     return {name: items, "next_offset": offset + limit if len(items) == limit else None}
 
 
-def _written(answer: Json) -> Json:
-    return {"record_id": answer["data"]["id"]["record_id"], "url": answer["data"].get("web_url")}
+def _write(api: Api, method: str, path: str, values: Json, **query: str) -> Json:
+    return _reference(api.json(method, path, {"data": {"values": values}}, **query)["data"])
+
+
+def _reference(record: Json) -> Json:
+    return {"record_id": record["id"]["record_id"], "url": record.get("web_url")}
 
 
 def _record(record: Json) -> Json:
     values = {slug: [_value(each) for each in given] for slug, given in record["values"].items() if given}
-    return _written({"data": record}) | {
-        "values": {slug: v[0] if len(v) == 1 else v for slug, v in values.items()}
-    }
+    return _reference(record) | {"values": {slug: v[0] if len(v) == 1 else v for slug, v in values.items()}}
 
 
 def _value(value: Json) -> Any:
@@ -235,24 +235,21 @@ def _value(value: Json) -> Any:
     return value[plain] if plain else {key: item for key, item in value.items() if key not in _BOOKKEEPING}
 
 
+_READING = (list_objects, list_attributes, query_records, search_records, get_record, list_notes, list_tasks)
+_WRITING = (create_record, update_record, upsert_record, create_note, create_task)
 CONNECTOR = Connector(
-    "attio",
-    "Attio",
-    Attio,
-    "https://api.attio.com",
-    OAuth(authorize_url="https://app.attio.com/authorize", token_url="https://app.attio.com/oauth/token"),
-    {
-        "attio.read": (
-            list_objects,
-            list_attributes,
-            query_records,
-            search_records,
-            get_record,
-            list_notes,
-            list_tasks,
-        ),
-        "attio.write": (create_record, update_record, upsert_record, create_note, create_task),
+    name="attio",
+    title="Attio",
+    api_url="https://api.attio.com",
+    grants={  # OAuth asks for no scopes, since they are set on the Attio app or key.
+        "attio.read": ConnectorGrant("Read your Attio", _READING),
+        "attio.write": ConnectorGrant("Write to your Attio", _WRITING),
     },
+    oauth=OAuth(
+        authorize_url="https://app.attio.com/authorize", token_url="https://app.attio.com/oauth/token"
+    ),
+    provider_type=Attio,
+    scope_kind="objects",
     scoped_argument="object",
     self_scoped=(list_objects,),
 )

@@ -1,11 +1,11 @@
-"""What a built-in connector consists of, and how its plain functions become tools.
+"""What a connector consists of, and how its plain functions become tools.
 
 A function takes an `Api` and then the model's arguments. Its signature is the schema, and its docstring is
 what the model is told.
 """
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -17,6 +17,8 @@ from wakeful.engine.tool import Arguments, Call, Effect, Tool, typed_tool
 from wakeful.errors import Invalid, Unavailable
 from wakeful.manifest.rules.scopes import plain_value
 from wakeful.manifest.service import Auth, OAuth
+from wakeful.manifest.tools.connectors import ConnectorGrant
+from wakeful.manifest.tools.grants import ARGUMENTS, CONNECTOR_GRANT, FUNCTIONS
 from wakeful.ports.data import Data
 from wakeful.tools.services.api import Access, Api, dump
 from wakeful.tools.services.provider import Client, Provider
@@ -39,38 +41,53 @@ class ConnectorSettings(Data):
     token_url: _Url = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Connector:
     name: str
     title: str
-    kind: type[Provider]
     api_url: str
-    oauth: OAuth
-    functions: Mapping[str, Sequence[Function]]  # By grant.
-    scoped_argument: str  # Names the repo, channel, label or object that a call touches.
-    self_scoped: Collection[Function] = ()  # These keep to the scope without it. Any other is refused.
+    grants: Mapping[str, ConnectorGrant]  # By id. Only the grant `<name>.read` is treated as read-only.
+    oauth: OAuth | None = None
+    token_header: str | None = None  # By default the token is sent as `Authorization: Bearer`.
+    provider_type: type[Provider] = Provider  # A subclass says how the API departs from the usual HTTP.
+    scope_kind: str | None = None  # The key by which a policy narrows a grant, such as "repos".
+    scoped_argument: str = ""  # The argument that names the repo, channel or the like that a call touches.
+    # These functions filter by the scope themselves. Under a scope, any other must be given the argument.
+    self_scoped: Collection[Function] = ()
+
+    def __post_init__(self) -> None:
+        for grant_id, grant in self.grants.items():
+            if not (CONNECTOR_GRANT.fullmatch(grant_id) and grant_id.startswith(f"{self.name}.")):
+                raise ValueError(f"The grant {grant_id} must be in lower case, like {self.name}.read.")
+            names = {grant_id, *(f"{self.name}_{function.__name__}" for function in grant.functions)}
+            if taken := names & {*FUNCTIONS, *ARGUMENTS}:
+                raise ValueError(f"{min(taken)} is the name of a built-in tool.")
 
     def provider(self, settings: ConnectorSettings) -> Provider:
-        moved = settings.model_dump(include={"authorize_url", "token_url"}, exclude_none=True)
-        return self.kind(
+        urls = settings.model_dump(include={"authorize_url", "token_url"}, exclude_none=True)
+        oauth = self.oauth and self.oauth.model_copy(update=urls)
+        return self.provider_type(
             self.name,
             self.title,
             (settings.api_url or self.api_url).rstrip("/"),
-            Auth(type="connector", oauth=self.oauth.model_copy(update=moved)),
+            Auth(type="connector", header=self.token_header, oauth=oauth),
             Client(id=settings.client_id, secret=settings.client_secret) if settings.client_id else None,
+            {grant_id: grant.oauth_scopes for grant_id, grant in self.grants.items()},
+            self.scope_kind,
         )
 
-    def tools(self, grant: str, access: Access) -> list[Tool]:
-        return [
-            self._tool(function, access, not grant.endswith(".read")) for function in self.functions[grant]
-        ]
+    def tools(self, grant_id: str, access: Access) -> list[Tool]:
+        if grant_id not in self.grants:
+            raise Invalid(f"The {self.name} connector that is installed here has no grant {grant_id}.")
+        writes = not grant_id.endswith(".read")
+        return [self._tool(function, access, writes) for function in self.grants[grant_id].functions]
 
     def _tool(self, function: Function, access: Access, writes: bool) -> Tool:
-        kind = self.kind.scope_kind or ""
+        kind = self.scope_kind or ""
 
         def reach(arguments: Arguments) -> dict[str, list[str]]:
             if (named := arguments.get(self.scoped_argument)) is not None:
-                return {kind: [named]}
+                return {kind: [str(named)]}
             return {kind: []} if function in self.self_scoped else {}
 
         def run(arguments: BaseModel, call: Call) -> str:
@@ -95,7 +112,7 @@ class Connector:
 
 @cache
 def _arguments(function: Function) -> type[BaseModel]:
-    _, *parameters = inspect.signature(function).parameters.values()
+    _, *parameters = inspect.signature(function, eval_str=True).parameters.values()
     fields: dict[str, Any] = {
         p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
     }

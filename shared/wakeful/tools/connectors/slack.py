@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
 from wakeful.errors import Forbidden, NotFound
 from wakeful.manifest.service import OAuth
+from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.net import Net, Response
 from wakeful.ports.clock import iso
 from wakeful.tools.connectors.connector import Connector, Cursor, Json, Moment, Text, pick, read_moment
@@ -31,25 +32,20 @@ _STATUSES = {
 }
 _LISTING = ("channels:read", "groups:read")
 _HISTORY = ("channels:history", "groups:history", "im:history", "mpim:history")
+_READ_SCOPES = (*_LISTING, *_HISTORY, "search:read", "users:read", "users:read.email")
+_WRITE_SCOPES = (*_LISTING, "chat:write", "reactions:write")
 
 
 class Slack(Provider):
-    scopes = {
-        "slack.read": (*_LISTING, *_HISTORY, "search:read", "users:read", "users:read.email"),
-        "slack.write": (*_LISTING, "chat:write", "reactions:write"),
-    }
-    scope_kind = "channels"
-
     def status(self, response: Response) -> int:
         body = parsed(response)
         if response.status == 200 and not (isinstance(body, dict) and body.get("ok")):
             return _STATUSES.get(str(body.get("error")), 400) if isinstance(body, dict) else 502
         return response.status
 
-    def complaint(self, body: Any) -> str | None:
-        if not isinstance(body, dict) or "error" not in body:
-            return None
-        return str(body["error"]) + (f" (it needs {body['needed']})" if body.get("needed") else "")
+    def error_detail(self, body: Json) -> str | None:
+        needed = f" (it needs {body['needed']})" if body.get("needed") else ""
+        return f"{body['error']}{needed}" if "error" in body else None
 
     def scope_parameters(self, scopes: Sequence[str]) -> dict[str, str]:
         return {"user_scope": ",".join(scopes)}
@@ -226,19 +222,22 @@ def _stamp(text: str | None) -> str | None:
     return None if text is None else f"{read_moment(text).timestamp():.6f}"
 
 
+_READING = (list_channels, read_channel, read_thread, search_messages, get_user)
+_WRITING = (post_message, update_message, add_reaction)
 CONNECTOR = Connector(
-    "slack",
-    "Slack",
-    Slack,
-    "https://slack.com/api",
-    OAuth(
+    name="slack",
+    title="Slack",
+    api_url="https://slack.com/api",
+    grants={
+        "slack.read": ConnectorGrant("Read your Slack", _READING, _READ_SCOPES),
+        "slack.write": ConnectorGrant("Post to your Slack", _WRITING, _WRITE_SCOPES),
+    },
+    oauth=OAuth(
         authorize_url="https://slack.com/oauth/v2/authorize",
         token_url="https://slack.com/api/oauth.v2.access",
     ),
-    {
-        "slack.read": (list_channels, read_channel, read_thread, search_messages, get_user),
-        "slack.write": (post_message, update_message, add_reaction),
-    },
+    provider_type=Slack,
+    scope_kind="channels",
     scoped_argument="channel",
     self_scoped=(list_channels, search_messages, get_user),
 )

@@ -177,7 +177,8 @@ class Api:
 
     def _failure(self, response: Response, status: int, wait: float | None, mutates: bool) -> WakefulError:
         title, body = self.provider.title, self.read(response)
-        detail = self.provider.complaint(body) or (body if isinstance(body, str) else dump(body))
+        detail = self.provider.error_detail(body) if isinstance(body, dict) else None
+        detail = detail or (body if isinstance(body, str) else dump(body))
         detail = clip(" ".join(detail.split()), MAX_ERROR_CHARACTERS).rstrip(".") or "no reason"
         if status == 401:
             return Unaccepted(f"{title} does not accept the credential: {detail}.", self._credential.remedy)

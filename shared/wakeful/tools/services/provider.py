@@ -4,7 +4,7 @@ A published service is a plain `Provider`. A built-in connector overrides what i
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -37,10 +37,10 @@ class Provider:
     api_url: str
     auth: Auth
     client: Client | None = None  # The operator's, for a built-in connector. A publisher's is in the keyring.
+    scopes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # A connector's OAuth scopes, by grant.
+    scope_kind: str | None = None
 
     headers: ClassVar[Mapping[str, str]] = {}
-    scopes: ClassVar[Mapping[str, Sequence[str]]] = {}  # The OAuth scopes behind each built-in grant.
-    scope_kind: ClassVar[str | None] = None
 
     @property
     def origin(self) -> str:
@@ -73,7 +73,7 @@ class Provider:
         """What the status would be, if the API kept to the usual meanings."""
         return response.status
 
-    def complaint(self, body: Any) -> str | None:
+    def error_detail(self, body: dict[str, Any]) -> str | None:
         """The part of an error that says what is wrong. None stands for the whole body."""
         return None
 

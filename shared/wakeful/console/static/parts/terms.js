@@ -10,7 +10,7 @@ export function toolList({ agents }) {
     const only = scopes.map(([kind, values]) => `only the ${kind} ${values.join(", ") || "(none)"}`);
     const hosts = tool.hosts.length && `reaches ${tool.hosts.join(", ")}`;
     return row({
-      title: toolWords(tool.id),
+      title: tool.title ?? toolWords(tool.id),
       about: dotted(h("code", tool.id), n && `through ${agent.address}`, hosts, ...only),
       end: [
         tool.own_account && badge("Your account", "busy"),

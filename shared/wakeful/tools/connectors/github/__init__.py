@@ -1,11 +1,11 @@
 """`github.read` and `github.write`, on GitHub's REST API."""
 
 import json
-from typing import Any
 
 from wakeful.manifest.service import OAuth
+from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.net import Net, Response
-from wakeful.tools.connectors.connector import Connector
+from wakeful.tools.connectors.connector import Connector, Json
 from wakeful.tools.connectors.github import reading, writing
 from wakeful.tools.services.api import segment
 from wakeful.tools.services.connections.oauth import basic
@@ -14,9 +14,6 @@ from wakeful.tools.services.provider import Client, Get, Provider, Tokens
 
 class GitHub(Provider):
     headers = {"accept": "application/vnd.github+json", "x-github-api-version": "2022-11-28"}
-    # An OAuth app has no scope that reads private repositories and cannot write them.
-    scopes = {"github.read": ("repo",), "github.write": ("repo",)}
-    scope_kind = "repos"
 
     def status(self, response: Response) -> int:
         limited = response.headers.get("x-ratelimit-remaining") == "0" or "retry-after" in response.headers
@@ -31,10 +28,9 @@ class GitHub(Provider):
         spent = response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal()
         return max(int(reset) - now, 0) + 1 if spent else 60  # GitHub asks for a minute if it names no time.
 
-    def complaint(self, body: Any) -> str | None:
-        if not isinstance(body, dict) or "message" not in body:
-            return None
-        return f"{body['message']} {json.dumps(body['errors']) if body.get('errors') else ''}"
+    def error_detail(self, body: Json) -> str | None:
+        errors = json.dumps(body["errors"]) if body.get("errors") else ""
+        return f"{body['message']} {errors}" if "message" in body else None
 
     def account(self, get: Get) -> str:
         return str(get("/user")["login"])
@@ -51,15 +47,19 @@ class GitHub(Provider):
 
 
 CONNECTOR = Connector(
-    "github",
-    "GitHub",
-    GitHub,
-    "https://api.github.com",
-    OAuth(
+    name="github",
+    title="GitHub",
+    api_url="https://api.github.com",
+    grants={  # An OAuth app has no scope that reads private repositories and cannot write them.
+        "github.read": ConnectorGrant("Read your GitHub", reading.FUNCTIONS, ["repo"]),
+        "github.write": ConnectorGrant("Write to your GitHub", writing.FUNCTIONS, ["repo"]),
+    },
+    oauth=OAuth(
         authorize_url="https://github.com/login/oauth/authorize",
         token_url="https://github.com/login/oauth/access_token",
     ),
-    {"github.read": reading.FUNCTIONS, "github.write": writing.FUNCTIONS},
+    provider_type=GitHub,
+    scope_kind="repos",
     scoped_argument="repo",
     self_scoped=[reading.list_repos],
 )

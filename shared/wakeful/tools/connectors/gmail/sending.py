@@ -116,9 +116,8 @@ def _save(api: Api, message: EmailMessage, thread_id: str | None = None) -> Json
 
 
 def _raw(message: EmailMessage, thread_id: str | None) -> Json:
-    return {"raw": urlsafe_b64encode(message.as_bytes()).decode()} | (
-        {"threadId": thread_id} if thread_id else {}
-    )
+    thread = {"threadId": thread_id} if thread_id else {}
+    return {"raw": urlsafe_b64encode(message.as_bytes()).decode(), **thread}
 
 
 def _addresses(*headers: str | None) -> list[str]:

@@ -69,8 +69,8 @@ def request_tokens(net: Net, provider: Provider, client: Client, form: Mapping[s
     )
 
 
-def post_revocation(net: Net, provider: Provider, tokens: Tokens) -> bool:
-    """Revokes at a provider whose `revoke` endpoint is a sibling of its token endpoint."""
+def post_revocation(provider: Provider, net: Net, client: Client, tokens: Tokens) -> bool:
+    """`Provider.revoke` for a provider whose `revoke` endpoint is a sibling of its token endpoint."""
     url = urljoin(provider.oauth.token_url, "revoke")
     return post_form(net, url, {"token": tokens.refresh or tokens.access}).ok
 

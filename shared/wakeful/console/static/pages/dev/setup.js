@@ -13,7 +13,7 @@ import { editTrigger } from "./trigger.js";
 export async function setupPanel(setup, triggers, update) {
   const add = (label, action) => button([icon("plus"), "Add"], action, { look: "quiet", label });
   const tools = rows(
-    setup.tools.map((tool) => toolRow(tool, update)),
+    setup.tools.map((tool) => toolRow(tool, setup.tool_titles[tool.id], update)),
     "It can read and write its workspace, and nothing more.",
   );
   const cards = triggers.length
@@ -46,10 +46,10 @@ async function model({ models, runs_on }, update) {
   return [control, runs_on !== models.default && h("p.hint", `For now it runs on ${runs_on}, from --model.`)];
 }
 
-function toolRow({ id, when }, update) {
+function toolRow({ id, when }, title, update) {
   const remove = () => api.delete(withQuery("dev/tools", { id })).then(update);
   return row({
-    title: toolWords(id),
+    title: title ?? toolWords(id),
     about: dotted(h("code", id), when),
     end: iconButton("bin", `Remove ${id}`, remove),
   });

@@ -18,20 +18,13 @@ import {
 import { refresh } from "../../router.js";
 import { when } from "../../words.js";
 
-const KINDS = {
-  email: { title: "E-mail", to: "E-mail address", type: "email" },
-  slack: { title: "Slack", to: "Incoming webhook URL", type: "url" },
-  discord: { title: "Discord", to: "Webhook URL", type: "url" },
-  telegram: { title: "Telegram", to: "Chat id", secret: "Bot token", required: true },
-  ntfy: { title: "ntfy", to: "Topic URL", type: "url", secret: "Access token, if it needs one" },
-  webhook: { title: "Signed webhook", to: "URL", type: "url" },
-};
-
 export async function channels() {
-  const [all, installs] = await Promise.all([api.all("v1/channels"), api.all("v1/installs")]);
-  const buttons = button("Add a channel", () => add(installs));
+  const lists = ["v1/channels", "v1/installs", "v1/channel-kinds"];
+  const [all, installs, offered] = await Promise.all(lists.map((list) => api.all(list)));
+  const kinds = Object.fromEntries(offered.map((each) => [each.kind, each]));
+  const buttons = button("Add a channel", () => add(installs, kinds));
   const list = rows(
-    all.map((channel) => line(channel, installs)),
+    all.map((channel) => line(channel, installs, kinds[channel.kind]?.title ?? channel.kind)),
     "Notifications go only to your inbox here.",
   );
   return section(
@@ -41,7 +34,7 @@ export async function channels() {
   );
 }
 
-function line({ id, kind, name, label, install, sent_at, error, closed }, installs) {
+function line({ id, name, label, install, sent_at, error, closed }, installs, kindTitle) {
   const address = path`v1/channels/${id}`;
 
   async function test() {
@@ -56,7 +49,7 @@ function line({ id, kind, name, label, install, sent_at, error, closed }, instal
   const only = install && `only ${installs.find((own) => own.id === install)?.name ?? install}`;
   return row({
     title: [name, " ", (closed || error) && badge(closed ? "Closed" : "Failing", "bad")],
-    about: dotted(KINDS[kind].title, label, only, error ?? (sent_at && `last sent ${when(sent_at)}`)),
+    about: dotted(kindTitle, label, only, error ?? (sent_at && `last sent ${when(sent_at)}`)),
     end: [
       button("Test", test, { label: `Test ${name}` }),
       button("Remove", remove, { look: "quiet", label: `Remove ${name}` }),
@@ -64,22 +57,15 @@ function line({ id, kind, name, label, install, sent_at, error, closed }, instal
   });
 }
 
-function add(installs) {
+function add(installs, kinds) {
   const own = h(".fields");
+  const asking = (name, { label, type, required }) => field(label, input(name, "", { type, required }));
   const match = () => {
-    const { to, type, secret, required } = KINDS[kind.value];
-    fill(
-      own,
-      field(to, input("to", "", { type, required: true })),
-      secret && field(secret, input("secret", "", { type: "password", required })),
-    );
+    const { to, secret } = kinds[kind.value];
+    fill(own, asking("to", to), secret && asking("secret", secret));
   };
-  const kind = select(
-    "kind",
-    Object.fromEntries(Object.entries(KINDS).map(([key, { title }]) => [key, title])),
-    "email",
-    { onchange: match },
-  );
+  const titles = Object.fromEntries(Object.values(kinds).map((each) => [each.kind, each.title]));
+  const kind = select("kind", titles, Object.keys(kinds)[0], { onchange: match });
   match();
   const agents = {
     "": "Every agent",

@@ -4,22 +4,22 @@ import html
 import re
 from typing import Any
 
-from wakeful.notify.carrier import Address, Outlets, as_json, post, refusal, takes_no_secret, web_address
-from wakeful.notify.message import Message, Part, in_parts, utf16_length, without_mentions
+from wakeful.notify.channel_kind import (
+    Attempt,
+    ChannelKind,
+    FormField,
+)
+from wakeful.notify.message import Part, utf16_length, without_mentions
 
 MAX_TEXT = 3000  # Of one text object.
 
 
-def accept(to: str, secret: str | None, outlets: Outlets) -> Address:
-    takes_no_secret("slack", secret)
-    return web_address(to, outlets)
+def fits(part: Part) -> bool:
+    return utf16_length(_escaped(part.text)) <= MAX_TEXT
 
 
-def parts(message: Message) -> list[Part]:
-    return in_parts(message, lambda part: utf16_length(_escaped(part.text)) <= MAX_TEXT)
-
-
-def send(address: Address, message: Message, part: Part, outlets: Outlets) -> None:
+def send(attempt: Attempt) -> None:
+    part = attempt.part
     link = {"type": "mrkdwn", "text": f"<{_escaped(part.link)}|Open in Wakeful>", "verbatim": True}
     payload = {
         # Phones show this one, and so do the Slack-compatible servers that know no blocks and take a bare
@@ -33,10 +33,9 @@ def send(address: Address, message: Message, part: Part, outlets: Outlets) -> No
         "unfurl_links": False,
         "unfurl_media": False,
     }
-    response = post(outlets, address.to, as_json(payload))
-    if not response.ok:
-        code = re.fullmatch(r"\w+", response.text.strip())  # Such as channel_is_archived.
-        raise refusal(response, address, outlets, code and code[0])
+    response = attempt.post(attempt.address.to, payload)
+    code = re.fullmatch(r"\w+", response.text.strip())  # Such as channel_is_archived.
+    attempt.check(response, code and code[0])
 
 
 def _plain(text: str) -> dict[str, Any]:
@@ -46,3 +45,6 @@ def _plain(text: str) -> dict[str, Any]:
 def _escaped(text: str) -> str:
     """Every mention and disguised link is written between < and >. Slack decodes only these three."""
     return html.escape(text, quote=False)
+
+
+CHANNEL = ChannelKind("Slack", FormField(label="Incoming webhook URL"), send, fits=fits)

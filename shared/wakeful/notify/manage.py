@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wakeful.errors import Invalid, NotFound, Refused
-from wakeful.notify.carrier import Address, Outlets, carrier
+from wakeful.notify.channel_kind import Address, ChannelContext, ChannelKind
 from wakeful.ports.vault import Vault
 from wakeful.remedies import Remedy
-from wakeful.store.channels import Channel, Kind
+from wakeful.store.channels import CHANNELS, Channel
 from wakeful.store.installs import Install
 from wakeful.store.store import Store
 from wakeful.store.users import User
@@ -17,7 +17,7 @@ MAX_CHANNELS = 50  # A notification's sends are planned in one transaction.
 
 @dataclass(frozen=True)
 class NewChannel:
-    kind: Kind
+    kind: str
     to: str = field(repr=False)
     secret: str | None = field(default=None, repr=False)
     name: str | None = None
@@ -26,7 +26,7 @@ class NewChannel:
 
 
 def add_channel(
-    store: Store, vault: Vault, outlets: Outlets, user: str, new: NewChannel
+    store: Store, vault: Vault, context: ChannelContext, user: str, new: NewChannel
 ) -> tuple[Channel, str | None]:
     """Also gives the signing secret, if one was made. It cannot be had again."""
     taken = [channel.name for channel in store.all(Channel.of(user))]
@@ -41,7 +41,12 @@ def add_channel(
     to, secret = new.to.strip(), (new.secret or "").strip() or None
     if not to.isprintable():
         raise Invalid("The address holds a line break or a character that cannot be seen. Copy it again.")
-    address = carrier(new.kind).accept(to, secret, outlets)
+    kind: ChannelKind = CHANNELS.load(new.kind)
+    if secret and kind.secret is None:
+        raise Invalid(f"A channel of the kind {new.kind} takes no secret beside its address. Leave it out.")
+    address = kind.accept(to, secret, context)
+    if not secret and kind.secret and kind.secret.required:
+        raise Invalid(f"This kind of channel needs a secret: {kind.secret.label}.")
     free_names = (new.kind + (f"-{n}" if n > 1 else "") for n in range(1, MAX_CHANNELS + 1))
     channel_id = store.new_id("chan")
     channel = Channel(
@@ -50,7 +55,7 @@ def add_channel(
         kind=new.kind,
         name=new.name or next(name for name in free_names if name not in taken),
         label=address.label,
-        sealed=vault.seal(address.model_dump_json(), _context(user, channel_id)),
+        sealed=vault.seal(address.model_dump_json(), _vault_context(user, channel_id)),
         created_at=store.clock.now(),
         install=new.install,
         whole_reply=new.whole_reply,
@@ -61,7 +66,7 @@ def add_channel(
 
 
 def address_of(vault: Vault, channel: Channel) -> Address:
-    return Address.model_validate_json(vault.open(channel.sealed, _context(channel.user, channel.id)))
+    return Address.model_validate_json(vault.open(channel.sealed, _vault_context(channel.user, channel.id)))
 
 
 def find_channel(store: Store, user: str, id_or_name: str) -> Channel:
@@ -83,16 +88,12 @@ def export(store: Store, user: str) -> list[dict[str, Any]]:
     return [channel.model_dump(include=shown) for channel in store.all(Channel.of(user))]
 
 
-def forget(store: Store, user: str) -> None:
+def forget(store: Store, user: str, install: str | None = None) -> None:
+    """Removes all of a user's channels, or those that serve only `install`."""
     for channel in store.all(Channel.of(user)):
-        remove_channel(store, channel)
-
-
-def forget_install(store: Store, user: str, install: str) -> None:
-    for channel in store.all(Channel.of(user)):
-        if channel.install == install:
+        if install in (None, channel.install):
             remove_channel(store, channel)
 
 
-def _context(user: str, channel_id: str) -> str:
+def _vault_context(user: str, channel_id: str) -> str:
     return f"channel:{user}:{channel_id}"

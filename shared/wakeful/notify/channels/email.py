@@ -2,35 +2,40 @@
 
 from wakeful.backends.letter import compose
 from wakeful.errors import Invalid
-from wakeful.notify.carrier import Address, Outlets, takes_no_secret
-from wakeful.notify.message import Message, Part
+from wakeful.notify.channel_kind import (
+    Address,
+    Attempt,
+    ChannelContext,
+    ChannelKind,
+    FormField,
+)
 from wakeful.ports.mail import Mail
 
 SUBJECT_LENGTH = 150
 
 
-def accept(to: str, secret: str | None, outlets: Outlets) -> Address:
-    takes_no_secret("email", secret)
+def accept(to: str, secret: str | None, context: ChannelContext) -> Address:
     compose("wakeful@localhost", to, "", "", "draft")  # An address is good if a letter can be written to it.
-    _mail(outlets)
+    _mail(context)
     return Address(to=to, label=to)
 
 
-def parts(message: Message) -> list[Part]:
+def send(attempt: Attempt) -> None:
+    message = attempt.message
     subject = " ".join(f"{message.agent}: {message.text}".split())
     if len(subject) > SUBJECT_LENGTH:
         subject = subject[: SUBJECT_LENGTH - 1] + "…"
-    return [Part(subject, message.body, message.link)]
+    text = f"{message.body}\n\n{message.agent}\n{message.link}\n"
+    _mail(attempt.context).send(attempt.address.to, subject, text, message.id)
 
 
-def send(address: Address, message: Message, part: Part, outlets: Outlets) -> None:
-    _mail(outlets).send(address.to, part.title, f"{part.text}\n\n{message.agent}\n{part.link}\n", message.id)
-
-
-def _mail(outlets: Outlets) -> Mail:
-    if (mail := outlets.mail()) is None:
+def _mail(context: ChannelContext) -> Mail:
+    if (mail := context.mail()) is None:
         raise Invalid(
             "This Wakeful has no way to send e-mail. Its operator sets WAKEFUL_SMTP_URL and "
             "WAKEFUL_MAIL_FROM on a single machine, or the stack's MailFrom on AWS."
         )
     return mail
+
+
+CHANNEL = ChannelKind("E-mail", FormField(label="E-mail address", type="email"), send, accept=accept)

@@ -1,0 +1,1 @@
+"""One module for each kind of channel. `store.channels.CHANNELS` lists them."""

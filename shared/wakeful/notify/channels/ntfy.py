@@ -1,0 +1,54 @@
+"""A push through ntfy. It goes as JSON, so that no text of an agent's is ever in a header."""
+
+import re
+from urllib.parse import urlsplit
+
+from wakeful.errors import Invalid
+from wakeful.notify.channel_kind import (
+    Address,
+    Attempt,
+    ChannelContext,
+    ChannelKind,
+    FormField,
+    accept_url,
+    as_json,
+    field,
+)
+from wakeful.notify.message import Part
+
+MAX_BYTES = 4000  # From 4,096 on, ntfy makes a file of the message.
+MAX_TOPIC = 64
+TOKEN = FormField(label="Access token, if it needs one", type="password", required=False)
+
+
+def accept(to: str, secret: str | None, context: ChannelContext) -> Address:
+    if not re.fullmatch(rf"https?://[^/?#]+(/[^/?#]+)*/[\w-]{{1,{MAX_TOPIC}}}/?(\?.*)?", to, re.ASCII):
+        raise Invalid("Give the topic's whole URL, such as https://ntfy.sh/my-topic.")
+    if secret and not re.fullmatch(r"[!-~]+", secret):
+        raise Invalid("An ntfy access token is one word, and starts with tk_.")
+    return accept_url(to, secret, context)
+
+
+def fits(part: Part) -> bool:
+    return len(as_json(_payload("t" * MAX_TOPIC, part))) <= MAX_BYTES
+
+
+def send(attempt: Attempt) -> None:
+    server, topic = _split(attempt.address.to)
+    headers = {"authorization": f"Bearer {attempt.address.secret}"} if attempt.address.secret else {}
+    response = attempt.post(server, _payload(topic, attempt.part), headers)
+    attempt.check(response, field(response, "error"))
+
+
+def _payload(topic: str, part: Part) -> dict[str, str]:
+    return {"topic": topic, "title": part.title, "message": part.text, "click": part.link}
+
+
+def _split(topic_url: str) -> tuple[str, str]:
+    """JSON is posted to the server's root, and names its topic."""
+    url = urlsplit(topic_url)
+    root, _, topic = url.path.rstrip("/").rpartition("/")
+    return url._replace(path=f"{root}/").geturl(), topic
+
+
+CHANNEL = ChannelKind("ntfy", FormField(label="Topic URL"), send, TOKEN, accept, fits)

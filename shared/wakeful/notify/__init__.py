@@ -1,1 +1,1 @@
-"""Whom to tell, and how."""
+"""Notifications: each user's inbox, and the channels that they are sent on to."""

@@ -1,11 +1,11 @@
-"""Telling a user something. It lands in their inbox with the change that it tells of."""
+"""Puts a notification in a user's inbox, in the same transaction as the change that it reports."""
 
 from wakeful.remedies import Remedy
 from wakeful.store.notifications import Announce, Notification, Told, Topic
 from wakeful.store.store import DAY
 from wakeful.store.transaction import Transaction
 
-ONCE_FOR = 32 * DAY  # Longer than any month, whose cap is told of once.
+ONCE_FOR = 32 * DAY  # Longer than any month, so that a monthly cap is reported only once.
 
 
 def notify(
@@ -20,7 +20,7 @@ def notify(
     once: str | None = None,
     remedy: Remedy | None = None,
 ) -> None:
-    """`once` names an occasion that several transactions may come upon, and that is told of only once."""
+    """`once` is a deduplication key, for an event that several transactions may each try to report."""
     if once is not None:
         if tx.get(Told.at(user, once)):
             return

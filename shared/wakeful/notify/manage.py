@@ -28,7 +28,7 @@ class NewChannel:
 def add_channel(
     store: Store, vault: Vault, context: ChannelContext, user: str, new: NewChannel
 ) -> tuple[Channel, str | None]:
-    """Also gives the signing secret, if one was made. It cannot be had again."""
+    """Also returns the signing secret if one was generated, since it cannot be shown later."""
     taken = [channel.name for channel in store.all(Channel.of(user))]
     if len(taken) >= MAX_CHANNELS:
         raise Refused(f"You have {MAX_CHANNELS} channels, the most there can be. Remove one first.")
@@ -79,7 +79,7 @@ def find_channel(store: Store, user: str, id_or_name: str) -> Channel:
 
 
 def remove_channel(store: Store, channel: Channel) -> None:
-    """Its pending sends end by themselves when they find it gone."""
+    """Pending sends are not deleted here. Each ends when it finds that its channel is gone."""
     store.transact(lambda tx: tx.delete(channel.ref))
 
 

@@ -1,4 +1,4 @@
-"""What a channel is given to say, and how a long text is cut to a service's size."""
+"""The message that a channel sends, and how a long one is cut to a service's size limit."""
 
 import re
 from bisect import bisect_left
@@ -8,7 +8,7 @@ from typing import Any
 
 MAX_PARTS = 10
 LONGEST_PART = 4096
-CUT = "\n[The rest is behind the link.]"
+TRUNCATED = "\n[The rest is behind the link.]"
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ def in_parts(message: Message, fits: Callable[[Part], bool] | None) -> list[Part
         if len(rest) <= LONGEST_PART and not too_long(rest):
             piece, rest = rest, ""
         elif len(pieces) == MAX_PARTS - 1:
-            piece, rest = _opening(rest, lambda text: too_long(text + CUT)) + CUT, ""
+            piece, rest = _longest_start(rest, lambda text: too_long(text + TRUNCATED)) + TRUNCATED, ""
         else:
-            piece = _opening(rest, too_long)
+            piece = _longest_start(rest, too_long)
             rest = rest[len(piece) :].lstrip()
         pieces.append(piece)
     return [
@@ -74,7 +74,7 @@ def without_mentions(text: str) -> str:
     return re.sub(r"(?<![A-Za-z0-9])@", "@\u2060", text)
 
 
-def _opening(text: str, too_long: Callable[[str], bool]) -> str:
+def _longest_start(text: str, too_long: Callable[[str], bool]) -> str:
     """The longest start that fits, ended at a line or a word if one is near."""
     size = max(bisect_left(range(1, LONGEST_PART + 1), True, key=lambda n: too_long(text[:n])), 1)
     ends = (text.rfind(gap, size // 2 + 1, size + 1) for gap in ("\n", " "))

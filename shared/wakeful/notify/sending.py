@@ -1,4 +1,4 @@
-"""From the inbox to the channels: at least once, each send a due row of its own."""
+"""Sends each notification in the inbox to the user's channels, at least once. Each send is its own job."""
 
 import logging
 import time
@@ -21,13 +21,13 @@ from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
-PLATFORM = "Wakeful"  # Stands for the agent in what no agent said.
+PLATFORM_NAME = "Wakeful"  # Shown in place of an agent's name, on notifications that no agent wrote.
 FIRST_WAIT, LONGEST_WAIT = 5, 3600
 # Both must be reached, so that a laptop which slept through the day does not give up at its first try.
 GIVE_UP_AFTER, GIVE_UP_WAITS = DAY, 10
-LONGEST_REST = 60
-BETWEEN_PARTS = 1  # Slack and Telegram take about one message a second.
-TRIAL_SECONDS = 25  # Of the 30 that API Gateway allows.
+LONGEST_PAUSE = 60
+SECONDS_BETWEEN_PARTS = 1  # Slack and Telegram take about one message a second.
+TRIAL_SECONDS = 25  # The request waits for the test, and API Gateway allows it 30 seconds.
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def announce(store: Store, claim: Claim[Announce]) -> None:
 
     store.transact(change)
     if note:
-        log.info("A notification is in the inbox.", extra=_about(note))
+        log.info("A notification is in the inbox.", extra=_log_fields(note))
 
 
 def send(store: Store, sender: Sender, claim: Claim[Send]) -> None:
@@ -77,27 +77,27 @@ def send(store: Store, sender: Sender, claim: Claim[Send]) -> None:
     note = store.get(Notification.of(job.user).at(job.notification))
     if note is None:
         return store.transact(lambda tx: tx.finish(claim))
-    if (channel := store.transact(lambda tx: _take_turn(tx, claim))) is None:
+    if (channel := store.transact(lambda tx: _claim_channel(tx, claim))) is None:
         return None
     message = _message(store, note, channel, sender.public_url)
     failure, has_more = sender.attempt(channel, message, job.part)
     outcome = f"was not sent: {failure}" if failure else "was sent."
-    log.info("A notification %s", outcome, extra=_about(note) | {"channel": channel.id})
+    log.info("A notification %s", outcome, extra=_log_fields(note) | {"channel": channel.id})
 
     def record(tx: Transaction) -> None:
         tx.finish(claim)
         if (latest := tx.get(channel.ref)) is None:
             return
         if failure is None:
-            tx.put(_working(latest, tx.now))
+            tx.put(_after_success(latest, tx.now))
             if has_more:
-                tx.plan(job.but(part=job.part + 1, waits=0), tx.now + BETWEEN_PARTS)
+                tx.plan(job.but(part=job.part + 1, waits=0), tx.now + SECONDS_BETWEEN_PARTS)
         elif failure.temporary and (tx.now - note.created_at < GIVE_UP_AFTER or job.waits < GIVE_UP_WAITS):
-            until = tx.now + max(failure.retry_after, min(_backoff(job), LONGEST_REST))
+            until = tx.now + max(failure.retry_after, min(_backoff(job), LONGEST_PAUSE))
             if latest.resting_until != channel.resting_until:  # Another send was told to wait meanwhile.
                 until = max(until, latest.resting_until)
             tx.put(latest.but(error=str(failure), resting_until=until))
-            _wait(tx, job, until)
+            _retry_later(tx, job, until)
         else:
             _give_up(tx, latest, failure)
 
@@ -105,7 +105,7 @@ def send(store: Store, sender: Sender, claim: Claim[Send]) -> None:
 
 
 def try_channel(store: Store, channel: Channel) -> Channel:
-    """Has a test message sent, and gives the channel as it is afterwards: with an `error`, or without."""
+    """Waits while a worker sends a test message. The channel that is returned has an `error` if it failed."""
     trial = Trial(id=store.new_id("test"), user=channel.user, channel=channel.id)
     store.transact(lambda tx: tx.plan(trial))
     for pause in pauses(TRIAL_SECONDS):
@@ -122,19 +122,21 @@ def send_trial(store: Store, sender: Sender, claim: Claim[Trial]) -> None:
     if (channel := store.get(Channel.of(trial.user).at(trial.channel))) is None:
         return store.transact(lambda tx: tx.finish(claim))
     text = f"This is a test of your channel {channel.name}. Your agents' notifications will arrive here."
-    message = Message(trial.id, PLATFORM, "test", text, f"{sender.public_url}/settings", store.clock.now())
+    message = Message(
+        trial.id, PLATFORM_NAME, "test", text, f"{sender.public_url}/settings", store.clock.now()
+    )
     failure, _ = sender.attempt(channel, message, 0)
 
     def record(tx: Transaction) -> None:
         tx.finish(claim)
         if latest := tx.get(channel.ref):
-            latest = latest.but(error=str(failure)) if failure else _working(latest, tx.now)
+            latest = latest.but(error=str(failure)) if failure else _after_success(latest, tx.now)
             tx.put(latest.but(trial=max(trial.id, latest.trial or "")))
 
     return store.transact(record)
 
 
-def _about(note: Notification) -> dict[str, str]:
+def _log_fields(note: Notification) -> dict[str, str]:
     return {"notification_id": note.id} | ({"run_id": note.run_id} if note.run_id else {})
 
 
@@ -144,7 +146,7 @@ def _serves(channel: Channel, note: Notification) -> bool:
     return channel.install in (None, note.install)
 
 
-def _take_turn(tx: Transaction, claim: Claim[Send]) -> Channel | None:
+def _claim_channel(tx: Transaction, claim: Claim[Send]) -> Channel | None:
     """A failing channel is tried by one send at a time, so a dead one cannot tie up every worker."""
     job = claim.job
     channel = tx.get(Channel.of(job.user).at(job.channel))
@@ -153,7 +155,7 @@ def _take_turn(tx: Transaction, claim: Claim[Send]) -> Channel | None:
         return None
     if channel.resting_until > tx.now:
         tx.finish(claim)
-        _wait(tx, job, channel.resting_until)
+        _retry_later(tx, job, channel.resting_until)
         return None
     if channel.resting_until:
         channel = channel.but(resting_until=tx.now + TIMEOUT_SECONDS)
@@ -165,24 +167,24 @@ def _backoff(job: Send) -> float:
     return min(FIRST_WAIT << min(job.waits, 16), LONGEST_WAIT)
 
 
-def _wait(tx: Transaction, job: Send, at_least_until: float) -> None:
+def _retry_later(tx: Transaction, job: Send, at_least_until: float) -> None:
     # The jitter spreads a backlog, which would otherwise meet the receiver all at once.
     jitter = tx.store.chance.uniform(0.01, 0.2) * _backoff(job)
     tx.plan(job.but(waits=job.waits + 1), max(tx.now + _backoff(job), at_least_until) + jitter)
 
 
-def _working(channel: Channel, now: float) -> Channel:
+def _after_success(channel: Channel, now: float) -> Channel:
     return channel.but(sent_at=now, error=None, resting_until=0, given_up=0, closed=False)
 
 
 def _give_up(tx: Transaction, channel: Channel, failure: Undelivered) -> None:
     tx.put(channel.but(error=str(failure), given_up=channel.given_up + 1, closed=failure.closed))
-    if not channel.given_up:  # Once, until it has worked again.
+    if not channel.given_up:  # The user is told once, and not again until the channel has worked.
         text = (
             f"A notification could not be sent to your channel {channel.name}. It is in your inbox. "
             f"{failure} Fix the channel, then send it a test."
         )
-        notify(tx, channel.user, PLATFORM, "channel", text, remedy=Remedy("test_channel", channel.name))
+        notify(tx, channel.user, PLATFORM_NAME, "channel", text, remedy=Remedy("test_channel", channel.name))
 
 
 def _message(store: Store, note: Notification, channel: Channel, public_url: str) -> Message:

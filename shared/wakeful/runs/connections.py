@@ -37,7 +37,7 @@ def connection_of(name: str) -> str:
 
 
 def find_provider(platform: Platform, user: str, name: str) -> Provider | None:
-    """While an update waits for the user's consent, a service is still where their install knows it."""
+    """A service's address comes from the release that the user installed, until they accept an update."""
     if name in CONNECTORS:
         return connector_provider(platform.config, name) if name in CONNECTORS.working() else None
     store, current = platform.store, current_release(platform.store, name)

@@ -28,17 +28,17 @@ class Channel(Record):
     user: str
     kind: Kind
     name: str
-    label: str  # As much of the address as is no secret.
-    sealed: str
+    label: str  # The part of the address that is safe to show.
+    sealed: str  # The encrypted address.
     created_at: float
     install: str | None = None  # None serves all of the user's installs.
     whole_reply: bool = False
     sent_at: float | None = None
-    error: str | None = None  # Of the latest try.
-    resting_until: float = 0  # It failed, and no send tries it before this.
-    given_up: int = 0  # Notifications that it lost since it last worked.
+    error: str | None = None  # Why the latest try failed.
+    resting_until: float = 0  # After a failure, nothing is sent before this time.
+    given_up: int = 0  # How many notifications were dropped since a send last succeeded.
     closed: bool = False  # The receiver asked for no more.
-    trial: str | None = None  # The latest that has ended.
+    trial: str | None = None  # The id of the latest test message that has finished.
 
     @staticmethod
     def of(user: str) -> Span["Channel"]:
@@ -59,7 +59,7 @@ class Send(Job):
     notification: str
     channel: str
     part: int = 0  # A long reply takes several messages, and a retry repeats none that arrived.
-    waits: int = 0
+    waits: int = 0  # How often this part has been put off.
 
     @property
     def ref(self) -> Ref["Send"]:
@@ -67,7 +67,7 @@ class Send(Job):
 
 
 class Trial(Job):
-    """A test message. A worker sends it, as it does the real ones, so that the test proves the real way."""
+    """A test message. A worker sends it, so that it takes the same path as a real notification."""
 
     kind = "notify.trial"
 

@@ -21,7 +21,7 @@ Functions = Mapping[str, Collection[str] | None]
 
 
 def function_name(*words: str) -> str:
-    """The readable name, which may be too long or shared. `distinct` settles that."""
+    """The readable name, which may be too long or shared. `distinct` resolves both."""
     return re.sub(r"[^A-Za-z0-9_]+", "_", "_".join(words))
 
 
@@ -31,15 +31,16 @@ def service_function(grant: Grant, operation: str) -> tuple[str, str]:
 
 
 def distinct(wanted: Sequence[tuple[str, str]], grants: Sequence[Grant] = ()) -> list[str]:
-    """A name for each (readable name, identity). None is that of a built-in function.
+    """A unique name for each (readable name, identity), which no built-in function has either.
 
-    All who want the same name get a mark of their identity. Were the first to keep it, a deny rule could
-    come to mean another function when the order of the grants changes.
+    Functions that share a name all get a hash of their identity as a suffix. If the first kept the name, a
+    deny rule could come to mean another function when the order of the grants changes.
     """
     names = [name for name, _ in wanted]
     claims = Counter([*built_in_functions(names, (grant.id for grant in grants)), *names])
     return [
-        name if claims[name] == 1 and len(name) <= MAX_LENGTH else _marked(name, who) for name, who in wanted
+        name if claims[name] == 1 and len(name) <= MAX_LENGTH else _with_hash(name, identity)
+        for name, identity in wanted
     ]
 
 
@@ -61,7 +62,7 @@ def check_service_names(
 def check_function_names(
     policy: Policy, grants: Sequence[Grant], known: Sequence[Grant], functions: Functions, place: str
 ) -> None:
-    """`functions` are all that the services `known` give. A name that any other grant may give passes."""
+    """Checks the policy against `functions`, which the grants in `known` give. Other grants' names pass."""
     prefixes = tuple(service_function(grant, "")[0] for grant in known)
     others = function_patterns([grant for grant in grants if grant not in known], Known())
 
@@ -81,6 +82,6 @@ def check_function_names(
         raise Problems(found)
 
 
-def _marked(name: str, identity: str) -> str:
-    mark = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:8]
-    return f"{name[: MAX_LENGTH - len(mark) - 1]}_{mark}"
+def _with_hash(name: str, identity: str) -> str:
+    suffix = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:8]
+    return f"{name[: MAX_LENGTH - len(suffix) - 1]}_{suffix}"

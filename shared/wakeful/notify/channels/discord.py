@@ -13,7 +13,7 @@ from wakeful.notify.message import Part, utf16_length
 
 MAX_CONTENT = 2000
 SUPPRESS_EMBEDS = 1 << 2
-# A URL is passed over, since a backslash inside one would become part of it.
+# A URL is not escaped, since a backslash inside one would become part of it.
 _MARKUP = re.compile(r"(https?://[^\s\\<>\[\]*|`]+)|([\\*_~|`<>\[\]#]|^-)", re.MULTILINE)
 
 

@@ -15,7 +15,7 @@ SUBJECT_LENGTH = 150
 
 
 def accept(to: str, secret: str | None, context: ChannelContext) -> Address:
-    compose("wakeful@localhost", to, "", "", "draft")  # An address is good if a letter can be written to it.
+    compose("wakeful@localhost", to, "", "", "draft")  # Raises Invalid for a malformed address.
     _mail(context)
     return Address(to=to, label=to)
 

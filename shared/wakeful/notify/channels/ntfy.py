@@ -1,4 +1,4 @@
-"""A push through ntfy. It goes as JSON, so that no text of an agent's is ever in a header."""
+"""A push through ntfy. It is sent as JSON, so that an agent's text is never in a header."""
 
 import re
 from urllib.parse import urlsplit
@@ -16,7 +16,7 @@ from wakeful.notify.channel_kind import (
 )
 from wakeful.notify.message import Part
 
-MAX_BYTES = 4000  # From 4,096 on, ntfy makes a file of the message.
+MAX_BYTES = 4000  # From 4,096 on, ntfy turns the message into an attachment.
 MAX_TOPIC = 64
 TOKEN = FormField(label="Access token, if it needs one", type="password", required=False)
 

@@ -11,7 +11,7 @@ from wakeful.notify.channel_kind import (
 )
 from wakeful.notify.message import Part, utf16_length, without_mentions
 
-MAX_TEXT = 3000  # Of one text object.
+MAX_TEXT = 3000  # Slack's limit for one text object.
 
 
 def fits(part: Part) -> bool:
@@ -22,8 +22,8 @@ def send(attempt: Attempt) -> None:
     part = attempt.part
     link = {"type": "mrkdwn", "text": f"<{_escaped(part.link)}|Open in Wakeful>", "verbatim": True}
     payload = {
-        # Phones show this one, and so do the Slack-compatible servers that know no blocks and take a bare
-        # @name for a mention.
+        # Phones show `text`. So do Slack-compatible servers that have no blocks, and those read a bare
+        # @name as a mention.
         "text": f"{without_mentions(_escaped(f'{part.title}: {part.text}'))}\n{_escaped(part.link)}",
         "blocks": [
             {"type": "section", "text": _plain(part.text)},

@@ -50,7 +50,7 @@ def send(attempt: Attempt) -> None:
 
 
 def _text(part: Part) -> str:
-    """With no `parse_mode` nothing is markup. But @names are still found, and an address is one."""
+    """Without `parse_mode` nothing is markup, but Telegram still turns an @name into a mention."""
     return without_mentions(f"{part.title}\n{part.text}") + f"\n{part.link}"
 
 

@@ -20,8 +20,8 @@ Values = Annotated[
 ]
 Limit = Annotated[int, Field(ge=1, le=50)]
 Offset = Annotated[int, Field(ge=0)]
-# The one field that says it all, for each type of attribute that has one.
-_PLAIN = ("value", "full_name", "email_address", "domain", "phone_number", "interacted_at")
+# The key that holds the value itself. It differs with the type of the attribute.
+_VALUE_KEYS = ("value", "full_name", "email_address", "domain", "phone_number", "interacted_at")
 _BOOKKEEPING = ("active_from", "active_until", "created_by_actor", "attribute_type")
 
 
@@ -98,7 +98,7 @@ def get_record(api: Api, object: Object, record_id: Text) -> Json:
 
 def list_notes(api: Api, object: Object, record_id: Text, limit: Limit = 10, offset: Offset = 0) -> Json:
     """Read the notes on a record."""
-    _confirm(api, object, record_id)
+    _check_object(api, object, record_id)
     notes = api.get(
         _at("notes"), parent_object=object, parent_record_id=record_id, limit=limit, offset=offset
     )
@@ -118,7 +118,7 @@ def list_tasks(
     offset: Offset = 0,
 ) -> Json:
     """List the tasks that are linked to a record."""
-    _confirm(api, object, record_id)
+    _check_object(api, object, record_id)
     link = {"linked_object": object, "linked_record_id": record_id}
     tasks = api.get(_at("tasks"), **link, is_completed=completed, limit=limit, offset=offset)["data"]
     return _page(
@@ -167,7 +167,7 @@ def upsert_record(
 
 def create_note(api: Api, object: Object, record_id: Text, title: Text, content: str) -> Json:
     """Add a note to a record, in Markdown."""
-    _confirm(api, object, record_id)
+    _check_object(api, object, record_id)
     note = {"parent_object": object, "parent_record_id": record_id, "title": title, "content": content}
     return pick(
         api.json("POST", _at("notes"), {"data": note | {"format": "markdown"}})["data"]["id"], "note_id"
@@ -183,7 +183,7 @@ def create_task(
     assignee: Annotated[str | None, Field(description="The email address of a member.")] = None,
 ) -> Json:
     """Add a task that is linked to a record."""
-    _confirm(api, object, record_id)
+    _check_object(api, object, record_id)
     task = {
         "content": content,
         "format": "plaintext",
@@ -199,7 +199,7 @@ def _at(*parts: str) -> str:
     return "/v2/" + "/".join(map(segment, parts))
 
 
-def _confirm(api: Api, object: str, record_id: str) -> None:
+def _check_object(api: Api, object: str, record_id: str) -> None:
     """Under a scope, the record must really be of the object that the call names."""
     if api.scoped:
         get_record(api, object, record_id)
@@ -231,7 +231,7 @@ def _record(record: Json) -> Json:
 def _value(value: Json) -> Any:
     if choice := value.get("option") or value.get("status"):
         return choice["title"] if isinstance(choice, dict) else choice
-    plain = next((key for key in _PLAIN if key in value), None)
+    plain = next((key for key in _VALUE_KEYS if key in value), None)
     return value[plain] if plain else {key: item for key, item in value.items() if key not in _BOOKKEEPING}
 
 

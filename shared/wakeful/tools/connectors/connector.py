@@ -25,7 +25,7 @@ from wakeful.tools.services.provider import Client, Provider
 
 Function = Callable[..., Any]
 Json = dict[str, Any]
-Moment = Annotated[str, Field(description="A day in UTC, as 2027-01-31, or a time with its offset.")]
+DayOrTime = Annotated[str, Field(description="A day in UTC, as 2027-01-31, or a time with its offset.")]
 Text = Annotated[str, Field(min_length=1)]
 Cursor = Annotated[str | None, Field(description="The `next` of the page before.")]
 _Url = Annotated[str | None, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
@@ -93,7 +93,7 @@ class Connector:
         def run(arguments: BaseModel, call: Call) -> str:
             api = Api(access, call, writes)
             try:
-                return api.scrub(dump(_trimmed(function(api, **dict(arguments)))))
+                return api.scrub(dump(_without_empty(function(api, **dict(arguments)))))
             except (AttributeError, LookupError, TypeError, ValueError):
                 raise Unavailable(f"{self.title} answered in a form that it does not document.") from None
 
@@ -104,7 +104,7 @@ class Connector:
             run,
             Effect.OUTSIDE if writes else Effect.NONE,
             reach=reach,
-            # A deny rule spells a place as a scope does, so that `general` is no way around `#general`.
+            # Deny rules compare names as scopes do, so `general` cannot bypass a rule on `#general`.
             path_arguments=(self.scoped_argument,),
             resolvers=(lambda place: plain_value(kind, place) or place,),
         )
@@ -119,18 +119,18 @@ def _arguments(function: Function) -> type[BaseModel]:
     return create_model(function.__name__, **fields)
 
 
-def _trimmed(value: Any, outermost: bool = True) -> Any:
-    """Without empty fields. An empty list of results stays, since it is the answer."""
+def _without_empty(value: Any, outermost: bool = True) -> Any:
+    """Drops empty fields to save tokens. An empty list at the top stays, since it is the answer."""
     if isinstance(value, list):
-        return [_trimmed(item, False) for item in value]
+        return [_without_empty(item, False) for item in value]
     if not isinstance(value, dict):
         return value
     empty: tuple[Any, ...] = (None, "") if outermost else (None, "", [])
-    return {key: _trimmed(item, False) for key, item in value.items() if item not in empty}
+    return {key: _without_empty(item, False) for key, item in value.items() if item not in empty}
 
 
-def read_moment(text: str, end: bool = False) -> datetime:
-    """In UTC. With `end`, a bare day stands for its last second."""
+def parse_time(text: str, end: bool = False) -> datetime:
+    """Parses a day or a time into UTC. With `end`, a day without a time means its last second."""
     try:
         moment = datetime.fromisoformat(text.strip())
         if end and len(text.strip()) <= len("2027-01-31"):

@@ -11,13 +11,13 @@ from wakeful.manifest.service import OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.net import Net, Response
 from wakeful.ports.clock import iso
-from wakeful.tools.connectors.connector import Connector, Cursor, Json, Moment, Text, pick, read_moment
+from wakeful.tools.connectors.connector import Connector, Cursor, DayOrTime, Json, Text, parse_time, pick
 from wakeful.tools.services.api import Api, clip
 from wakeful.tools.services.connections.oauth import post_form
 from wakeful.tools.services.provider import Client, Get, Provider, Tokens, parsed
 
 Channel = Annotated[str, Field(pattern=r"^#?[^\s#,]+$", description="A name such as #general, or an id.")]
-Stamp = Annotated[str, Field(pattern=r"^\d+\.\d+$", description="The `ts` of a message.")]
+Timestamp = Annotated[str, Field(pattern=r"^\d+\.\d+$", description="The `ts` of a message.")]
 Limit = Annotated[int, Field(ge=1, le=200)]
 MAX_PAGES = 20
 _ID = re.compile(r"(?=.*\d)[CGDUW][A-Z0-9]{8,}", re.I)
@@ -68,35 +68,39 @@ class Slack(Provider):
 
 def list_channels(api: Api, cursor: Cursor = None) -> Json:
     """List the channels that are not archived."""
-    channels, following = _channel_page(api, cursor, 999 if api.scoped else 200)
+    channels, next_page = _channel_page(api, cursor, 999 if api.scoped else 200)
     listed = [
         pick(c, "id", "name", "is_private", "is_member")
         | {"purpose": clip(c.get("purpose", {}).get("value"), 200)}
         for c in channels
         if api.allows(c["name"], c["id"])
     ]
-    return {"channels": listed, "next": following}
+    return {"channels": listed, "next": next_page}
 
 
 def read_channel(
     api: Api,
     channel: Channel,
-    after: Moment | None = None,
-    before: Moment | None = None,
+    after: DayOrTime | None = None,
+    before: DayOrTime | None = None,
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Json:
     """Read a channel's messages, newest first. Replies are in their threads."""
-    period = {"oldest": _stamp(after), "latest": _stamp(before)}
+    period = {"oldest": _timestamp(after), "latest": _timestamp(before)}
     return _messages(
-        api.get("/conversations.history", channel=_id(api, channel), limit=limit, cursor=cursor, **period)
+        api.get(
+            "/conversations.history", channel=_channel_id(api, channel), limit=limit, cursor=cursor, **period
+        )
     )
 
 
-def read_thread(api: Api, channel: Channel, ts: Stamp, limit: Limit = 50, cursor: Cursor = None) -> Json:
+def read_thread(api: Api, channel: Channel, ts: Timestamp, limit: Limit = 50, cursor: Cursor = None) -> Json:
     """Read a message and its replies, oldest first."""
     return _messages(
-        api.get("/conversations.replies", channel=_id(api, channel), ts=ts, limit=limit, cursor=cursor)
+        api.get(
+            "/conversations.replies", channel=_channel_id(api, channel), ts=ts, limit=limit, cursor=cursor
+        )
     )
 
 
@@ -114,7 +118,7 @@ def search_messages(
         for match in found["matches"]
         if api.allows(match["channel"].get("name") or "", match["channel"]["id"])
     ]
-    # Under a scope, even the number of pages would tell of what lies outside it.
+    # Under a scope, even the number of pages would reveal matches outside it.
     more = page < found["paging"]["pages"] and (matches or not api.scoped)
     return {"messages": matches, "next_page": page + 1 if more else None}
 
@@ -129,11 +133,11 @@ def get_user(
     return pick(found, "id", "name", "real_name", "tz") | pick(found.get("profile", {}), "title", "email")
 
 
-def post_message(api: Api, channel: Channel, text: Text, thread_ts: Stamp | None = None) -> Json:
+def post_message(api: Api, channel: Channel, text: Text, thread_ts: Timestamp | None = None) -> Json:
     """Post to a channel, to a thread, or to a person by their id. The text is Slack's mrkdwn."""
     # Slack takes a name here, so a token that can only post needs no look-up.
     target = (
-        _id(api, channel)
+        _channel_id(api, channel)
         if _ID.fullmatch(channel.removeprefix("#"))
         else "#" + channel.removeprefix("#").lower()
     )
@@ -148,28 +152,28 @@ def post_message(api: Api, channel: Channel, text: Text, thread_ts: Stamp | None
     return pick(api.json("POST", "/chat.postMessage", message), "channel", "ts")
 
 
-def update_message(api: Api, channel: Channel, ts: Stamp, text: Text) -> Json:
+def update_message(api: Api, channel: Channel, ts: Timestamp, text: Text) -> Json:
     """Replace the text of one of the account's own messages."""
     return pick(
-        api.json("POST", "/chat.update", {"channel": _id(api, channel), "ts": ts, "text": text}),
+        api.json("POST", "/chat.update", {"channel": _channel_id(api, channel), "ts": ts, "text": text}),
         "channel",
         "ts",
     )
 
 
-def add_reaction(api: Api, channel: Channel, ts: Stamp, emoji: Text) -> Json:
+def add_reaction(api: Api, channel: Channel, ts: Timestamp, emoji: Text) -> Json:
     """React to a message with an emoji, by its name."""
-    reaction = {"channel": _id(api, channel), "timestamp": ts, "name": emoji.strip(":")}
+    reaction = {"channel": _channel_id(api, channel), "timestamp": ts, "name": emoji.strip(":")}
     return pick(api.json("POST", "/reactions.add", reaction), "ok")
 
 
-def _id(api: Api, channel: str) -> str:
+def _channel_id(api: Api, channel: str) -> str:
     name = channel.removeprefix("#")
     like_an_id, named = _ID.fullmatch(name), None
     if like_an_id and name.isupper():
         return name
     for each in _channels(api):
-        # Scopes ignore case, so the channel that has an id comes before one that is named like it.
+        # Scopes ignore case, so a channel with this id wins over a channel whose name looks like the id.
         if each["id"] == name.upper():
             return name.upper()
         if each["name"] == name.lower():
@@ -194,17 +198,17 @@ def _channel_page(api: Api, cursor: str | None, limit: int) -> tuple[list[Json],
     query = {"exclude_archived": True, "limit": limit, "cursor": cursor}
     try:
         page = api.get("/conversations.list", types="public_channel,private_channel", **query)
-    except Forbidden:  # The token may not list private ones.
+    except Forbidden:  # The token may not list private channels.
         page = api.get("/conversations.list", types="public_channel", **query)
-    return page["channels"], _next(page)
+    return page["channels"], _next_cursor(page)
 
 
-def _next(page: Json) -> str | None:
+def _next_cursor(page: Json) -> str | None:
     return page.get("response_metadata", {}).get("next_cursor") or None
 
 
 def _messages(page: Json) -> Json:
-    return {"messages": [_message(message) for message in page["messages"]], "next": _next(page)}
+    return {"messages": [_message(message) for message in page["messages"]], "next": _next_cursor(page)}
 
 
 def _message(message: Json) -> Json:
@@ -218,8 +222,8 @@ def _message(message: Json) -> Json:
     }
 
 
-def _stamp(text: str | None) -> str | None:
-    return None if text is None else f"{read_moment(text).timestamp():.6f}"
+def _timestamp(text: str | None) -> str | None:
+    return None if text is None else f"{parse_time(text).timestamp():.6f}"
 
 
 _READING = (list_channels, read_channel, read_thread, search_messages, get_user)

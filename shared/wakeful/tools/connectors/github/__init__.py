@@ -22,8 +22,8 @@ class GitHub(Provider):
         return response.status
 
     def retry_after(self, response: Response, now: float) -> float | None:
-        if (told := super().retry_after(response, now)) is not None or self.status(response) != 429:
-            return told
+        if (seconds := super().retry_after(response, now)) is not None or self.status(response) != 429:
+            return seconds
         reset = response.headers.get("x-ratelimit-reset", "")[:12]
         spent = response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal()
         return max(int(reset) - now, 0) + 1 if spent else 60  # GitHub asks for a minute if it names no time.

@@ -8,15 +8,15 @@ from pydantic import Field
 
 from wakeful.charsets import text_of
 from wakeful.errors import Invalid
-from wakeful.tools.connectors.connector import Json, Moment, Text, pick, read_moment
+from wakeful.tools.connectors.connector import DayOrTime, Json, Text, parse_time, pick
 from wakeful.tools.services.api import Api, clip, query_of, segment
 
 Repo = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$", description="owner/name")]
 Number = Annotated[int, Field(ge=1)]
 State = Literal["open", "closed", "all"]
 PAGE = 30
-SEARCH_PAGE, SEARCH_MOST = 100, 1000  # A search gives no more, however many match.
-BRIEF, WHOLE = 500, 20_000
+SEARCH_PAGE, SEARCH_LIMIT = 100, 1000  # GitHub returns no more results, however many match.
+SHORT_BODY, FULL_BODY = 500, 20_000
 
 
 def at(repo: str, *rest: object) -> str:
@@ -25,35 +25,35 @@ def at(repo: str, *rest: object) -> str:
 
 def list_repos(api: Api, page: Number = 1) -> Json:
     """List the person's repositories, the most recently pushed first."""
-    repos, following = _page(api, "/user/repos", page, per_page=100, sort="pushed")
+    repos, next_page = _page(api, "/user/repos", page, per_page=100, sort="pushed")
     fields = ("full_name", "description", "private", "default_branch", "pushed_at")
-    return {"repos": [pick(r, *fields) for r in repos if api.allows(r["full_name"])], "next_page": following}
+    return {"repos": [pick(r, *fields) for r in repos if api.allows(r["full_name"])], "next_page": next_page}
 
 
 def list_pull_requests(api: Api, repo: Repo, state: State = "open", page: Number = 1) -> Json:
     """List pull requests, the most recently updated first."""
-    pulls, following = _page(api, at(repo, "pulls"), page, state=state, sort="updated", direction="desc")
-    return {"pull_requests": [_item(pull) for pull in pulls], "next_page": following}
+    pulls, next_page = _page(api, at(repo, "pulls"), page, state=state, sort="updated", direction="desc")
+    return {"pull_requests": [_item(pull) for pull in pulls], "next_page": next_page}
 
 
 def list_merged_pull_requests(
     api: Api,
     repo: Repo,
-    since: Moment,
-    until: Moment,
+    since: DayOrTime,
+    until: DayOrTime,
     base: Annotated[str | None, Field(pattern=r'^[^\s":]+$', description="Only into this branch.")] = None,
 ) -> Json:
     """List all the pull requests that were merged between two dates, both included, oldest first."""
-    first, last = _instant(since), _instant(until, end=True)
+    first, last = _iso_time(since), _iso_time(until, end=True)
     if first > last:
         raise Invalid("`since` is later than `until`. Swap them.")
     query = f"is:pr is:merged merged:{first}..{last}" + (f" base:{base}" if base else "")
     pulls: dict[int, Json] = {}
     partial = False
-    for page in range(1, SEARCH_MOST // SEARCH_PAGE + 1):
+    for page in range(1, SEARCH_LIMIT // SEARCH_PAGE + 1):
         found = _search(api, repo, query, page=page, per_page=SEARCH_PAGE, sort="created", order="asc")
         pulls |= {pull["number"]: _item(pull) for pull in found["items"]}
-        partial = partial or found["incomplete_results"] or found["total_count"] > SEARCH_MOST
+        partial = partial or found["incomplete_results"] or found["total_count"] > SEARCH_LIMIT
         if page * SEARCH_PAGE >= found["total_count"]:
             break
     return {
@@ -68,7 +68,7 @@ def get_pull_request(api: Api, repo: Repo, number: Number) -> Json:
     pull = api.get(at(repo, "pulls", number))
     reviews, more = _page(api, at(repo, "pulls", number, "reviews"), 1, per_page=100)
     return {
-        **_item(pull, WHOLE),
+        **_item(pull, FULL_BODY),
         **pick(pull, "mergeable", "additions", "deletions", "changed_files"),
         "head_sha": pull["head"]["sha"],
         "reviews": [{"author": _login(r), **pick(r, "state", "body", "submitted_at")} for r in reviews],
@@ -78,9 +78,9 @@ def get_pull_request(api: Api, repo: Repo, number: Number) -> Json:
 
 def list_pull_request_files(api: Api, repo: Repo, number: Number, page: Number = 1) -> Json:
     """List the files that a pull request changes, with their patches."""
-    files, following = _page(api, at(repo, "pulls", number, "files"), page)
+    files, next_page = _page(api, at(repo, "pulls", number, "files"), page)
     listed = [pick(f, "filename", "status", "additions", "deletions", "patch") for f in files]
-    return {"files": listed, "next_page": following}
+    return {"files": listed, "next_page": next_page}
 
 
 def list_issues(
@@ -88,26 +88,27 @@ def list_issues(
     repo: Repo,
     state: State = "open",
     labels: list[str] | None = None,
-    updated_since: Moment | None = None,
+    updated_since: DayOrTime | None = None,
     page: Number = 1,
 ) -> Json:
     """List issues that have all the given labels, the most recently updated first."""
     filters: Json = {
         "labels": ",".join(labels) if labels else None,
-        "since": updated_since and _instant(updated_since),
+        "since": updated_since and _iso_time(updated_since),
     }
-    issues, following = _page(api, at(repo, "issues"), page, state=state, sort="updated", **filters)
-    return {"issues": [_item(each) for each in issues if "pull_request" not in each], "next_page": following}
+    issues, next_page = _page(api, at(repo, "issues"), page, state=state, sort="updated", **filters)
+    return {"issues": [_item(each) for each in issues if "pull_request" not in each], "next_page": next_page}
 
 
 def get_issue(api: Api, repo: Repo, number: Number, page: Number = 1) -> Json:
     """Read an issue, or the conversation of a pull request, with a page of its comments."""
     issue = api.get(at(repo, "issues", number))
-    comments, following = _page(api, at(repo, "issues", number, "comments"), page)
+    comments, next_page = _page(api, at(repo, "issues", number, "comments"), page)
     listed = [
-        {"author": _login(c), "created_at": c["created_at"], "body": clip(c["body"], WHOLE)} for c in comments
+        {"author": _login(c), "created_at": c["created_at"], "body": clip(c["body"], FULL_BODY)}
+        for c in comments
     ]
-    return _item(issue, WHOLE) | {"comments": listed, "next_page": following}
+    return _item(issue, FULL_BODY) | {"comments": listed, "next_page": next_page}
 
 
 def search_issues(
@@ -123,7 +124,7 @@ def search_issues(
     if re.search(r"\b(repo|org|user|owner):", query, re.I):
         raise Invalid("The query may not name a repository, an owner or a user. `repo` says where to search.")
     found = _search(api, repo, f"is:{kind} {query}", page=page, per_page=PAGE)
-    more = found["items"] and page * PAGE < min(found["total_count"], SEARCH_MOST)
+    more = found["items"] and page * PAGE < min(found["total_count"], SEARCH_LIMIT)
     return {"items": [_item(each) for each in found["items"]], "next_page": page + 1 if more else None}
 
 
@@ -131,22 +132,22 @@ def list_commits(
     api: Api,
     repo: Repo,
     branch: Text | None = None,
-    since: Moment | None = None,
-    until: Moment | None = None,
+    since: DayOrTime | None = None,
+    until: DayOrTime | None = None,
     page: Number = 1,
 ) -> Json:
     """List the commits of a branch, or of the default one, newest first."""
-    period: Json = {"since": since and _instant(since), "until": until and _instant(until, end=True)}
-    commits, following = _page(api, at(repo, "commits"), page, sha=branch, **period)
+    period: Json = {"since": since and _iso_time(since), "until": until and _iso_time(until, end=True)}
+    commits, next_page = _page(api, at(repo, "commits"), page, sha=branch, **period)
     listed = [
         {
             "sha": c["sha"],
             **pick(c["commit"]["author"] or {}, "name", "date"),
-            "message": clip(c["commit"]["message"], BRIEF),
+            "message": clip(c["commit"]["message"], SHORT_BODY),
         }
         for c in commits
     ]
-    return {"commits": listed, "next_page": following}
+    return {"commits": listed, "next_page": next_page}
 
 
 def get_file(api: Api, repo: Repo, path: str = "", ref: Text | None = None) -> Json:
@@ -163,11 +164,11 @@ def get_file(api: Api, repo: Repo, path: str = "", ref: Text | None = None) -> J
 
 def list_releases(api: Api, repo: Repo, page: Number = 1) -> Json:
     """List releases with their notes, newest first."""
-    releases, following = _page(api, at(repo, "releases"), page, per_page=10)
+    releases, next_page = _page(api, at(repo, "releases"), page, per_page=10)
     fields = ("tag_name", "name", "draft", "prerelease", "published_at", "html_url")
     return {
         "releases": [pick(r, *fields) | {"body": clip(r.get("body"), 4000)} for r in releases],
-        "next_page": following,
+        "next_page": next_page,
     }
 
 
@@ -179,9 +180,9 @@ def list_workflow_runs(
     page: Number = 1,
 ) -> Json:
     """List the runs of GitHub Actions, newest first."""
-    found, following = _page(api, at(repo, "actions", "runs"), page, branch=branch, status=status)
+    found, next_page = _page(api, at(repo, "actions", "runs"), page, branch=branch, status=status)
     fields = ("name", "head_branch", "head_sha", "event", "status", "conclusion", "created_at", "html_url")
-    return {"runs": [pick(run, *fields) for run in found["workflow_runs"]], "next_page": following}
+    return {"runs": [pick(run, *fields) for run in found["workflow_runs"]], "next_page": next_page}
 
 
 def _page(api: Api, path: str, page: int, per_page: int = PAGE, **query: Any) -> tuple[Any, int | None]:
@@ -198,7 +199,7 @@ def _search(api: Api, repo: str, query: str, **more: Any) -> Json:
     return found | {"items": ours}
 
 
-def _item(item: Json, most: int = BRIEF) -> Json:
+def _item(item: Json, body_length: int = SHORT_BODY) -> Json:
     return {
         **pick(item, "number", "title", "state", "created_at", "updated_at"),
         "author": _login(item),
@@ -208,16 +209,16 @@ def _item(item: Json, most: int = BRIEF) -> Json:
         "assignees": [person["login"] for person in item.get("assignees") or ()],
         **{end: item[end]["ref"] for end in ("head", "base") if end in item},
         "url": item["html_url"],
-        "body": clip(item.get("body"), most),
+        "body": clip(item.get("body"), body_length),
     }
 
 
 def _login(item: Json) -> str | None:
-    return str(item["user"]["login"]) if item.get("user") else None  # A deleted account has none.
+    return str(item["user"]["login"]) if item.get("user") else None  # A deleted account has no `user`.
 
 
-def _instant(text: str, end: bool = False) -> str:
-    return f"{read_moment(text, end):%Y-%m-%dT%H:%M:%SZ}"
+def _iso_time(text: str, end: bool = False) -> str:
+    return f"{parse_time(text, end):%Y-%m-%dT%H:%M:%SZ}"
 
 
 FUNCTIONS = (

@@ -1,4 +1,4 @@
-"""The functions of `gmail.read`. Under a scope, a message is seen only if it bears an allowed label."""
+"""The functions of `gmail.read`. Under a scope, a message is seen only if it has an allowed label."""
 
 import html
 import re
@@ -35,11 +35,11 @@ class Labels:
                 return id
         raise NotFound(f"Gmail has no label {label!r}. It has {', '.join(self.allowed.values()) or 'none'}.")
 
-    def show(self, message: Json) -> bool:
+    def allows(self, message: Json) -> bool:
         return not self._scoped or not self.allowed.keys().isdisjoint(message.get("labelIds", ()))
 
     def check(self, message: Json) -> Json:
-        if not self.show(message):
+        if not self.allows(message):
             raise Forbidden(
                 f"This message has none of the allowed labels: {', '.join(self.allowed.values())}."
             )
@@ -79,29 +79,29 @@ def search_messages(
         includeSpamTrash=within in ("SPAM", "TRASH") or None,
     )
 
-    def heading(entry: Json) -> Json | None:
+    def fetch_headers(entry: Json) -> Json | None:
         try:
             return dict(api.get(at("messages", entry["id"]), format="metadata"))
-        except NotFound:  # It was deleted just now.
+        except NotFound:  # The message was deleted after the search.
             return None
 
     with ThreadPoolExecutor(READERS) as pool:
-        messages = [m for m in pool.map(heading, found.get("messages", ())) if m and labels.show(m)]
-    listed = [_heading(m, labels) | {"snippet": html.unescape(m.get("snippet", ""))} for m in messages]
+        messages = [m for m in pool.map(fetch_headers, found.get("messages", ())) if m and labels.allows(m)]
+    listed = [_summary(m, labels) | {"snippet": html.unescape(m.get("snippet", ""))} for m in messages]
     return {"messages": listed, "next": found.get("nextPageToken")}
 
 
 def get_message(api: Api, id: Text) -> Json:
     """Read a message."""
     labels = Labels(api)
-    return _whole(api, labels.check(api.get(at("messages", id), format="full")), labels)
+    return _full_message(api, labels.check(api.get(at("messages", id), format="full")), labels)
 
 
 def get_thread(api: Api, thread_id: Text) -> Json:
     """Read the messages of a conversation, oldest first."""
     labels, messages = Labels(api), api.get(at("threads", thread_id), format="full")["messages"]
-    shown = [message for message in messages if labels.show(message)] or [labels.check(messages[0])]
-    return {"messages": [_whole(api, message, labels) for message in shown]}
+    shown = [message for message in messages if labels.allows(message)] or [labels.check(messages[0])]
+    return {"messages": [_full_message(api, message, labels) for message in shown]}
 
 
 def get_attachment(api: Api, id: Text, filename: Text) -> Json:
@@ -120,7 +120,7 @@ def headers_of(part: Json) -> dict[str, str]:
     return {header["name"].lower(): header["value"] for header in part.get("headers", ())}
 
 
-def _heading(message: Json, labels: Labels) -> Json:
+def _summary(message: Json, labels: Labels) -> Json:
     return {
         "id": message["id"],
         "thread_id": message["threadId"],
@@ -131,7 +131,7 @@ def _heading(message: Json, labels: Labels) -> Json:
     }
 
 
-def _whole(api: Api, message: Json, labels: Labels) -> Json:
+def _full_message(api: Api, message: Json, labels: Labels) -> Json:
     parts = list(_parts(message["payload"]))
     plain, marked_up = (
         [part for part in parts if part.get("mimeType") == kind and not part.get("filename")]
@@ -143,7 +143,7 @@ def _whole(api: Api, message: Json, labels: Labels) -> Json:
 
         body = "\n".join(main_content(_text(api, message, part), "") for part in marked_up)
     attachments = [part["filename"] for part in parts if part.get("filename")]
-    return _heading(message, labels) | {"body": clip(api.scrub(body), MAX_BODY), "attachments": attachments}
+    return _summary(message, labels) | {"body": clip(api.scrub(body), MAX_BODY), "attachments": attachments}
 
 
 def _parts(part: Json) -> Iterator[Json]:
@@ -154,7 +154,7 @@ def _parts(part: Json) -> Iterator[Json]:
 
 def _content(api: Api, message: Json, part: Json) -> bytes:
     body = part.get("body", {})
-    if "attachmentId" in body:  # Also for the text itself, when that is long.
+    if "attachmentId" in body:  # Gmail also stores a long text body as an attachment.
         body = api.get(at("messages", message["id"], "attachments", body["attachmentId"]))
     return urlsafe_b64decode(body.get("data", "") + "==")
 

@@ -1,4 +1,4 @@
-"""The functions of `gmail.send`. Under a scope, it can only answer messages that bear an allowed label."""
+"""The functions of `gmail.send`. Under a scope, it can only answer messages that have an allowed label."""
 
 import mimetypes
 import posixpath
@@ -53,15 +53,15 @@ def create_draft(
 
 def reply(api: Api, id: Text, body: Text, reply_all: bool = False, attachments: Paths = None) -> Json:
     """Answer the message `id`, in its conversation."""
-    return _send(api, *_answer(api, id, body, reply_all, attachments))
+    return _send(api, *_compose_reply(api, id, body, reply_all, attachments))
 
 
 def draft_reply(api: Api, id: Text, body: Text, reply_all: bool = False, attachments: Paths = None) -> Json:
     """Save an answer to the message `id` as a draft, for the person to send."""
-    return _save(api, *_answer(api, id, body, reply_all, attachments))
+    return _save(api, *_compose_reply(api, id, body, reply_all, attachments))
 
 
-def _answer(
+def _compose_reply(
     api: Api, id: str, body: str, reply_all: bool, paths: list[str] | None
 ) -> tuple[EmailMessage, str]:
     original = api.get(at("messages", id), format="metadata")

@@ -1,4 +1,4 @@
-"""One outside API: where it is, how it takes a credential, and how it speaks.
+"""Describes an outside API: its address, how it takes a credential, and how it reports errors.
 
 A published service is a plain `Provider`. A built-in connector overrides what its API does differently.
 """
@@ -19,7 +19,7 @@ Get = Callable[[str], Any]  # Sends an authenticated GET to a path of the API, a
 
 
 class Client(Data):
-    """An OAuth application. A public one has no secret."""
+    """An OAuth client. A public client has no secret."""
 
     id: str
     secret: str | None = Field(None, repr=False)
@@ -36,7 +36,7 @@ class Provider:
     title: str
     api_url: str
     auth: Auth
-    client: Client | None = None  # The operator's, for a built-in connector. A publisher's is in the keyring.
+    client: Client | None = None  # Set for a built-in connector. A published service's is in the keyring.
     scopes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # A connector's OAuth scopes, by grant.
     scope_kind: str | None = None
 
@@ -70,11 +70,11 @@ class Provider:
         return {"authorization": f"Bearer {secret}"}, {}
 
     def status(self, response: Response) -> int:
-        """What the status would be, if the API kept to the usual meanings."""
+        """The HTTP status. Override it for an API that reports errors with 200, as Slack does."""
         return response.status
 
     def error_detail(self, body: dict[str, Any]) -> str | None:
-        """The part of an error that says what is wrong. None stands for the whole body."""
+        """The message in an error's body. With None, the whole body is shown."""
         return None
 
     def retry_after(self, response: Response, now: float) -> float | None:
@@ -84,15 +84,15 @@ class Provider:
         return {"scope": " ".join(scopes)} if scopes else {}
 
     def token_fields(self, answer: dict[str, Any]) -> dict[str, Any]:
-        """The part of the token address's answer that holds `access_token`."""
+        """The part of the token endpoint's response that holds `access_token`."""
         return answer
 
     def account(self, get: Get) -> str | None:
-        """Whose credential this is, for the person to recognise."""
+        """The name of the account that the credential belongs to, to show to the user."""
         return None
 
     def revoke(self, net: Net, client: Client, tokens: Tokens) -> bool:
-        """Whether the provider has withdrawn tokens that it gave through OAuth."""
+        """Asks the provider to revoke OAuth tokens. True if it did."""
         return False
 
 

@@ -58,7 +58,7 @@ class Detail(Entry):
 
 class PackageView(View):
     version: str
-    url: str = Field(description="Of a zip, with no token.")
+    url: str = Field(description="Downloads a zip file, and needs no token.")
 
 
 class GrantIds(Body):
@@ -138,7 +138,7 @@ def get_package(
 
 @router.post("/grants/check")
 def check_grants(body: GrantIds, platform: ThePlatform, _: Caller) -> Items[GrantProblem]:
-    """Those of the tool ids that an agent could not be given here."""
+    """Lists each tool id that an agent could not be granted here, with the reason."""
     found = []
     for grant_id in dict.fromkeys(body.ids):
         try:

@@ -1,4 +1,4 @@
-"""Routines that the deployment keeps. Their runs are those of their install."""
+"""Routines in a deployment. To list a routine's runs, list those of its install."""
 
 from typing import Annotated, Any
 

@@ -87,7 +87,7 @@ def get_run(run: OwnRun) -> RunView:
 
 @router.post("/runs/{run_id}/cancel")
 async def cancel_run(platform: ThePlatform, run: OwnRun) -> RunView:
-    """Waits a moment for the run to stop. One that has finished stays as it is."""
+    """Waits a moment for the run to stop. A run that has already finished is unchanged."""
     await run_in_threadpool(platform.store.transact, lambda tx: signals.cancel(tx, run.id))
     return RunView.model_validate(await settled(platform.store, run, CANCEL_SECONDS, until_blocked=False))
 
@@ -128,7 +128,7 @@ async def stream_events(
     after: Seq = 0,
     last_event_id: Annotated[int | None, Header(ge=0, lt=10**9)] = None,
 ) -> Response:
-    """Server-sent events. Behind API Gateway a response ends once it has any. 204 means no more."""
+    """Server-sent events. Behind API Gateway, a response ends after some events. 204 means no more."""
     seq = after if last_event_id is None else last_event_id
     if await run_in_threadpool(following.is_over, platform.store, run.id, seq):
         return Response(status_code=204)

@@ -1,4 +1,4 @@
-"""The daemon: the platform's own workers and tick, kept in step with the files that people edit."""
+"""The daemon: runs the platform's workers and tick, and applies edits of the routines' files."""
 
 import logging
 import math
@@ -74,7 +74,7 @@ class _Edits:
         self._problem: str | None = None
 
     def look(self) -> None:
-        """A file must stand still for one look, since some editors remove it before they write it."""
+        """Applies an edit once the files are the same at two checks, since editors may remove one first."""
         before, self._seen = self._seen, _stamps()
         stale = abs(self._machine.store.clock.now() - self._taken_at) > SYNC_SECONDS
         if self._seen == before and (self._seen != self._taken or stale):
@@ -90,7 +90,7 @@ class _Edits:
             self._problem = None
         except (WakefulError, OSError) as error:
             if str(error) != self._problem:
-                log.warning("The routines stay as they were until this is mended. %s", error)
+                log.warning("The routines stay as they were until this is fixed. %s", error)
             self._problem = str(error)
 
     def _follow_zone(self) -> None:

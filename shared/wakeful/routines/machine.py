@@ -1,6 +1,6 @@
 """The routines of this machine, as each command and the daemon open them.
 
-All these processes share one store. A run's lease is what keeps two of them from both doing it.
+All these processes share one store. A run's lease ensures that only one of them works on the run.
 """
 
 import fcntl
@@ -63,12 +63,12 @@ class Machine:
         return read_settings(self.platform.config)
 
     def reconfigure(self) -> None:
-        """Takes up edits of config.toml and daemon.env, unless they are broken."""
+        """Applies edits of config.toml and daemon.env, unless they are broken."""
         read_settings(config := machine_config())
         self.embedded.platform = replace(self.platform, config=config)
 
     def sync(self, edit: Callable[[list[Routine]], list[Routine]] | None = None) -> list[Routine]:
-        """Brings the store into line with routines.json, after any `edit`. A fault changes neither."""
+        """Applies `edit` to routines.json, and syncs the store with that file. An error changes neither."""
         with self._alone():
             routines = edit(read_definitions()) if edit else read_definitions()
             filled = list(self._filled(routines))
@@ -114,7 +114,7 @@ class Machine:
             self.write_up()
 
     def _remove(self, saved: SavedRoutine) -> None:
-        """Its last runs are ended and written up first, since the store is about to forget them."""
+        """First ends the routine's runs and writes their logs, since the store is about to delete them."""
         store, install = self.store, self.store.get(Install.at(saved.install))
         switch_routine(store, saved, False)
         for pause in pauses(CANCEL_SECONDS):

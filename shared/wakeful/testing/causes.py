@@ -1,4 +1,4 @@
-"""Making a step happen, through the doors that a person, a sender, a page and the clock use."""
+"""Performing a test's step, through the same code that a real chat, webhook, watch or schedule uses."""
 
 import mimetypes
 from base64 import b64decode
@@ -26,7 +26,7 @@ EVERYTHING = "(?s).*"
 
 
 def trigger_of(step: Step, triggers: Mapping[str, Trigger]) -> str | None:
-    """A step need not name the only trigger that could take what it brings."""
+    """The trigger that a step fires. The step need not name it if the agent has only one of that kind."""
     if step.prompt is not None:
         return None
     delivers = step.payload is not None or step.deliveries
@@ -58,7 +58,7 @@ def chat(stage: Stage, install: Install, prompt: str) -> None:
 
 
 def wake(stage: Stage, step: Step, name: str, files: Mapping[str, bytes]) -> list[str]:
-    """Gives what the trigger made of each page or delivery."""
+    """Fires the trigger. Returns remarks on each page or delivery, to show if the test fails."""
     if (installed := stage.store.get(_ref(name))) is None:
         return [f"The agent has removed {name}."]
     trigger = installed.trigger  # As the agent may have edited it.
@@ -101,7 +101,7 @@ def _deliver(
 def _watch(
     stage: Stage, step: Step, name: str, trigger: Trigger, watch: Watch, files: Mapping[str, bytes]
 ) -> Iterator[str]:
-    if step.readings and watch.pattern:  # They are what the pattern took.
+    if step.readings and watch.pattern:  # Readings are already the pattern's matches.
         trigger = trigger.model_copy(update={"watch": watch.model_copy(update={"pattern": EVERYTHING})})
     _change(stage, name, trigger=trigger)
     plain = {"content-type": "text/plain; charset=utf-8"}
@@ -112,7 +112,7 @@ def _watch(
         look = fire(stage.platform, INSTALL, name)
         stage.net.page = None
         if step.readings and look.outcome == "recorded":
-            stage.take_notifications()  # The first reading is the past, which its user has been told of.
+            stage.take_notifications()  # The first reading is only the baseline, so drop its notification.
         stage.settle()
         yield f"Page {number}: {look.detail}"
         if stage.tools.unanswered or not stage.store.get(_ref(name)):

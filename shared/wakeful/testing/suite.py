@@ -1,4 +1,4 @@
-"""An agent folder's tests: finding them, and running each on a stage of its own."""
+"""An agent folder's tests: finding them, and running each on a platform of its own."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -122,7 +122,7 @@ class Suite:
         for own in (name for name in triggers if name not in declared):
             add_own(stage.store, self._config.read(TriggerSettings), INSTALL, own, triggers[own])
         self._choose_model(stage, install)
-        _furnish(stage, install, names[0])
+        _seed(stage, install, names[0])
 
         problems: list[Problem] = []
         notifications: list[str] = []
@@ -154,7 +154,7 @@ class Suite:
         )
 
     def _choose_model(self, stage: Stage, install: Install) -> None:
-        """It stands in for the default of the agent and of each sub-agent, whichever models they offer."""
+        """The test's model replaces the default model of the agent and of each sub-agent."""
         if self._model:
             model = open_model(stage.platform, self._model, stage.user)
         elif stage.case.script:
@@ -169,8 +169,8 @@ class Suite:
             stage.models[agent_release(stage.store, release)[1].manifest.models.default] = model
 
 
-def _furnish(stage: Stage, install: Install, trigger: str | None) -> None:
-    """The workspace, and the earlier wakes that the first one is told of."""
+def _seed(stage: Stage, install: Install, trigger: str | None) -> None:
+    """Stores the test's starting workspace and its history of earlier wakes."""
     case, store = stage.case, stage.store
     files = {
         path: save_file(store, path, as_text(value).encode(errors="replace"))

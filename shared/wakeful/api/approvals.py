@@ -6,7 +6,8 @@ from fastapi import APIRouter
 from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, ThePlatform
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.api.paging import Paging
+from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.engine.signals import decide
 from wakeful.store.runs import Answer, Approval
 
@@ -35,12 +36,10 @@ class Decided(View):
 
 
 @router.get("")
-def list_approvals(
-    platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
-) -> Items[ApprovalView]:
-    page, now = platform.store.page(Approval.of(user.id), cursor, limit), platform.clock.now()
-    return Items(
-        items=[ApprovalView.model_validate(a) for a in page.items if a.lapses_at > now], next=page.next
+def list_approvals(platform: ThePlatform, user: Caller, paging: Paging) -> Items[ApprovalView]:
+    now = platform.clock.now()
+    return paging.read(
+        Approval.of(user.id), lambda a: ApprovalView.model_validate(a) if a.lapses_at > now else None
     )
 
 

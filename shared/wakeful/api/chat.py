@@ -7,8 +7,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from wakeful.api.access import OwnInstall, ThePlatform
+from wakeful.api.paging import Paging
 from wakeful.api.runs import RunView, settled
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.errors import Invalid, NotFound
 from wakeful.runs.chat import MAX_ATTACHMENTS, say
 from wakeful.store.conversations import Chat, Conversation, Turn
@@ -67,23 +68,19 @@ async def chat(
 
 
 @router.get("/conversations")
-def list_conversations(
-    platform: ThePlatform, install: OwnInstall, cursor: Cursor = None, limit: Limit = 50
-) -> Items[ConversationView]:
+def list_conversations(install: OwnInstall, paging: Paging) -> Items[ConversationView]:
     """The conversations that a person has written in, newest first. Find a wake's through its run."""
-    page = platform.store.page(Chat.of(install.id), cursor, limit, reverse=True)
-    return Items(items=list(map(ConversationView.model_validate, page.items)), next=page.next)
+    return paging.read(Chat.of(install.id), ConversationView.model_validate, reverse=True)
 
 
 @router.get("/conversations/{conversation_id}")
 def list_turns(
-    conversation_id: str, platform: ThePlatform, install: OwnInstall, cursor: Cursor = None, limit: Limit = 50
+    conversation_id: str, platform: ThePlatform, install: OwnInstall, paging: Paging
 ) -> Items[TurnView]:
     """The conversation's turns, newest first. They are kept after their runs have expired."""
     if platform.store.get(Conversation.of(install.id).at(conversation_id)) is None:
         raise NotFound(f"This agent has no conversation {conversation_id!r}.")
-    page = platform.store.page(Turn.of(conversation_id), cursor, limit, reverse=True)
-    return Items(items=list(map(TurnView.model_validate, page.items)), next=page.next)
+    return paging.read(Turn.of(conversation_id), TurnView.model_validate, reverse=True)
 
 
 def _send_message(store: Store, install: Install, body: ChatRequest, idempotency_key: str | None) -> Run:

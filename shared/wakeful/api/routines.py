@@ -6,8 +6,9 @@ from fastapi import APIRouter, Depends, Response
 from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, ThePlatform
+from wakeful.api.paging import Paging
 from wakeful.api.runs import RunView
-from wakeful.api.shapes import Body, Cursor, Items, Limit
+from wakeful.api.shapes import Body, Items
 from wakeful.errors import NotFound
 from wakeful.registry.installing import routines
 from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
@@ -46,11 +47,8 @@ OwnRoutine = Annotated[SavedRoutine, Depends(_own_routine)]
 
 
 @router.get("")
-def list_routines(
-    platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
-) -> Items[RoutineStatus]:
-    page = platform.store.page(SavedRoutine.of(user.id), cursor, limit)
-    return Items(items=[_status(platform.store, saved) for saved in page.items], next=page.next)
+def list_routines(platform: ThePlatform, user: Caller, paging: Paging) -> Items[RoutineStatus]:
+    return paging.read(SavedRoutine.of(user.id), lambda saved: _status(platform.store, saved))
 
 
 @router.post("", status_code=201)

@@ -11,7 +11,8 @@ from pydantic import Field, StrictBool
 from wakeful.api import approvals, chat, files, runs
 from wakeful.api.access import BearerToken, ThePlatform
 from wakeful.api.addresses import Address
-from wakeful.api.shapes import Body, Cursor, Items, Limit, View
+from wakeful.api.paging import Paging
+from wakeful.api.shapes import Body, Items, View
 from wakeful.errors import NotFound
 from wakeful.registry.installing.terms import NOTICE
 from wakeful.registry.people import removal, visitors
@@ -108,17 +109,15 @@ async def visit_chat(
 
 
 @router.get("/visit/conversations")
-def list_visit_conversations(
-    platform: ThePlatform, visit: TheVisit, cursor: Cursor = None, limit: Limit = 50
-) -> Items[chat.ConversationView]:
-    return chat.list_conversations(platform, visit.install, cursor, limit)
+def list_visit_conversations(visit: TheVisit, paging: Paging) -> Items[chat.ConversationView]:
+    return chat.list_conversations(visit.install, paging)
 
 
 @router.get("/visit/conversations/{conversation_id}")
 def list_visit_turns(
-    conversation_id: str, platform: ThePlatform, visit: TheVisit, cursor: Cursor = None, limit: Limit = 50
+    conversation_id: str, platform: ThePlatform, visit: TheVisit, paging: Paging
 ) -> Items[chat.TurnView]:
-    return chat.list_turns(conversation_id, platform, visit.install, cursor, limit)
+    return chat.list_turns(conversation_id, platform, visit.install, paging)
 
 
 @router.get("/visit/runs/{run_id}")
@@ -143,9 +142,9 @@ async def cancel_visit_run(platform: ThePlatform, run: VisitRun) -> runs.RunView
 
 @router.get("/visit/approvals")
 def list_visit_approvals(
-    platform: ThePlatform, visit: TheVisit, cursor: Cursor = None, limit: Limit = 50
+    platform: ThePlatform, visit: TheVisit, paging: Paging
 ) -> Items[approvals.ApprovalView]:
-    return approvals.list_approvals(platform, visit.user, cursor, limit)
+    return approvals.list_approvals(platform, visit.user, paging)
 
 
 @router.post("/visit/approvals/{approval_id}")

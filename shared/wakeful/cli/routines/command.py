@@ -10,7 +10,7 @@ from wakeful.cli.events import show
 from wakeful.cli.output import AsJson, print_result, say, say_json, warn
 from wakeful.cli.routines import flags as flag
 from wakeful.cli.routines.daemon import offer_daemon
-from wakeful.cli.routines.hosts import Place, open_place
+from wakeful.cli.routines.hosts import Host, open_host
 from wakeful.cli.routines.views import local_time, print_routine, print_routines, print_runs
 from wakeful.cli.signals import interrupt_on_termination
 from wakeful.errors import NotFound
@@ -60,7 +60,7 @@ def create(
         "workdir": None if remote else str(Path.cwd()),
     }
     routine = flag.with_flags(base, context.params | {"prompt": prompt}, known(machine_config()))
-    _print_change("Created", open_place(remote).save(routine, new=True), remote, as_json)
+    _print_change("Created", open_host(remote).save(routine, new=True), remote, as_json)
 
 
 @app.command()
@@ -92,8 +92,8 @@ def edit(
     if wrong := cleared.keys() - (Routine.model_fields.keys() - {"id", "name", "prompt", "enabled"}):
         raise typer.BadParameter(f"{min(wrong)} is no flag that has a default.", param_hint="--unset")
     flags = context.params | {"prompt": flag.read_prompt(prompt, prompt_file)}
-    place = open_place(remote)
-    definition = place.status(place.find(wanted)).definition
+    host = open_host(remote)
+    definition = host.status(host.find(wanted)).definition
     if cleared or flag.given(flags):
         kept = {key: value for key, value in definition.items() if key not in cleared}
         routine = flag.with_flags(kept, flags, known(machine_config()))
@@ -101,13 +101,13 @@ def edit(
         routine = flag.in_editor(definition)
     else:
         raise typer.BadParameter("Give a flag to change. An editor opens only in a terminal.")
-    _print_change("Changed", place.save(routine, new=False), remote, as_json)
+    _print_change("Changed", host.save(routine, new=False), remote, as_json)
 
 
 @app.command("list")
 def list_routines(remote: Remote = False, as_json: AsJson = False) -> None:
     """Each routine, with its status and its last and next run."""
-    statuses = open_place(remote).statuses()
+    statuses = open_host(remote).statuses()
     if as_json:
         say_json({"items": [status.model_dump(mode="json") for status in statuses]})
     else:
@@ -117,18 +117,18 @@ def list_routines(remote: Remote = False, as_json: AsJson = False) -> None:
 @app.command("show")
 def show_routine(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
     """A routine's definition and its last run."""
-    place = open_place(remote)
-    status = place.status(place.find(wanted))
+    host = open_host(remote)
+    status = host.status(host.find(wanted))
     say_json(status.model_dump(mode="json")) if as_json else print_routine(status, remote)
 
 
 @app.command()
 def run(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
     """Run a routine now, and print its reply. It need not be enabled, and needs no daemon."""
-    place = open_place(remote)
-    routine_id = place.find(wanted)
+    host = open_host(remote)
+    routine_id = host.find(wanted)
     interrupt_on_termination()
-    with place.run(routine_id) as events:
+    with host.run(routine_id) as events:
         succeeded = show(events, as_json).get("status") == "success"
     if succeeded and sys.stdout.isatty() and not remote:
         note(routine_id, "success", -1)  # The person has just watched it.
@@ -138,15 +138,15 @@ def run(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None
 @app.command()
 def enable(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
     """Let a routine's schedule fire. This also ends a pause."""
-    place = open_place(remote)
-    _print_change("Enabled", place.switch(place.find(wanted), True), remote, as_json)
+    host = open_host(remote)
+    _print_change("Enabled", host.switch(host.find(wanted), True), remote, as_json)
 
 
 @app.command()
 def disable(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None:
     """Keep a routine's schedule from firing."""
-    place = open_place(remote)
-    _print_change("Disabled", place.switch(place.find(wanted), False), remote, as_json)
+    host = open_host(remote)
+    _print_change("Disabled", host.switch(host.find(wanted), False), remote, as_json)
 
 
 @app.command()
@@ -157,8 +157,8 @@ def delete(
     as_json: AsJson = False,
 ) -> None:
     """Delete a routine, and stop any run of it."""
-    place = open_place(remote)
-    place.delete(routine_id := place.find(wanted, or_deleted=purge), purge)
+    host = open_host(remote)
+    host.delete(routine_id := host.find(wanted, or_deleted=purge), purge)
     if as_json:
         return say_json({"id": routine_id, "purged": purge})
     kept = not remote and results.has_results(routine_id)
@@ -174,11 +174,11 @@ def logs(
     as_json: AsJson = False,
 ) -> None:
     """A routine's runs, newest first."""
-    place = open_place(remote)
-    routine_id = place.find(wanted, or_deleted=True)
-    runs = place.runs(routine_id, 1 if last else limit)
+    host = open_host(remote)
+    routine_id = host.find(wanted, or_deleted=True)
+    runs = host.runs(routine_id, 1 if last else limit)
     if last:
-        _print_last(place, routine_id, runs, remote, as_json)
+        _print_last(host, routine_id, runs, remote, as_json)
     elif as_json:
         say_json({"items": [_with_files(routine_id, each, remote) for each in runs]})
     else:
@@ -187,10 +187,10 @@ def logs(
             warn(f"Transcripts and summaries are in {results.log_files(routine_id, runs[0])[0].parent}")
 
 
-def _print_last(place: Place, routine_id: str, runs: list[RoutineRun], remote: bool, as_json: bool) -> None:
+def _print_last(host: Host, routine_id: str, runs: list[RoutineRun], remote: bool, as_json: bool) -> None:
     if not runs:
         raise NotFound(f"{routine_id} has not run yet. `wakeful routine run {routine_id}` runs it now.")
-    summary = place.summary(routine_id, runs[0])
+    summary = host.summary(routine_id, runs[0])
     run = _with_files(routine_id, runs[0], remote) | {"summary": summary}
     print_result(as_json, run, summary.removesuffix("\n"))
 

@@ -1,9 +1,9 @@
-"""The two places that keep routines, with one face: this machine, and the deployment."""
+"""The two hosts of routines, this machine and the deployment. Both classes have the same methods."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any
 
 from wakeful.cli import session
 from wakeful.cli.events import Event
@@ -25,33 +25,6 @@ from wakeful.store.routines import SavedRoutine
 from wakeful.wiring.embedded import machine_zone
 
 
-class Place(Protocol):
-    def statuses(self) -> list[RoutineStatus]: ...
-
-    def find(self, wanted: str, or_deleted: bool = False) -> str:
-        """The id. With `or_deleted`, that of a deleted routine whose runs are still there counts too."""
-
-    def status(self, routine_id: str) -> RoutineStatus: ...
-
-    def save(self, routine: Routine, new: bool) -> RoutineStatus: ...
-
-    def switch(self, routine_id: str, enabled: bool) -> RoutineStatus: ...
-
-    def delete(self, routine_id: str, purge: bool) -> None: ...
-
-    def run(self, routine_id: str) -> AbstractContextManager[Iterator[Event]]:
-        """Leaving before the last event cancels the run."""
-
-    def runs(self, routine_id: str, limit: int) -> list[RoutineRun]:
-        """Newest first."""
-
-    def summary(self, routine_id: str, run: RoutineRun) -> str: ...
-
-
-def open_place(remote: bool) -> Place:
-    return Deployment() if remote else ThisMachine()
-
-
 class ThisMachine:
     def __init__(self) -> None:
         self.machine = Machine()
@@ -63,6 +36,7 @@ class ThisMachine:
         return [self.status(saved.routine.id) for saved in self.machine.saved()]
 
     def find(self, wanted: str, or_deleted: bool = False) -> str:
+        """The id. With `or_deleted`, it also finds a deleted routine whose logs are still there."""
         if or_deleted and results.has_results(wanted):
             return wanted
         return identify(wanted, {saved.routine.id: saved.routine.name for saved in self.machine.saved()})
@@ -102,6 +76,7 @@ class ThisMachine:
 
     @contextmanager
     def run(self, routine_id: str) -> Iterator[Iterator[Event]]:
+        """Leaving before the last event cancels the run."""
         saved = self._saved(routine_id)
         if under_way(self.machine.store, saved):
             warn("An earlier run is under way. This one starts when that has ended.")
@@ -190,6 +165,13 @@ class Deployment:
     def summary(self, routine_id: str, run: RoutineRun) -> str:
         events = list(self._client.items(f"/v1/runs/{run.id}/log"))
         return results.summary(self.status(routine_id).name, run, events)
+
+
+Host = ThisMachine | Deployment
+
+
+def open_host(remote: bool) -> Host:
+    return Deployment() if remote else ThisMachine()
 
 
 def _run_of(run: dict[str, Any]) -> RoutineRun:

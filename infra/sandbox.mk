@@ -1,7 +1,7 @@
 # The sandbox function has no layer: its artifact holds the interpreters, and the few modules that run them.
 
 SANDBOX_CPU = $(subst arm64,aarch64,$(ARCH))
-SANDBOX_MODULES := __init__.py atomic.py errors.py ports/__init__.py ports/sandbox.py sandbox
+SANDBOX_MODULES := __init__.py atomic.py errors.py ports/__init__.py ports/sandbox.py remedies.py sandbox
 
 .PHONY: sandbox-artifact sandbox-pins bench-sandbox
 

@@ -9,7 +9,8 @@ from pydantic import Field, StrictBool
 from wakeful.api.access import Caller, OwnInstall, ThePlatform
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
 from wakeful.runs.firing import fire
-from wakeful.store.deliveries import Delivery, Endpoint, Scheme
+from wakeful.store.deliveries import Delivery, Endpoint
+from wakeful.store.schemes import SchemeName
 from wakeful.store.store import Store
 from wakeful.store.triggers import InstalledTrigger, Occurrence, Outcome
 from wakeful.triggers.own import remove_own
@@ -36,7 +37,7 @@ class OccurrenceView(View):
 
 class EndpointView(View):
     created_at: Instant
-    verify: Scheme | None
+    verify: SchemeName | None
 
 
 class TriggerView(View):
@@ -78,7 +79,7 @@ class Firing(Body):
 
 
 class Verification(Body):
-    verify: Scheme | None = None
+    verify: SchemeName | None = None
     secret: str | None = Field(None, description="The sender's signing secret.")
 
 

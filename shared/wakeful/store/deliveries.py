@@ -2,18 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
 
 from wakeful.errors import Unavailable
 from wakeful.ports.data import Data
 from wakeful.ports.table import ConditionFailed, Conflict, Item, UnknownOutcome, Update
 from wakeful.store.codec import decode
 from wakeful.store.record import Expiring, Job, Record, Ref, Span
+from wakeful.store.schemes import SchemeName
 from wakeful.store.store import Store
 from wakeful.store.transaction import SENDS, Taken, Transaction
 from wakeful.store.trees import StoredFile
 
-Scheme = Literal["github", "stripe", "slack", "attio", "standard"]
 RATE_SECONDS = 60
 
 
@@ -27,7 +26,7 @@ class Endpoint(Record):
     created_at: float
     open: bool = True
     window: int = 0  # The trigger's `coalesce_seconds`.
-    verify: Scheme | None = None
+    verify: SchemeName | None = None
     sealed: str | None = None  # The signing secret.
     counting_since: float = 0
 

@@ -1,6 +1,5 @@
 """`wakeful webhook`."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -9,14 +8,7 @@ from wakeful.cli import session
 from wakeful.cli.output import AsJson, say, say_json, warn
 from wakeful.cli.prompts import ask
 from wakeful.sdk.client import path
-
-
-class Sender(StrEnum):
-    github = "github"
-    stripe = "stripe"
-    slack = "slack"
-    attio = "attio"
-    standard = "standard"
+from wakeful.store.schemes import SchemeName
 
 
 def webhook(
@@ -24,7 +16,9 @@ def webhook(
         str, typer.Argument(metavar="INSTALL", help="An install's id, or its agent's address.")
     ],
     trigger: Annotated[str, typer.Argument(metavar="TRIGGER", help="The name of one of its webhooks.")],
-    verify: Annotated[Sender | None, typer.Option(help="Refuse what lacks this kind of signature.")] = None,
+    verify: Annotated[
+        SchemeName | None, typer.Option(help="Refuse what lacks this kind of signature.")
+    ] = None,
     secret: Annotated[
         str | None, typer.Option(metavar="S", help="The sender's signing secret. - reads standard input.")
     ] = None,

@@ -4,12 +4,12 @@ import secrets
 
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.ports.vault import Vault
-from wakeful.store.deliveries import Endpoint, Scheme
+from wakeful.store.deliveries import Endpoint
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.triggers import planning
 from wakeful.triggers.webhook.receiving import digest_of
-from wakeful.triggers.webhook.signatures import signing_key
+from wakeful.triggers.webhook.signatures import SCHEMES
 
 MAX_SECRET_LENGTH = 1000
 
@@ -19,7 +19,7 @@ def make_endpoint(
     vault: Vault,
     install_id: str,
     name: str,
-    verify: Scheme | None = None,
+    verify: str | None = None,
     signing_secret: str | None = None,
 ) -> str:
     """Gives the path of the new URL, which is kept nowhere. The old URL stops in the same transaction."""
@@ -50,11 +50,11 @@ def make_endpoint(
     return f"/hooks/{secret}"
 
 
-def _checked(verify: Scheme | None, secret: str | None) -> str:
+def _checked(verify: str | None, secret: str | None) -> str:
     secret = (secret or "").strip()
     if not (verify and secret):
         raise Invalid("A signature check needs both a scheme to verify and the sender's signing secret.")
     if len(secret) > MAX_SECRET_LENGTH:
         raise Invalid(f"A signing secret may have {MAX_SECRET_LENGTH:,} characters.")
-    signing_key(verify, secret)
+    SCHEMES[verify].key_from(secret)
     return secret

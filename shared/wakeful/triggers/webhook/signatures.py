@@ -1,62 +1,60 @@
-"""Checking a sender's signature, on the bytes as they came."""
+"""Checking a sender's signature over the body's bytes, exactly as they were sent."""
 
 import hmac
-from base64 import b64decode, b64encode
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import ClassVar
 
-from wakeful.errors import Invalid, Unauthenticated
-from wakeful.store.deliveries import Scheme
+from wakeful.errors import Unauthenticated
+from wakeful.kinds import Kinds
+from wakeful.store.schemes import SCHEME_CLASSES
 
 TOLERANCE = 300  # Seconds by which a signed time may be off. Beyond that it may be a replay.
-_HEADERS: dict[Scheme, str] = {
-    "github": "X-Hub-Signature-256",
-    "stripe": "Stripe-Signature",
-    "slack": "X-Slack-Signature",
-    "attio": "Attio-Signature",
-    "standard": "webhook-signature",
-}
 
 
-def signing_key(scheme: Scheme, secret: str) -> bytes:
-    if scheme != "standard":
+class Scheme(ABC):
+    """How a sender signs. An instance holds one request's headers, whose names are in lower case."""
+
+    title: ClassVar[str]  # The sender's name, for people.
+    signature_header: ClassVar[str]
+
+    def __init__(self, secret: str, headers: Mapping[str, str]) -> None:
+        self.key, self.headers = self.key_from(secret), headers
+
+    @staticmethod
+    def key_from(secret: str) -> bytes:
+        """Raises Invalid for a secret that this sender cannot have issued."""
         return secret.encode()
-    encoded = secret.removeprefix("whsec_").rstrip("=")
-    try:
-        if key := b64decode(encoded + "=" * (-len(encoded) % 4), validate=True):
-            return key
-    except ValueError:
-        pass
-    raise Invalid("A Standard Webhooks secret is base64, usually after whsec_. Copy it from the sender.")
+
+    @abstractmethod
+    def expected(self, body: bytes) -> str:
+        """The signature that the request must carry."""
+
+    def offered(self) -> list[str]:
+        """The signatures that it does carry. A sender that is rotating its secret sends several."""
+        return [self.header(self.signature_header)]
+
+    def signed_at(self) -> str | None:
+        """The Unix time that the signature covers, if the scheme has one."""
+        return None
+
+    def header(self, name: str) -> str:
+        return self.headers.get(name.lower(), "").strip()
+
+    def sha256(self, body: bytes, prefix: str = "") -> bytes:
+        return hmac.digest(self.key, prefix.encode(errors="replace") + body, "sha256")
 
 
-def verify(scheme: Scheme, secret: str, headers: Mapping[str, str], body: bytes, now: float) -> None:
-    def header(name: str) -> str:
-        # Svix sends Standard Webhooks under its own prefix.
-        return (headers.get(name) or headers.get(name.replace("webhook-", "svix-"), "")).strip()
+SCHEMES = Kinds[type[Scheme]](SCHEME_CLASSES)
 
-    def digest(prefix: str) -> bytes:
-        return hmac.digest(signing_key(scheme, secret), prefix.encode(errors="replace") + body, "sha256")
 
-    given, signed_at = header(_HEADERS[scheme].lower()), None
-    if scheme == "github":
-        offered, expected = [given], f"sha256={digest('').hex()}"
-    elif scheme == "attio":
-        offered, expected = [given], digest("").hex()
-    elif scheme == "slack":
-        signed_at = header("x-slack-request-timestamp")
-        offered, expected = [given], f"v0={digest(f'v0:{signed_at}:').hex()}"
-    elif scheme == "stripe":
-        offered = [part.strip() for part in given.split(",")]
-        signed_at = next((part[2:] for part in offered if part.startswith("t=")), "")
-        expected = f"v1={digest(f'{signed_at}.').hex()}"
-    else:
-        signed_at, message = header("webhook-timestamp"), header("webhook-id")
-        offered, expected = given.split(), f"v1,{b64encode(digest(f'{message}.{signed_at}.')).decode()}"
-
-    if not any(hmac.compare_digest(one.encode(errors="replace"), expected.encode()) for one in offered):
-        problem = "does not match" if given else "is missing"
-        raise Unauthenticated(f"{_HEADERS[scheme]} {problem}. Give the sender this URL's signing secret.")
-    if signed_at is not None and not _is_recent(signed_at, now):
+def verify(name: str, secret: str, headers: Mapping[str, str], body: bytes, now: float) -> None:
+    scheme = SCHEMES[name](secret, headers)
+    expected, header = scheme.expected(body).encode(), scheme.signature_header
+    if not any(hmac.compare_digest(given.encode(errors="replace"), expected) for given in scheme.offered()):
+        problem = "does not match" if scheme.header(header) else "is missing"
+        raise Unauthenticated(f"{header} {problem}. Give the sender this URL's signing secret.")
+    if (signed_at := scheme.signed_at()) is not None and not _is_recent(signed_at, now):
         raise Unauthenticated(f"The signature's time is more than {TOLERANCE // 60} minutes from ours.")
 
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from wakeful.errors import Invalid
-from wakeful.manifest.schedule import WEEKDAYS, Schedule, routine_schedule
+from wakeful.triggers.schedule.definition import WEEKDAYS, Schedule, routine_schedule
 
 MINUTE, DAY = timedelta(minutes=1), 86400
 

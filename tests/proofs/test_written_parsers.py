@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from tests.proofs.generated import json_values, seeded, soup
 from wakeful.errors import Invalid, WakefulError
-from wakeful.manifest import cron
 from wakeful.manifest.known import Known
 from wakeful.manifest.packages.package import Package, find_secrets, unpack
 from wakeful.manifest.reading.front_matter import front_matter
@@ -20,6 +19,7 @@ from wakeful.manifest.routine import Routine
 from wakeful.manifest.skill import load_skill
 from wakeful.manifest.zones import zone
 from wakeful.models.script import parse_script
+from wakeful.triggers.schedule import cron
 
 YAML = soup(
     *"\n :-[]{},\"'|>#?",

@@ -53,6 +53,17 @@ def test_the_list_says_what_each_trigger_will_do_and_when(ada, route):
     assert price["definition"]["watch"]["condition"] == {"below": 20}
 
 
+def test_the_list_gives_a_client_the_words_and_choices_of_each_kind(ada, route):
+    daily, deploys, price = ada.items(route)
+    assert (daily["words"]["fire"], daily["takes"], daily["schemes"]) == ("Run now", None, {})
+    assert price["words"] == {"icon": "watch", "fire": "Check now", "turn": "look"}
+    assert (deploys["takes"], deploys["schemes"]["github"]) == ("deliveries", "GitHub")
+    for scheme in deploys["schemes"]:
+        ada.post(f"{route}/deploys/url", {"verify": scheme, "secret": "c2VjcmV0"})
+        assert ada.get(f"{route}/deploys")["endpoint"]["verify"] == scheme
+    ada.post(f"{route}/deploys/url", {"verify": "pigeon", "secret": "c2VjcmV0"}, status=422)
+
+
 def test_switching_off_clears_the_next_time_and_switching_on_ends_a_pause(world, ada, route, model_server):
     assert ada.patch(f"{route}/daily", {"enabled": False})["next"] is None
     model_server.decide = lambda _: Fault(400, "Refused.")

@@ -8,16 +8,18 @@ from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, OwnInstall, ThePlatform
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.manifest.triggers import KindName
 from wakeful.runs.firing import fire
 from wakeful.store.deliveries import Delivery, Endpoint
 from wakeful.store.schemes import SchemeName
 from wakeful.store.store import Store
 from wakeful.store.triggers import InstalledTrigger, Occurrence, Outcome
+from wakeful.triggers.kind import kind_of
 from wakeful.triggers.own import remove_own
 from wakeful.triggers.planning import find
 from wakeful.triggers.sync import switch
-from wakeful.triggers.upcoming import next_times
 from wakeful.triggers.webhook.endpoints import make_endpoint
+from wakeful.triggers.webhook.signatures import SCHEMES
 from wakeful.triggers.webhook.windows import describe
 
 router = APIRouter(prefix="/v1/installs/{install_id}/triggers", tags=["triggers"])
@@ -40,9 +42,19 @@ class EndpointView(View):
     verify: SchemeName | None
 
 
+class TriggerWords(View):
+    """Enough for a client to show a kind of trigger that it does not know."""
+
+    icon: str
+    fire: str = Field(description="The label of the button that fires it by hand.")
+    turn: str = Field(description="What happens at each of its times, such as `wake` or `look`.")
+
+
 class TriggerView(View):
     name: str
-    kind: Literal["schedule", "webhook", "watch"]
+    kind: KindName
+    words: TriggerWords
+    takes: Literal["deliveries", "pages"] | None = Field(description="The outside data that it wakes for.")
     enabled: bool
     paused: bool
     failures: int = Field(description="The larger of `failed_runs` and `failed_polls`.")
@@ -57,6 +69,7 @@ class TriggerView(View):
     failed_polls: int
     succeeded_at: Instant | None
     endpoint: EndpointView | None = Field(description="Null until a webhook's URL has been made.")
+    schemes: dict[str, str] = Field(description="The values of `verify` that its URL can take, with titles.")
     last: OccurrenceView | None
 
 
@@ -84,12 +97,16 @@ class Verification(Body):
 
 
 def view_of(store: Store, installed: InstalledTrigger, user_zone: str) -> TriggerView:
-    times = next_times(store, installed, user_zone, UPCOMING)
+    times = kind_of(installed).next_times(store, installed, user_zone, UPCOMING)
     endpoint = store.get(Endpoint.at(installed.endpoint)) if installed.endpoint else None
     last = store.page(Occurrence.of(installed.id), limit=1, reverse=True).items
+    definition = installed.trigger.definition
+    schemes = SCHEMES if definition.takes == "deliveries" else {}
     return TriggerView(
         name=installed.name,
         kind=installed.trigger.kind,
+        words=TriggerWords.model_validate(definition.words),
+        takes=definition.takes,
         enabled=installed.enabled,
         paused=installed.paused is not None,
         failures=installed.failures,
@@ -104,6 +121,7 @@ def view_of(store: Store, installed: InstalledTrigger, user_zone: str) -> Trigge
         failed_polls=installed.failed_polls,
         succeeded_at=installed.succeeded_at,
         endpoint=EndpointView.model_validate(endpoint) if endpoint else None,
+        schemes={name: scheme.title for name, scheme in schemes.items()},
         last=OccurrenceView.model_validate(last[0]) if last else None,
     )
 

@@ -153,5 +153,5 @@ def _doubts(manifest: Manifest, known: Known) -> Iterator[Fault]:
     for path, why in manifest.models.doubts(known):
         yield ("models", *path), why
     for name, trigger in manifest.triggers.items():
-        for path, why in trigger.schedule.doubts() if trigger.schedule else ():
-            yield ("triggers", name, "schedule", *path), why
+        for path, why in trigger.definition.doubts():
+            yield ("triggers", name, trigger.kind, *path), why

@@ -14,11 +14,11 @@ from wakeful.manifest.reading.duration import Duration
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.reading.written import Written
 from wakeful.manifest.rules.policy import Budgets, Count, Policy, check_policy_names
-from wakeful.manifest.schedule import routine_schedule
 from wakeful.manifest.tools.grants import ARGUMENTS, FUNCTIONS, WEB, WORKSPACE_FUNCTIONS
 from wakeful.manifest.triggers import MAX_PROMPT
 from wakeful.manifest.zones import zone_name
 from wakeful.remedies import Remedy
+from wakeful.triggers.schedule.definition import routine_schedule
 
 SHELL = "shell"
 DEFAULT_PROVIDER = DEFAULT_MODEL.partition(":")[0]

@@ -18,10 +18,11 @@ from wakeful.manifest.service import ServiceManifest
 from wakeful.manifest.skill import SkillManifest
 from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.manifest.tools.grants import FUNCTIONS
+from wakeful.manifest.trigger_kinds import DEFINITIONS
 from wakeful.manifest.triggers import NAME
 
 _EXACTLY_ONE = {
-    "Trigger": ("schedule", "webhook", "watch"),
+    "Trigger": tuple(DEFINITIONS),
     "Schedule": ("every", "cron"),
     "Condition": ("changed_by_pct", "below", "above"),
 }

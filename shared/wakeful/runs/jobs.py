@@ -26,7 +26,7 @@ from wakeful.store.record import J, Job
 from wakeful.store.registry_jobs import EraseInstall, EraseUser, Refresh, Retire, Rezone, Spread
 from wakeful.store.runs import RunJob, Settle
 from wakeful.store.triggers import Poll, Slot, Sweep
-from wakeful.triggers.schedule.slots import take_slot
+from wakeful.triggers.schedule.kind import take_slot
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.sweeping import sweep
 from wakeful.triggers.webhook.windows import close_windows, take_delivery

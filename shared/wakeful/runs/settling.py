@@ -10,7 +10,6 @@ from functools import partial
 
 from wakeful.engine.answers import is_silent
 from wakeful.notify.inbox import notify
-from wakeful.store.deliveries import Delivery
 from wakeful.store.due import Claim
 from wakeful.store.installs import Install
 from wakeful.store.notifications import Topic
@@ -18,10 +17,10 @@ from wakeful.store.runs import Approval, Run, Settle
 from wakeful.store.spend import month_of
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
-from wakeful.store.triggers import InstalledTrigger, OpenWake, WatchMemory
-from wakeful.triggers import failures, planning
+from wakeful.store.triggers import InstalledTrigger, OpenWake
+from wakeful.triggers import failures
 from wakeful.triggers.briefing import recent_runs, remember
-from wakeful.triggers.watch.verdicts import after_run
+from wakeful.triggers.kind import kind_of
 
 log = logging.getLogger(__name__)
 LINE_CHARACTERS = 300
@@ -46,9 +45,8 @@ def settle(store: Store, claim: Claim[Settle]) -> None:
             _tell_of_end(tx, run)
         if installed and ended:
             installed = _count(tx, installed, run)
-        # Its permit is free. A pause made just above comes first, and so keeps the deliveries that wait.
-        if installed and installed.live and _has_backlog(store, installed):
-            planning.schedule_window_close(tx, installed, tx.now)
+        if installed:  # After the count, so that the kind sees a pause that this run has caused.
+            kind_of(installed).settled(tx, installed, run)
 
     store.transact(change)
     log.info("A run is settled.", extra={"run_id": run.id, "status": job.status})
@@ -71,10 +69,6 @@ def _trigger_of(tx: Transaction, run: Run) -> InstalledTrigger | None:
     return found if found and run.cause.get("trigger_id", found.id) == found.id else None
 
 
-def _has_backlog(store: Store, installed: InstalledTrigger) -> bool:
-    return bool(installed.trigger.webhook and store.page(Delivery.of(installed.id), limit=1).items)
-
-
 def _ask(run: Run, approval_id: str, tx: Transaction) -> None:
     approval = tx.store.get(Approval.of(run.user).at(approval_id))
     if approval and approval.lapses_at > tx.now:
@@ -91,9 +85,6 @@ def _tell_of_end(tx: Transaction, run: Run) -> None:
 
 def _count(tx: Transaction, installed: InstalledTrigger, run: Run) -> InstalledTrigger:
     tx.delete(OpenWake.of(installed.id).at(run.id))
-    memory = tx.get(WatchMemory.at(installed.id)) if installed.trigger.watch else None
-    if memory and (moved := after_run(memory, run)) != memory:
-        tx.put(moved)
     if run.status == "success":
         return failures.run_succeeded(tx, remember(installed, run), run)
     if failures.is_failure(run):

@@ -78,7 +78,7 @@ def watch(
 
 def _changes(wake: Wake) -> Iterator[WatchEvent]:
     from wakeful.triggers.watch.diffs import difference
-    from wakeful.triggers.watch.polls import AFTER, BEFORE
+    from wakeful.triggers.watch.kind import AFTER, BEFORE
 
     tree = wake.store.get(Tree.at(wake.run.conversation_id))
     assert tree

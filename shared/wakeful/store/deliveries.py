@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from wakeful.errors import Unavailable
 from wakeful.ports.data import Data
+from wakeful.ports.queue import QueueName
 from wakeful.ports.table import ConditionFailed, Conflict, Item, UnknownOutcome, Update
 from wakeful.store.codec import decode
 from wakeful.store.record import Expiring, Job, Record, Ref, Span
@@ -12,6 +13,7 @@ from wakeful.store.schemes import SchemeName
 from wakeful.store.store import Store
 from wakeful.store.transaction import SENDS, Taken, Transaction
 from wakeful.store.trees import StoredFile
+from wakeful.store.trigger_jobs import TriggerJob
 
 RATE_SECONDS = 60
 
@@ -87,22 +89,13 @@ class Delivery(Job):
         return self.of(self.trigger_id).at(self.payload.id)
 
 
-class Closer(Job):
+class Closer(TriggerJob):
     """Whoever holds its lease is the only one who turns this trigger's deliveries into wakes."""
 
     kind = "trigger.closer"
 
-    trigger_id: str
-    install: str
-    name: str
-
-    @staticmethod
-    def at(trigger_id: str) -> Ref["Closer"]:
-        return Ref(Closer, f"trigger#{trigger_id}", "closer")
-
-    @property
-    def ref(self) -> Ref["Closer"]:
-        return self.at(self.trigger_id)
+    def queue(self) -> QueueName:
+        return "dispatch"
 
 
 class Sealed(Record):
@@ -178,6 +171,12 @@ def keep(store: Store, knocked: Knock, delivery: Delivery, receipt: Receipt) -> 
         tx.plan(delivery, closes)
         tx.commit()
     return delivery.payload.id
+
+
+def drop(tx: Transaction, delivery: Delivery) -> None:
+    tx.delete(delivery.ref)
+    if delivery.payload.file:
+        tx.discard(delivery.payload.file.blob)
 
 
 class _AfterKnock(Transaction):

@@ -1,11 +1,14 @@
 """An install's triggers: what each is, what it has pending, and what has happened to it."""
 
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from wakeful.manifest.triggers import Trigger
 from wakeful.ports.data import Data
 from wakeful.ports.queue import QueueName
 from wakeful.store.record import Expiring, Job, Record, Ref, Span
+from wakeful.store.trigger_jobs import TriggerJob
+
+J = TypeVar("J", bound=TriggerJob)
 
 
 class Roster(Record):
@@ -57,51 +60,39 @@ class InstalledTrigger(Record):
         return self.of(self.install).at(self.name)
 
     @property
+    def switched_on(self) -> bool:
+        """True during a pause too, which is why a paused webhook still takes deliveries."""
+        return self.enabled and self.armed
+
+    @property
     def live(self) -> bool:
         """Whether it fires by itself."""
-        return self.enabled and self.armed and self.paused is None
+        return self.switched_on and self.paused is None
+
+    def job(self, job_type: type[J], **fields: Any) -> J:
+        return job_type(trigger_id=self.id, install=self.install, name=self.name, **fields)
 
     @property
     def failures(self) -> int:
         return max(len(self.streak.failed), self.failed_polls)
 
 
-class Slot(Job):
+class Slot(TriggerJob):
     """A schedule's next slot."""
 
     kind = "trigger.slot"
 
-    trigger_id: str
-    install: str
-    name: str
     instant: float
 
-    @staticmethod
-    def at(trigger_id: str) -> Ref["Slot"]:
-        return Ref(Slot, f"trigger#{trigger_id}", "slot")
-
-    @property
-    def ref(self) -> Ref["Slot"]:
-        return self.at(self.trigger_id)
+    def queue(self) -> QueueName:
+        return "dispatch"
 
 
-class Poll(Job):
-    """A watch's next look."""
+class Poll(TriggerJob):
+    """The next time that a trigger, such as a watch, looks at the outside."""
 
     kind = "trigger.poll"
     lease_seconds = 120
-
-    trigger_id: str
-    install: str
-    name: str
-
-    @staticmethod
-    def at(trigger_id: str) -> Ref["Poll"]:
-        return Ref(Poll, f"trigger#{trigger_id}", "poll")
-
-    @property
-    def ref(self) -> Ref["Poll"]:
-        return self.at(self.trigger_id)
 
     def queue(self) -> QueueName:
         return "watch"

@@ -3,26 +3,32 @@
 import mimetypes
 from base64 import b64decode
 from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.reading.text import decode
-from wakeful.manifest.triggers import Trigger, Watch
+from wakeful.manifest.trigger_kinds import DEFINITIONS
+from wakeful.manifest.triggers import Trigger
 from wakeful.net import Response
 from wakeful.runs.chat import say
 from wakeful.runs.firing import fire
 from wakeful.store.installs import Install
 from wakeful.store.record import Ref
 from wakeful.store.transaction import Transaction
-from wakeful.store.triggers import InstalledTrigger, Slot
+from wakeful.store.triggers import InstalledTrigger
 from wakeful.testing.case import Body, Page, Step, as_text
 from wakeful.testing.stage import INSTALL, Stage
 from wakeful.triggers import planning
+from wakeful.triggers.kind import kind_of
 from wakeful.triggers.settings import TriggerSettings
+from wakeful.triggers.watch.definition import Watch
+from wakeful.triggers.webhook.definition import Webhook
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.triggers.webhook.receiving import Challenge, accept
 
 EVERYTHING = "(?s).*"
+_NEEDS = {"deliveries": "a payload or deliveries", "pages": "pages", None: "only its name"}
 
 
 def trigger_of(step: Step, triggers: Mapping[str, Trigger]) -> str | None:
@@ -30,23 +36,23 @@ def trigger_of(step: Step, triggers: Mapping[str, Trigger]) -> str | None:
     if step.prompt is not None:
         return None
     delivers = step.payload is not None or step.deliveries
-    kind = "webhook" if delivers else "watch" if step.pages or step.readings else "schedule"
+    brings = "deliveries" if delivers else "pages" if step.pages or step.readings else None
     if step.trigger is None:
-        names = [name for name, trigger in triggers.items() if trigger.kind == kind]
+        names = [name for name, trigger in triggers.items() if trigger.definition.takes == brings]
         if len(names) != 1:
+            kinds = " or ".join(kind for kind, model in DEFINITIONS.items() if model.takes == brings)
             remedy = (
                 f'Add "trigger" with one of {", ".join(names)}.' if names else "Add one to terminus.json."
             )
-            raise Invalid(f"This needs one {kind} trigger, and the agent has {len(names)}. {remedy}")
+            raise Invalid(f"This needs one {kinds} trigger, and the agent has {len(names)}. {remedy}")
         return names[0]
     if step.trigger not in triggers:
         near = suggestion(step.trigger, triggers)
         raise NotFound(
             f"The agent has no trigger {shown(step.trigger)}.{near} It has: {', '.join(triggers) or 'none'}."
         )
-    if (actual := triggers[step.trigger].kind) != kind:
-        needs = {"webhook": "a payload or deliveries", "watch": "pages", "schedule": "only its name"}[actual]
-        raise Invalid(f"{step.trigger} is a {actual}. Give it {needs}.")
+    if (trigger := triggers[step.trigger]).definition.takes != brings:
+        raise Invalid(f"{step.trigger} is a {trigger.kind}. Give it {_NEEDS[trigger.definition.takes]}.")
     return step.trigger
 
 
@@ -62,18 +68,18 @@ def wake(stage: Stage, step: Step, name: str, files: Mapping[str, bytes]) -> lis
     if (installed := stage.store.get(_ref(name))) is None:
         return [f"The agent has removed {name}."]
     trigger = installed.trigger  # As the agent may have edited it.
-    if trigger.watch:
-        return list(_watch(stage, step, name, trigger, trigger.watch, files))
-    if trigger.webhook:
+    definition = trigger.definition
+    if definition.takes == "pages":
+        return list(_watch(stage, step, name, trigger, cast(Watch, definition), files))
+    if definition.takes == "deliveries":
         bodies = step.deliveries or [Body(body=step.payload)]
-        return _deliver(stage, name, trigger.webhook.coalesce_seconds, bodies, files)
-    assert trigger.schedule
-    if step is stage.case:  # So that a slot at the very start is the next one. An interval counts from here.
-        stage.clock.move_to(int(stage.clock.now()) - (trigger.schedule.interval or 1))
+        return _deliver(stage, name, cast(Webhook, definition).coalesce_seconds, bodies, files)
+    kind = kind_of(installed)
+    if step is stage.case:  # So that a time at the very start is the next one. An interval counts from here.
+        stage.clock.move_to(int(stage.clock.now()) - (kind.interval(installed) or 1))
     _change(stage, name, armed=True, enabled=True)
-    slot = stage.store.get(Slot.at(installed.id))
-    assert slot, "A schedule that never fires is refused when its folder is read."
-    stage.skip_to(slot.instant)
+    for instant in kind.next_times(stage.store, installed, "UTC", 1):
+        stage.skip_to(instant)
     stage.settle()
     _change(stage, name, armed=False)
     return []
@@ -102,7 +108,7 @@ def _watch(
     stage: Stage, step: Step, name: str, trigger: Trigger, watch: Watch, files: Mapping[str, bytes]
 ) -> Iterator[str]:
     if step.readings and watch.pattern:  # Readings are already the pattern's matches.
-        trigger = trigger.model_copy(update={"watch": watch.model_copy(update={"pattern": EVERYTHING})})
+        trigger = trigger.model_copy(update={trigger.kind: watch.model_copy(update={"pattern": EVERYTHING})})
     _change(stage, name, trigger=trigger)
     plain = {"content-type": "text/plain; charset=utf-8"}
     for number, page in enumerate(step.pages or [Page(body=r, headers=plain) for r in step.readings], 1):

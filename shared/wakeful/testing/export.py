@@ -12,6 +12,7 @@ from wakeful.engine.answers import is_silent
 from wakeful.engine.files import WORKSPACE, absolute, is_under
 from wakeful.errors import NotFound, Refused
 from wakeful.manifest.tools.grants import SKILL_FUNCTIONS, WORKSPACE_FUNCTIONS
+from wakeful.manifest.trigger_kinds import DEFINITIONS
 from wakeful.ports.blobs import BlobMissing
 from wakeful.ports.clock import iso
 from wakeful.store import log
@@ -21,8 +22,10 @@ from wakeful.store.trees import StoredFile, Tree
 from wakeful.store.triggers import InstalledTrigger
 from wakeful.store.users import User
 from wakeful.triggers.briefing import REPLIES
+from wakeful.triggers.edits import Edit
+from wakeful.triggers.kind import KINDS
+from wakeful.triggers.watch.kind import AFTER, BEFORE
 from wakeful.triggers.watch.numbers import number_at
-from wakeful.triggers.watch.polls import AFTER, BEFORE
 from wakeful.triggers.webhook.bundles import deliveries_of
 
 FILE_BUDGET = 500_000  # Bytes of the workspace.
@@ -69,11 +72,12 @@ def as_test(store: Store, run: Run) -> dict[str, Any]:
 def _wake(store: Store, run: Run, opening: str) -> dict[str, Any]:
     wake: dict[str, Any] = {"trigger": run.trigger, "history": _history(store, run)}
     installed = store.get(InstalledTrigger.of(run.install).at(run.trigger or ""))
+    kind = run.cause.get("kind", "")
     if installed and installed.own:
         wake["own_triggers"] = {installed.name: installed.trigger.written()}
-    elif not installed and run.cause.get("kind") in ("schedule", "watch"):
-        wake["own_triggers"] = {run.trigger: _removed_trigger(run, opening)}
-    if run.cause.get("kind") == "watch":
+    elif not installed and kind in KINDS and (edit := KINDS[kind].edit):
+        wake["own_triggers"] = {run.trigger: _removed_trigger(edit, run, opening)}
+    if kind in DEFINITIONS and DEFINITIONS[kind].takes == "pages":
         return wake | {"readings": _readings(store, run)}
     if deliveries := deliveries_of(store, run):
         bodies = [_delivery(line.media_type, line.headers, data) for line, data in deliveries]
@@ -81,11 +85,10 @@ def _wake(store: Store, run: Run, opening: str) -> dict[str, Any]:
     return wake | ({"now": run.cause["slot"]} if "slot" in run.cause else {})
 
 
-def _removed_trigger(run: Run, opening: str) -> dict[str, Any]:
+def _removed_trigger(edit: type[Edit], run: Run, opening: str) -> dict[str, Any]:
     """A stand-in that wakes the agent with the same prompt. A reminder, say, is removed by its own wake."""
     prompt = opening.partition("\n\n")[2].partition("In this difference, ")[0].strip()
-    when = {"url": run.cause["url"]} if "url" in run.cause else {"cron": "* * * * *", "timezone": "UTC"}
-    return {run.cause["kind"]: when} | ({"prompt": prompt} if prompt else {})
+    return {run.cause["kind"]: edit.stand_in(run.cause)} | ({"prompt": prompt} if prompt else {})
 
 
 def _delivery(media_type: str, headers: Mapping[str, str], data: bytes) -> dict[str, Any]:

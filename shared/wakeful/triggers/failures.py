@@ -23,7 +23,8 @@ def is_failure(run: Run) -> bool:
 def poll_failed(tx: Transaction, installed: InstalledTrigger, error: str) -> None:
     installed = installed.but(failed_polls=installed.failed_polls + 1)
     if installed.failed_polls == TELL_AT_POLL:
-        text = f'The watch "{installed.name}" has failed {TELL_AT_POLL} times in a row. {error}'
+        kind = installed.trigger.kind
+        text = f'The {kind} "{installed.name}" has failed {TELL_AT_POLL} times in a row. {error}'
         tell(tx, installed, "watch", text)
     if installed.failed_polls >= PAUSE_AT:
         installed = _paused(tx, installed, f"{PAUSE_AT} polls in a row failed. The last: {error}")
@@ -75,8 +76,8 @@ def _paused(
 ) -> InstalledTrigger:
     if installed.paused is not None:
         return installed
-    kept = " Its deliveries are kept for seven days." if installed.trigger.webhook else ""
-    text = f'The trigger "{installed.name}" is paused until you switch it on again.{kept} {why}'
+    paused = f'The trigger "{installed.name}" is paused until you switch it on again.'
+    text = " ".join(filter(None, [paused, installed.trigger.definition.words.paused, why]))
     tell(tx, installed, "pause", text, run_id)
     return installed.but(paused=why)
 

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from wakeful.engine.signals import cancel
-from wakeful.store.deliveries import Delivery, Sealed
+from wakeful.store.deliveries import Delivery, Sealed, drop
 from wakeful.store.due import Claim
 from wakeful.store.lanes import Lane, Place
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import OpenWake, Sweep
-from wakeful.triggers.webhook.windows import drop
 
 
 def sweep(store: Store, claim: Claim[Sweep]) -> None:

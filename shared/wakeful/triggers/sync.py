@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 from itertools import count
 
-from wakeful.errors import NotFound
 from wakeful.manifest.triggers import Trigger
 from wakeful.store.installs import Install
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger, Roster, Streak
 from wakeful.triggers import planning
+from wakeful.triggers.kind import kind_of
 
 
 def sync_triggers(
@@ -55,8 +55,8 @@ def replan(store: Store, install: Install) -> None:
 
     def move(name: str, tx: Transaction) -> None:
         found = tx.get(InstalledTrigger.of(install.id).at(name))
-        if found and found.live and found.trigger.schedule and found.trigger.schedule.timezone == "user":
-            planning.replan_slot(tx, found)
+        if found and found.live:
+            kind_of(found).zone_changed(tx, found)
 
     for name in _names(store, install.id):
         store.transact(partial(move, name))
@@ -64,12 +64,10 @@ def replan(store: Store, install: Install) -> None:
 
 def switch(store: Store, install_id: str, name: str, enabled: bool) -> InstalledTrigger:
     """The installer's choice, which no release or agent overrides. Switching on also ends a pause."""
-    ref = planning.find(store, install_id, name).ref
+    installed = planning.find(store, install_id, name)
 
     def change(tx: Transaction) -> InstalledTrigger:
-        if (found := tx.get(ref)) is None:
-            raise NotFound(f"The trigger {name} has just been removed.")
-        roster = roster_of(tx, install_id)
+        found, roster = planning.reread(tx, installed), roster_of(tx, install_id)
         tx.put(roster.but(switches={**roster.switches, name: enabled}))
         return planning.save(tx, (resumed(found, tx.now) if enabled else found).but(enabled=enabled))
 

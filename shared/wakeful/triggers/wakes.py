@@ -13,7 +13,6 @@ from wakeful.store.trees import StoredFile
 from wakeful.store.triggers import InstalledTrigger, Occurrence, OpenWake, Outcome
 from wakeful.triggers.settings import TriggerSettings
 
-SIDE_BY_SIDE = 4  # Wakes of a webhook that gathers nothing.
 PROMPT_CHARACTERS = 16_000  # Of outside data. The rest is in files.
 
 
@@ -35,21 +34,19 @@ def start_wake(tx: Transaction, settings: TriggerSettings, installed: InstalledT
         install=install,
         text="\n\n".join(filter(None, [heading, trigger.prompt, wake.data])),
         trigger=installed.name,
-        seats=(seat(installed), Seat(lane=f"wakes#{install.user}", permits=settings.wakes_per_user)),
+        seats=(
+            Seat(lane=installed.id, permits=trigger.definition.concurrent_wakes),
+            Seat(lane=f"wakes#{install.user}", permits=settings.wakes_per_user),
+        ),
         files=wake.files,
         cause={"kind": trigger.kind, "trigger_id": installed.id, **wake.cause},
     )
     return start_run(tx, new)
 
 
-def seat(installed: InstalledTrigger) -> Seat:
-    webhook = installed.trigger.webhook
-    return Seat(lane=installed.id, permits=SIDE_BY_SIDE if webhook and not webhook.coalesce_seconds else 1)
-
-
 def has_room(tx: Transaction, installed: InstalledTrigger) -> bool:
     lane = tx.get(Lane.at(installed.id))
-    return lane is None or len(lane.holders) + lane.waiting < seat(installed).permits
+    return lane is None or len(lane.holders) + lane.waiting < installed.trigger.definition.concurrent_wakes
 
 
 def record(tx: Transaction, trigger_id: str, outcome: Outcome, detail: str, **more: Any) -> Occurrence:

@@ -12,11 +12,11 @@ from wakeful.errors import Invalid
 from wakeful.manifest.agent import load_agent
 from wakeful.manifest.packages.package import read_folder
 from wakeful.manifest.reading.problems import shown
-from wakeful.manifest.zones import zone, zone_name
+from wakeful.manifest.zones import zone_name
 from wakeful.ports.clock import iso
 from wakeful.wiring.settings import known
 
-_HORIZON = datetime(9000, 1, 1, tzinfo=UTC).timestamp()  # Dates end with the year 9999.
+_HORIZON = datetime(9000, 1, 1, tzinfo=UTC)  # Dates end with the year 9999.
 
 
 def triggers(
@@ -37,18 +37,17 @@ def triggers(
         warn(f"warning: {warning}")
     times = {}
     for name, trigger in agent.manifest.triggers.items():
-        slots = trigger.schedule.slots(after, anchor=after, user_zone=user_zone) if trigger.schedule else ()
+        slots = trigger.definition.preview(after, user_zone)
         times[name] = list(islice(takewhile(lambda slot: slot < _HORIZON, slots), count))
     if as_json:
-        say_json({name: {"next": [iso(slot) for slot in slots]} for name, slots in times.items()})
+        say_json({name: {"next": [iso(slot.timestamp()) for slot in slots]} for name, slots in times.items()})
         return
     if not times:
         warn('This agent has no triggers. Add them to terminus.json, under "triggers".')
     for name, trigger in agent.manifest.triggers.items():
         say(f"{name}: {trigger.describe()}{'' if trigger.enabled else '; starts switched off'}")
-        place = zone(trigger.schedule.zone_for(user_zone) if trigger.schedule else "UTC")
         for slot in times[name]:
-            say(f"  {iso(slot)}  {datetime.fromtimestamp(slot, place):%a %d %b %Y %H:%M %Z}")
+            say(f"  {iso(slot.timestamp())}  {slot:%a %d %b %Y %H:%M %Z}")
 
 
 def _moment(text: str | None) -> float:

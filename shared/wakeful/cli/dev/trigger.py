@@ -13,8 +13,9 @@ from wakeful.runs import firing
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run
 from wakeful.store.triggers import Occurrence
+from wakeful.triggers.kind import kind_of
 from wakeful.triggers.planning import find
-from wakeful.triggers.watch.verdicts import figure
+from wakeful.triggers.polling import PolledKind
 from wakeful.triggers.webhook.payloads import MAX_BYTES, check_size
 from wakeful.wiring.embedded import Embedded
 
@@ -29,10 +30,10 @@ _TEXT_TYPES = {
 
 def fire(embedded: Embedded, install: Install, name: str, payload: Path | None, as_json: bool) -> Run | None:
     """Gives the wake, or None if a watch found no reason for one."""
-    is_watch = find(embedded.store, install.id, name).trigger.watch is not None
+    polls = isinstance(kind_of(find(embedded.store, install.id, name)), PolledKind)
     body, headers = _delivery(payload) if payload else (None, {})
     occurrence = firing.fire(embedded.platform, install.id, name, body, headers)
-    if is_watch:
+    if polls:
         _print_look(name, occurrence, as_json)
     if occurrence.outcome == "failed":
         raise typer.Exit(1)
@@ -70,6 +71,6 @@ def _print_look(name: str, look: Occurrence, as_json: bool) -> None:
     if look.match is not None:
         say(f"match: {shown(look.match)}")
     if look.number is not None:
-        say(f"number: {figure(look.number)}")
+        say(f"number: {look.number:.15g}")
     verdict = "wakes" if look.run_id else "failed poll" if look.outcome == "failed" else "no wake"
     say(f"verdict: {verdict}. {look.detail}")

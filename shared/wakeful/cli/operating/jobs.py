@@ -58,6 +58,6 @@ def _line(job: DeclaredJob, installed: InstalledTrigger) -> str:
         return f"{line} It is paused. {installed.paused}"
     if not installed.enabled:
         return f"{line} It is switched off."
-    if installed.trigger.webhook and not installed.endpoint:
-        return f"{line} Make its URL with:\n  wakeful webhook {job.install_id} {installed.name}"
+    if (setup := installed.trigger.definition.words.setup) and not installed.endpoint:
+        return f"{line}\n  {setup.format(install=job.install_id, trigger=installed.name)}"
     return line

@@ -12,6 +12,7 @@ from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client, install_id
 from wakeful.cli.using.terms import lines_of
 from wakeful.errors import Invalid, Refused
+from wakeful.manifest.trigger_kinds import DEFINITIONS
 from wakeful.remedies import read_remedy
 from wakeful.sdk.client import path
 
@@ -46,8 +47,9 @@ def install(
         done = "is installed already" if entry["install"] else "is installed"
         say(f"{address} {made['version']} {done}, as {made['id']}. Talk to it: wakeful chat {made['id']}")
         for trigger in made["terms"]["triggers"]:
-            if trigger["kind"] == "webhook" and not entry["install"]:
-                say(f"Make the URL of its webhook: wakeful webhook {made['id']} {trigger['name']}")
+            kind = DEFINITIONS.get(trigger["kind"])  # A newer deployment may have kinds that this CLI lacks.
+            if kind and kind.words.setup and not entry["install"]:
+                say(kind.words.setup.format(install=made["id"], trigger=trigger["name"]))
     advise(made)
 
 

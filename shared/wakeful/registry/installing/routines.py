@@ -11,7 +11,6 @@ from wakeful.manifest.models import DEFAULT_MODEL
 from wakeful.manifest.packages.package import Package
 from wakeful.manifest.routine import Routine
 from wakeful.manifest.rules.policy import Limits, Policy, limits
-from wakeful.manifest.schedule import routine_schedule
 from wakeful.manifest.tools.grants import FUNCTIONS, WEB
 from wakeful.manifest.triggers import Trigger
 from wakeful.ports.clock import iso
@@ -26,9 +25,10 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger
 from wakeful.triggers.firing import MAX_QUEUED, fire_now
+from wakeful.triggers.kind import kind_of
+from wakeful.triggers.schedule.definition import routine_schedule
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.sync import switch, sync_triggers
-from wakeful.triggers.upcoming import next_times
 
 TRIGGER = "routine"
 INSTRUCTIONS = "You carry out a routine: a task that your user saved, to be done while they are away."
@@ -130,7 +130,7 @@ def remove_routine(store: Store, saved: SavedRoutine) -> None:
 def start_routine(store: Store, settings: TriggerSettings, saved: SavedRoutine) -> str:
     """Gives the id of a run, which waits for any earlier one. It starts also while off or paused."""
     if trigger := trigger_of(store, saved):
-        return str(fire_now(store, settings, trigger, ()).run_id)
+        return str(fire_now(store, settings, trigger).run_id)
     run_id, routine = store.new_id("run"), saved.routine
 
     def change(tx: Transaction) -> Run:
@@ -161,7 +161,7 @@ def status(store: Store, saved: SavedRoutine, last_run: RoutineRun | None) -> Ro
     routine, trigger = saved.routine, trigger_of(store, saved)
     enabled, paused = (trigger.enabled, trigger.paused) if trigger else (routine.enabled, None)
     failing = paused or (last_run and last_run.status != "success")
-    upcoming = next_times(store, trigger, "UTC", 1) if trigger else []
+    upcoming = kind_of(trigger).next_times(store, trigger, "UTC", 1) if trigger else []
     return RoutineStatus(
         **routine.model_dump(include={"id", "name", "cron", "model", "prompt"}),
         status="inactive" if not enabled else "error" if failing else "active",
@@ -182,7 +182,9 @@ def _agent(routine: Routine, closure: Mapping[str, str]) -> Agent:
     triggers = {}
     if routine.cron:
         schedule = routine_schedule(routine.cron, routine.timezone or "user")
-        triggers[TRIGGER] = Trigger(schedule=schedule, prompt=routine.prompt, enabled=routine.enabled)
+        triggers[TRIGGER] = Trigger.model_validate(
+            {"schedule": schedule, "prompt": routine.prompt, "enabled": routine.enabled}
+        )
     manifest = {
         "kind": "agent",
         "models": {"default": routine.model or DEFAULT_MODEL},

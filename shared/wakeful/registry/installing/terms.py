@@ -166,7 +166,7 @@ def _hosts(service: Service | None) -> set[str]:
 
 
 def _watched(agent: Agent) -> set[str]:
-    return {_host(trigger.watch.url) for trigger in agent.manifest.triggers.values() if trigger.watch}
+    return {_host(url) for trigger in agent.manifest.triggers.values() for url in trigger.definition.urls()}
 
 
 def _host(url: str) -> str:

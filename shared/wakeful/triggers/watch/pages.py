@@ -10,9 +10,9 @@ import regex
 
 from wakeful.errors import Invalid, Unavailable
 from wakeful.manifest.reading.problems import shown
-from wakeful.manifest.triggers import Watch
 from wakeful.net import Net, Response, host_of
 from wakeful.store.triggers import Reading
+from wakeful.triggers.watch.definition import Watch
 from wakeful.triggers.watch.numbers import number_at
 from wakeful.triggers.watch.visible import tidy, visible_text
 

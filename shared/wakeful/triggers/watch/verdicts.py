@@ -2,9 +2,9 @@
 
 from decimal import Decimal
 
-from wakeful.manifest.triggers import Condition
 from wakeful.store.runs import Run
 from wakeful.store.triggers import Reading, WatchMemory
+from wakeful.triggers.watch.definition import Condition
 
 
 def holds(condition: Condition | None, reading: Reading) -> bool:

@@ -2,12 +2,14 @@
 
 import secrets
 
-from wakeful.errors import Invalid, NotFound, Refused
+from wakeful.errors import Invalid, Refused
 from wakeful.ports.vault import Vault
 from wakeful.store.deliveries import Endpoint
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.triggers import planning
+from wakeful.triggers.kind import kind_of
+from wakeful.triggers.webhook.kind import KIND
 from wakeful.triggers.webhook.receiving import digest_of
 from wakeful.triggers.webhook.signatures import SCHEMES
 
@@ -24,7 +26,7 @@ def make_endpoint(
 ) -> str:
     """Gives the path of the new URL, which is kept nowhere. The old URL stops in the same transaction."""
     installed = planning.find(store, install_id, name)
-    if not installed.trigger.webhook:
+    if kind_of(installed) is not KIND:
         raise Refused(f"{name} is a {installed.trigger.kind}. Only a webhook has a URL.")
     secret = secrets.token_urlsafe(32)
     endpoint = Endpoint(
@@ -39,11 +41,10 @@ def make_endpoint(
         endpoint = endpoint.but(sealed=vault.seal(_checked(verify, signing_secret), endpoint.vault_context))
 
     def change(tx: Transaction) -> None:
-        if (found := planning.current(tx, install_id, name, installed.id)) is None:
-            raise NotFound(f"The trigger {name} has just been removed.")
+        found = planning.reread(tx, installed)
         if found.endpoint:
             tx.delete(Endpoint.at(found.endpoint))
-        tx.put(planning.in_step(endpoint, found))
+        KIND.save_endpoint(tx, found, endpoint)
         tx.put(found.but(endpoint=endpoint.digest))
 
     store.transact(change)

@@ -8,8 +8,9 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice, takewhile
+from typing import cast
 
-from wakeful.store.deliveries import Closer, Delivery, Payload, Sealed
+from wakeful.store.deliveries import Closer, Delivery, Payload, Sealed, drop
 from wakeful.store.due import Claim
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
@@ -18,6 +19,7 @@ from wakeful.triggers import planning
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.wakes import has_room, record, start_wake
 from wakeful.triggers.webhook.bundles import bundle
+from wakeful.triggers.webhook.definition import Webhook
 
 log = logging.getLogger(__name__)
 KEPT_DAYS = 7
@@ -33,7 +35,7 @@ def take_delivery(store: Store, claim: Claim[Delivery]) -> None:
 
     def change(tx: Transaction) -> None:
         tx.finish(claim)
-        installed = planning.current(tx, job.install, job.name, job.trigger_id)
+        installed = planning.current(tx, job)
         if installed is None:
             drop(tx, job)
         elif tx.now >= (payload.received_at + store.retention if installed.live else kept_until):
@@ -51,14 +53,15 @@ def _will_be_seen(tx: Transaction, installed: InstalledTrigger, payload: Payload
     """A closer that is planned waits for an older window or for room, and gains nothing by coming sooner."""
     if due := tx.due(Closer.at(installed.id)):
         return not due.leased  # One that is at work may have looked already.
-    planning.schedule_window_close(tx, installed, _closes(installed, payload))
+    schedule_window_close(tx, installed, _closes(installed, payload))
     return True
 
 
-def drop(tx: Transaction, delivery: Delivery) -> None:
-    tx.delete(delivery.ref)
-    if delivery.payload.file:
-        tx.discard(delivery.payload.file.blob)
+def schedule_window_close(tx: Transaction, installed: InstalledTrigger, at: float) -> None:
+    """Plans the closer for `at` or earlier. Skipped while it runs: it rereads the trigger before it ends."""
+    due, at = tx.due(Closer.at(installed.id)), max(at, tx.now)
+    if due is None or (not due.leased and due.at > at):
+        tx.plan(installed.job(Closer), at)
 
 
 def close_windows(store: Store, settings: TriggerSettings, claim: Claim[Closer]) -> None:
@@ -74,7 +77,7 @@ def close_windows(store: Store, settings: TriggerSettings, claim: Claim[Closer])
 def _ready(claim: Claim[Closer], tx: Transaction) -> InstalledTrigger | None:
     """The trigger, if a wake can start now. Otherwise the closer ends, or is planned for when one may."""
     job = claim.job
-    installed = planning.current(tx, job.install, job.name, job.trigger_id)
+    installed = planning.current(tx, job)
     first = tx.store.page(Delivery.of(job.trigger_id), limit=1).items
     if installed is None or not installed.live or not first:
         tx.finish(claim)
@@ -98,7 +101,7 @@ def _seal(store: Store, settings: TriggerSettings, claim: Claim[Closer], install
 
     def change(tx: Transaction) -> bool:
         tx.hold(claim)
-        now = planning.current(tx, installed.install, installed.name, installed.id)
+        now = planning.current(tx, claim.job)
         if now is None or not now.live:
             return False
         start_wake(tx, settings, now, wake)
@@ -166,5 +169,4 @@ def describe(payload: Payload) -> str:
 
 
 def _closes(installed: InstalledTrigger, first: Payload) -> float:
-    assert installed.trigger.webhook
-    return first.received_at + installed.trigger.webhook.coalesce_seconds
+    return first.received_at + cast(Webhook, installed.trigger.definition).coalesce_seconds

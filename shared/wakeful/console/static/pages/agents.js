@@ -6,7 +6,7 @@ import { badge, empty, heading, notice, rows, section } from "../parts/blocks.js
 import { isJob } from "../parts/programs.js";
 import { runRow } from "../parts/runs.js";
 import { tile } from "../parts/tile.js";
-import { count, soon } from "../words.js";
+import { count, sentence, soon } from "../words.js";
 
 const LOOKED_AT = 12; // Each agent's next wake takes a request.
 
@@ -61,8 +61,8 @@ async function showWakes(installs, tiles, signal) {
 
 function outlook(triggers) {
   const [first] = triggers.filter((trigger) => trigger.next).sort((a, b) => a.next.localeCompare(b.next));
-  if (first) return `${first.kind === "watch" ? "Looks" : "Wakes"} ${soon(first.next)}`;
-  const webhooks = triggers.filter((trigger) => trigger.kind === "webhook" && trigger.enabled);
+  if (first) return `${sentence(first.words.turn)}s ${soon(first.next)}`;
+  const webhooks = triggers.filter((trigger) => trigger.takes === "deliveries" && trigger.enabled);
   if (!webhooks.length) return "Waits for a message";
   return webhooks.some((webhook) => webhook.endpoint) ? "Waits for a webhook" : "Its webhook needs a URL";
 }

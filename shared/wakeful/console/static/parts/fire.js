@@ -9,7 +9,7 @@ const payloads = new Map(); // The last one that was sent to each webhook.
 export const triggerAddress = (install, name) => path`v1/installs/${install}/triggers/${name}`;
 
 /** A wake opens its timeline. `then` runs if nothing woke. */
-export function fireButton(install, { name, kind }, then) {
+export function fireButton(install, { name, takes, words }, then) {
   const address = `${triggerAddress(install, name)}/run`;
   const show = async (occurrence) => {
     if (occurrence.run_id) return go(path`runs/${occurrence.run_id}`);
@@ -32,8 +32,7 @@ export function fireButton(install, { name, kind }, then) {
       show,
     );
   };
-  const text = { schedule: "Run now", watch: "Check now", webhook: "Send a payload" }[kind];
-  return button(text, kind === "webhook" ? deliver : () => api.post(address).then(show), {
-    label: `${text}: ${name}`,
+  return button(words.fire, takes === "deliveries" ? deliver : () => api.post(address).then(show), {
+    label: `${words.fire}: ${name}`,
   });
 }

@@ -8,7 +8,7 @@ import { fireButton } from "../../parts/fire.js";
 import { icon } from "../../parts/icons.js";
 import { loadMenus, modelSelect } from "../../parts/models.js";
 import { sentence, toolWords } from "../../words.js";
-import { editTrigger } from "./trigger.js";
+import { editTrigger, hasForm } from "./trigger.js";
 
 export async function setupPanel(setup, triggers, update) {
   const add = (label, action) => button([icon("plus"), "Add"], action, { look: "quiet", label });
@@ -70,7 +70,7 @@ async function addTool({ tools }, update) {
 }
 
 function triggerCard(install, trigger, update) {
-  const { name, kind, description, definition, last } = trigger;
+  const { name, takes, words, description, definition, last } = trigger;
   const remove = () =>
     confirm(
       `Remove ${name}?`,
@@ -81,14 +81,15 @@ function triggerCard(install, trigger, update) {
     );
   const written = trigger.made_by === "release";
   const edits = [
-    button("Edit", () => editTrigger(trigger, update), { look: "quiet", label: `Edit ${name}` }),
+    hasForm(trigger) &&
+      button("Edit", () => editTrigger(trigger, update), { look: "quiet", label: `Edit ${name}` }),
     button("Remove", remove, { look: "quiet", label: `Remove ${name}` }),
   ];
   const note = written ? definition.enabled === false && badge("Starts off") : badge("Made by the agent");
   return h(
     ".card.stack.trigger",
-    h("header", icon(kind), h(".grow", h("h3", name, " ", note), h("p.hint", sentence(description)))),
-    kind === "watch" && last && h("p.hint", `Last look: ${last.detail}`),
+    h("header", icon(words.icon), h(".grow", h("h3", name, " ", note), h("p.hint", sentence(description)))),
+    takes === "pages" && last && h("p.hint", `Last look: ${last.detail}`),
     actions(fireButton(install, trigger, update), written && edits),
   );
 }

@@ -40,6 +40,9 @@ const READERS = {
   webhook: (v) => ({ coalesce_seconds: figure(v.coalesce_seconds) }),
 };
 
+/** A kind that has no form here is edited in terminus.json. */
+export const hasForm = ({ kind }) => kind in KINDS;
+
 /** `trigger` is null for a new one. */
 export function editTrigger(trigger, then) {
   const old = trigger?.definition ?? {};

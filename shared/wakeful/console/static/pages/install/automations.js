@@ -43,14 +43,6 @@ const OUTCOMES = {
   quiet: ["No wake"],
   failed: ["Failed", "bad"],
 };
-const SIGNERS = {
-  "": "Nobody: the URL is the secret",
-  github: "GitHub",
-  stripe: "Stripe",
-  slack: "Slack",
-  attio: "Attio",
-  standard: "Standard Webhooks",
-};
 
 export async function automations(install, signal) {
   const address = path`v1/installs/${install.id}`;
@@ -68,12 +60,12 @@ export async function automations(install, signal) {
 }
 
 async function card(install, trigger) {
-  const { name, kind } = trigger;
+  const { name, takes, words } = trigger;
   const address = triggerAddress(install, name);
   const [runs, history, waiting] = await Promise.all([
     api.get(path`v1/installs/${install}/runs?trigger=${name}&limit=${RECENT}`),
-    api.get(`${address}/history?limit=${kind === "watch" ? 200 : RECENT}`),
-    kind === "webhook" && api.get(`${address}/waiting?limit=${RECENT}`),
+    api.get(`${address}/history?limit=${takes === "pages" ? 200 : RECENT}`),
+    takes === "deliveries" && api.get(`${address}/waiting?limit=${RECENT}`),
   ]);
   const flip = (enabled) => api.patch(address, { enabled }).then(refresh);
   const remove = () =>
@@ -99,7 +91,7 @@ async function card(install, trigger) {
   return h(
     "section.card.stack.trigger",
     { "aria-label": name },
-    h("header", icon(kind), title, toggle(`${name} is on`, trigger.enabled && !trigger.paused, flip)),
+    h("header", icon(words.icon), title, toggle(`${name} is on`, trigger.enabled && !trigger.paused, flip)),
     trigger.paused &&
       notice(
         "bad",
@@ -111,10 +103,10 @@ async function card(install, trigger) {
       notice("warn", `It has failed ${count(trigger.failures, "time")} in a row.`),
     !trigger.paused && h("p", outlook(trigger)),
     trigger.prompt && h("p.muted.clipped", `“${trigger.prompt}”`),
-    kind === "watch" && chart(trigger.definition.watch.condition, history.items),
+    chart(trigger.definition[trigger.kind].condition, history.items),
     rows([...queued, ...history.items.slice(0, RECENT).map((past) => occurrenceRow(past, runs.items))]),
     actions(
-      kind === "webhook" &&
+      takes === "deliveries" &&
         button(trigger.endpoint ? "Replace the URL" : "Make a URL", () => makeUrl(address, trigger), {
           look: trigger.endpoint ? null : "primary",
         }),
@@ -126,18 +118,16 @@ async function card(install, trigger) {
   );
 }
 
-function outlook({ kind, enabled, upcoming, endpoint }) {
+function outlook({ takes, words, enabled, upcoming, endpoint, schemes }) {
   if (!enabled) return "It is switched off.";
-  if (kind === "webhook") {
+  if (takes === "deliveries") {
     if (!endpoint) return "It has no URL yet, so nothing can reach it.";
-    return `Its URL was made ${when(endpoint.created_at)}${endpoint.verify ? `, and takes only what ${SIGNERS[endpoint.verify]} has signed` : ""}.`;
+    return `Its URL was made ${when(endpoint.created_at)}${endpoint.verify ? `, and takes only what ${schemes[endpoint.verify]} has signed` : ""}.`;
   }
   if (!upcoming.length) return "Nothing is planned.";
   const later =
-    kind === "schedule" &&
-    upcoming.length > 1 &&
-    h("span.muted", ` Then ${upcoming.slice(1, 3).map(moment).join(" and ")}.`);
-  return [kind === "watch" ? "Next look " : "Next wake ", h("strong", soon(upcoming[0])), ".", later];
+    upcoming.length > 1 && h("span.muted", ` Then ${upcoming.slice(1, 3).map(moment).join(" and ")}.`);
+  return [`Next ${words.turn} `, h("strong", soon(upcoming[0])), ".", later];
 }
 
 /** What became of a slot, a delivery or a look. One that woke a recent run also says how that ended. */
@@ -174,7 +164,7 @@ function chart(condition = {}, history) {
   return readingsChart(readings.reverse(), limits);
 }
 
-function makeUrl(address, { name, endpoint }) {
+function makeUrl(address, { name, endpoint, schemes }) {
   const secret = h(
     "fieldset.fields",
     field(
@@ -184,7 +174,8 @@ function makeUrl(address, { name, endpoint }) {
     ),
   );
   const match = () => (secret.hidden = secret.disabled = !signer.value);
-  const signer = select("verify", SIGNERS, endpoint?.verify ?? "", { onchange: match });
+  const signers = { "": "Nobody: the URL is the secret", ...schemes };
+  const signer = select("verify", signers, endpoint?.verify ?? "", { onchange: match });
   match();
   const fields = [
     endpoint && notice("warn", "The present URL stops working at once."),

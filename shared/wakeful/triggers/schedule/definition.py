@@ -3,18 +3,20 @@
 import re
 from calendar import monthrange
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from itertools import count
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
 from wakeful.errors import Invalid
-from wakeful.manifest.cron import FIELDS, check_cron, explain_cron, instants, wall_times
 from wakeful.manifest.reading.duration import format_duration, parse_duration
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.reading.text import explain
-from wakeful.manifest.reading.written import WHOLE, Fault, Written, exactly_one, known_of
+from wakeful.manifest.reading.written import WHOLE, Fault, exactly_one, known_of
+from wakeful.manifest.trigger_kinds import Definition
 from wakeful.manifest.zones import zone, zone_name
+from wakeful.triggers.schedule.cron import FIELDS, check_cron, explain_cron, instants, wall_times
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
@@ -31,7 +33,7 @@ _NICKNAMES = {
 }
 
 
-class Schedule(Written):
+class Schedule(Definition):
     """Wakes the agent at set times. Holds either every or cron."""
 
     every: str | None = Field(
@@ -124,6 +126,12 @@ class Schedule(Written):
                 after = slot
                 yield slot
 
+    def preview(self, after: float, user_zone: str) -> Iterator[datetime]:
+        place = zone(self.zone_for(user_zone))
+        return (
+            datetime.fromtimestamp(t, place) for t in self.slots(after, anchor=after, user_zone=user_zone)
+        )
+
     def _line(self) -> str:
         if not self.at:
             return self.cron or _NICKNAMES["@hourly"]
@@ -148,7 +156,6 @@ class Schedule(Written):
         return f"{words} ({self.zone_for('your time')})"
 
     def doubts(self) -> Iterator[Fault]:
-        """What is legal, but probably not what the author meant."""
         if not self.timezone and not self.interval:
             yield (), 'No timezone is given, so this runs in UTC. Add "timezone": "user", or an IANA name.'
         for field, (name, _, high) in zip((self.cron or "").split(), FIELDS, strict=False):

@@ -1,0 +1,99 @@
+"""A watch, as terminus.json declares it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from wakeful.manifest.addresses import PublicUrl
+from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.reading.written import WHOLE, Fault, Number, Written, exactly_one, known_of
+from wakeful.manifest.trigger_kinds import Definition, Words
+
+MAX_REPEATS = 20_000
+
+
+class Condition(Written):
+    """A test of the number that the pattern captures. Holds exactly one key."""
+
+    changed_by_pct: Annotated[Number, Field(gt=0)] | None = Field(
+        None, description="Wakes when the number has moved this far from the last one reported."
+    )
+    below: Number | None = Field(None, description="Wakes when the number is under this one.")
+    above: Number | None = Field(None, description="Wakes when the number is over this one.")
+
+    @classmethod
+    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+        return exactly_one(given, "changed_by_pct", "below", "above")
+
+    def describe(self) -> str:
+        if self.changed_by_pct is not None:
+            return f"changes by {self.changed_by_pct:.15g}%"
+        return f"is below {self.below:.15g}" if self.below is not None else f"is above {self.above:.15g}"
+
+
+class Watch(Definition):
+    """Wakes the agent when a page changes."""
+
+    takes = "pages"
+    words = Words(icon="watch", fire="Check now", turn="look")
+
+    url: PublicUrl = Field(description="A public https page.")
+    pattern: Annotated[str, Field(min_length=1, max_length=2000)] | None = Field(
+        None, description="A regular expression. Its first match is compared, or that match's first group."
+    )
+    interval_minutes: Annotated[int, Field(strict=True, ge=15, le=10080), WHOLE] = Field(
+        60, description="How often the page is read."
+    )
+    condition: Condition | None = None
+
+    @field_validator("pattern")
+    @classmethod
+    def _pattern(cls, pattern: str, info: ValidationInfo) -> str:
+        if known_of(info):
+            _check_pattern(pattern)
+        return pattern
+
+    @classmethod
+    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+        if "condition" in given and "pattern" not in given:
+            yield ("condition",), 'A condition needs a number. Add a "pattern", such as "([0-9.,]+) EUR".'
+
+    def describe(self) -> str:
+        change = f"the number on {self.url} {self.condition.describe()}" if self.condition else None
+        return f"when {change or f'{self.url} changes'}, read every {self.interval_minutes} minutes"
+
+    def urls(self) -> list[str]:
+        return [self.url]
+
+
+def _check_pattern(pattern: str) -> None:
+    import regex
+
+    if "\b" in pattern:
+        raise ValueError('In JSON, "\\b" is a backspace. Write "\\\\b" for the edge of a word.')
+    if _unrolled_size(pattern) > MAX_REPEATS:
+        raise ValueError("The {n} counts of this pattern are too large. Use + or * in their place.")
+    try:
+        regex.compile(pattern)
+    except Exception as error:  # Besides its own error, `regex` raises several built-in ones on bad input.
+        reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise ValueError(f"{shown(pattern)} is not a regular expression: {reason}. Correct it.") from None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """`regex` unrolls `{n}` as it compiles, with no timeout, so `(a{9999}){9999}` would take gigabytes."""
+    groups, last = [0], 0
+    for token in re.finditer(
+        r"\{\s*([0-9][0-9\s]*)[,0-9\s]*\}|\\.|\[\^?.(?:\\.|[^\]\\])*+\]|\S", pattern, re.S
+    ):
+        if token[1]:
+            repeated = last * max(1, int("".join(token[1].split())))
+            groups[-1], last = groups[-1] + repeated - last, repeated
+        elif token[0] == "(":
+            groups.append(0)
+        else:
+            last = groups.pop() if token[0] == ")" and len(groups) > 1 else 1
+            groups[-1] += last
+    return sum(groups)

@@ -1,0 +1,34 @@
+"""A webhook, as terminus.json declares it."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from wakeful.manifest.reading.written import WHOLE
+from wakeful.manifest.trigger_kinds import Definition, Words
+
+CONCURRENT_WAKES = 4  # For a webhook with no window.
+
+
+class Webhook(Definition):
+    """Wakes the agent for a POST to the secret URL of an install."""
+
+    takes = "deliveries"
+    words = Words(
+        icon="webhook",
+        fire="Send a payload",
+        paused="Its deliveries are kept for seven days.",
+        setup="Make the URL of its webhook: wakeful webhook {install} {trigger}",
+    )
+
+    coalesce_seconds: Annotated[int, Field(strict=True, ge=0, le=3600), WHOLE] = Field(
+        0, description="Gathers the deliveries of this many seconds into one wake."
+    )
+
+    def describe(self) -> str:
+        window = self.coalesce_seconds
+        return f"on deliveries, gathered for {window} seconds" if window else "on each delivery"
+
+    @property
+    def concurrent_wakes(self) -> int:
+        return 1 if self.coalesce_seconds else CONCURRENT_WAKES

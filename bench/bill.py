@@ -10,6 +10,7 @@ from typing import Any
 from bench.tally import TalliedPort, TalliedTable, Tally
 from tests.support.clock import FakeClock
 from tests.support.emulator import template
+from tests.support.hooks import receive
 from tests.support.model_server import ModelServer, calls
 from tests.support.site import Site
 from tests.support.world import World
@@ -20,7 +21,7 @@ from wakeful.runs.jobs import answer
 from wakeful.store.tick import tick
 from wakeful.triggers.sync import sync_triggers
 from wakeful.triggers.webhook.endpoints import make_endpoint
-from wakeful.wiring.hooks import HookRequest, receive
+from wakeful.triggers.webhook.receiving import HookRequest
 
 # Dollars in us-east-1, on Arm.
 INVOCATION, GB_SECOND, QUEUE_REQUEST, API_REQUEST, SCHEDULED = 0.2e-6, 0.0000133, 0.4e-6, 1e-6, 1e-6

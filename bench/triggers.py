@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tests.support.hooks import receive
 from wakeful.manifest.triggers import Trigger
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install
@@ -20,7 +21,7 @@ from wakeful.store.tick import tick
 from wakeful.store.transaction import Transaction
 from wakeful.triggers.sync import sync_triggers
 from wakeful.triggers.webhook.endpoints import make_endpoint
-from wakeful.wiring.hooks import HookRequest, receive
+from wakeful.triggers.webhook.receiving import HookRequest
 from wakeful.wiring.local import local_platform
 from wakeful.wiring.settings import Config
 

@@ -7,6 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
+from tests.support.hooks import receive
 from tests.support.model_server import calls
 from tests.support.site import Page
 from wakeful.api.app import create_app
@@ -20,7 +21,7 @@ from wakeful.sdk.client import Client
 from wakeful.store.runs import Answer, Approval, RunMark
 from wakeful.triggers.sync import sync_triggers
 from wakeful.triggers.webhook.endpoints import make_endpoint
-from wakeful.wiring.hooks import HookRequest, receive
+from wakeful.triggers.webhook.receiving import HookRequest
 
 MODEL = {"default": "local:small"}
 

@@ -11,6 +11,7 @@ import httpx2
 
 from tests.simulation.chaos import Chaos
 from tests.support.clock import FakeClock
+from tests.support.hooks import receive
 from tests.support.tools import answer, approvals, tool
 from tests.support.world import World
 from wakeful.engine.signals import cancel
@@ -30,7 +31,7 @@ from wakeful.store.runs import Run, RunMark
 from wakeful.store.triggers import InstalledTrigger, Occurrence, WatchMemory
 from wakeful.triggers.sync import switch
 from wakeful.triggers.webhook.endpoints import make_endpoint
-from wakeful.wiring.hooks import HookRequest, receive
+from wakeful.triggers.webhook.receiving import HookRequest
 
 HOUR, DAY = 3600, 86_400
 MODEL = {"default": "ollama:sim"}

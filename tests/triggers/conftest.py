@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.hooks import receive
 from wakeful.registry.publishing.packages import agent_release
 from wakeful.runs.firing import fire
 from wakeful.store.notifications import Notification
@@ -10,7 +11,7 @@ from wakeful.store.triggers import InstalledTrigger, Occurrence
 from wakeful.triggers.sync import switch, sync_triggers
 from wakeful.triggers.webhook.bundles import deliveries_of
 from wakeful.triggers.webhook.endpoints import make_endpoint
-from wakeful.wiring.hooks import HookRequest, receive
+from wakeful.triggers.webhook.receiving import HookRequest
 
 
 class Installed:

@@ -322,5 +322,6 @@ def test_a_delivery_that_ran_before_its_write_was_confirmed_is_not_stored_again(
 
 def test_receiving_loads_no_web_framework_model_client_or_engine():
     heavy = "{'fastapi', 'starlette', 'openai', 'httpx2', 'wakeful.engine', 'wakeful.manifest'}"
-    code = f"import sys, wakeful.wiring.hooks; print(sorted({heavy} & set(sys.modules)))"
+    modules = "wakeful.wiring.aws, wakeful.triggers.webhook.receiving"
+    code = f"import sys, {modules}; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -4,14 +4,16 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
+from wakeful.api.access import ThePlatform
+from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.webhook.payloads import MAX_BYTES
-from wakeful.wiring.hooks import HookRequest, receive
+from wakeful.triggers.webhook.receiving import HookRequest, receive
 
 router = APIRouter(tags=["webhooks"])
 
 
 @router.post("/hooks/{secret}", status_code=202)
-async def deliver(secret: str, request: Request) -> Response:
+async def deliver(secret: str, request: Request, platform: ThePlatform) -> Response:
     """Answers 202 once the delivery is stored. The URL is the only credential."""
     body = bytearray()
     try:
@@ -22,5 +24,6 @@ async def deliver(secret: str, request: Request) -> Response:
     except ClientDisconnect:
         return Response(status_code=400)
     delivery = HookRequest(secret, dict(request.headers), bytes(body))
-    answer = await run_in_threadpool(receive, request.app.state.platform, delivery)
+    settings = platform.config.read(TriggerSettings)
+    answer = await run_in_threadpool(receive, platform.store, lambda: platform.vault, settings, delivery)
     return Response(answer.body, answer.status, answer.headers)

@@ -25,7 +25,7 @@ from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.watch.definition import Watch
 from wakeful.triggers.webhook.definition import Webhook
 from wakeful.triggers.webhook.endpoints import make_endpoint
-from wakeful.triggers.webhook.receiving import Challenge, accept
+from wakeful.triggers.webhook.receiving import HookRequest, accept
 
 EVERYTHING = "(?s).*"
 _NEEDS = {"deliveries": "a payload or deliveries", "pages": "pages", None: "only its name"}
@@ -93,8 +93,8 @@ def _deliver(
     secret = make_endpoint(store, vault, INSTALL, name).rpartition("/")[2]
     unlimited = TriggerSettings(webhook_per_minute=len(bodies))
     for number, body in enumerate(bodies, 1):
-        taken = accept(store, lambda: vault, unlimited, secret, *_content(body, files, "text/plain"))
-        if isinstance(taken, Challenge) or taken.duplicate:
+        request = HookRequest(secret, *_content(body, files, "text/plain"))
+        if not accept(store, lambda: vault, unlimited, request).stored:
             remarks.append(f"Delivery {number} is a handshake, or has the id of an earlier one.")
     stage.settle()
     if window:

@@ -1,10 +1,15 @@
-"""Checking a delivery and storing it. This is the hottest path, and loads nothing of the engine."""
+"""A webhook's POST, from request to answer. This is the hottest path, and loads nothing of the engine.
+
+The delivery is stored as a due row, which `runs/jobs.py` later gives to `windows.take_delivery`.
+"""
 
 import hashlib
+import json
 import logging
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from http import HTTPStatus
 
 from wakeful.errors import Forbidden, NotFound, Refused, TooFrequent, Unavailable, WakefulError
 from wakeful.ports.vault import Vault
@@ -18,41 +23,47 @@ from wakeful.triggers.webhook.payloads import Body
 
 log = logging.getLogger(__name__)
 INLINE_BYTES = 4096
+RETRY_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Accepted:
-    id: str
-    duplicate: bool
+class HookRequest:
+    secret: str = field(repr=False)  # What follows /hooks/ in the path.
+    headers: Mapping[str, str] = field(repr=False)  # Names in any case.
+    body: bytes = field(repr=False)  # As it was sent: out of the gateway's base64, and not inflated.
 
 
 @dataclass(frozen=True)
-class Challenge:
-    text: str
+class HookResponse:
+    status: int
+    body: str
+    headers: Mapping[str, str] = field(default_factory=lambda: {"Content-Type": "application/json"})
+    stored: bool = False  # A new delivery was stored: the request was no handshake, retry or refusal.
 
 
-def digest_of(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+def receive(
+    store: Store, vault: Callable[[], Vault], settings: TriggerSettings, request: HookRequest
+) -> HookResponse:
+    """`vault` is called only for a URL that checks signatures, since building one is slow."""
+    try:
+        return accept(store, vault, settings, request)
+    except WakefulError as error:
+        return _refusal(error)
 
 
 def accept(
-    store: Store,
-    vault: Callable[[], Vault],
-    settings: TriggerSettings,
-    secret: str,
-    headers: Mapping[str, str],
-    raw: bytes,
-) -> Accepted | Challenge:
-    """The names of `headers` are in lower case."""
-    knocked = _admit(store, settings, secret)
+    store: Store, vault: Callable[[], Vault], settings: TriggerSettings, request: HookRequest
+) -> HookResponse:
+    headers = {name.lower(): value for name, value in request.headers.items()}
+    knocked = _admit(store, settings, request.secret)
     endpoint = knocked.endpoint
     try:
-        body = _checked(endpoint, vault, headers, raw, knocked.at)
+        body = _checked(endpoint, vault, headers, request.body, knocked.at)
     except WakefulError:
         take_back(store, knocked)
         raise
     if challenge := senders.challenge(body.document):
-        return Challenge(challenge)
+        return HookResponse(200, json.dumps({"challenge": challenge}))
 
     payload = as_payload(store, body, headers)
     delivery = Delivery(
@@ -66,15 +77,22 @@ def accept(
     )
     for _ in range(SENDS):
         try:
-            stored = keep(store, knocked, delivery, receipt)
+            delivery_id = keep(store, knocked, delivery, receipt)
         except Raced:
-            knocked = _admit(store, settings, secret)
+            knocked = _admit(store, settings, request.secret)
             continue
         # The file of a retry is left to expire: this function's role may delete nothing.
-        about = {"delivery_id": stored, "install": endpoint.install, "trigger": endpoint.name}
-        log.info("A delivery is stored.", extra={**about, "duplicate": stored != payload.id})
-        return Accepted(stored, duplicate=stored != payload.id)
+        duplicate = delivery_id != payload.id
+        about = {"delivery_id": delivery_id, "install": endpoint.install, "trigger": endpoint.name}
+        log.info("A delivery is stored.", extra={**about, "duplicate": duplicate})
+        return HookResponse(
+            202, json.dumps({"id": delivery_id, "duplicate": duplicate}), stored=not duplicate
+        )
     raise Unavailable("The store is too busy. Try again in a moment.")
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 def as_payload(store: Store, body: Body, headers: Mapping[str, str]) -> Payload:
@@ -117,3 +135,16 @@ def _checked(
     if not endpoint.open:
         raise Refused("This webhook is switched off. Whoever installed the agent can switch it on.")
     return payloads.read_body(raw, headers)
+
+
+def _refusal(error: WakefulError) -> HookResponse:
+    status, detail, headers = error.status, str(error), {"Content-Type": "application/problem+json"}
+    level = logging.ERROR if status >= 500 else logging.INFO
+    log.log(level, "A delivery was refused: %s", detail, extra={"status": status})
+    if isinstance(error, TooFrequent):
+        headers["Retry-After"] = str(error.retry_after)
+    elif isinstance(error, Unavailable):
+        # What a backend says of its fault is for the operator, and not for whoever has the URL.
+        headers["Retry-After"], detail = str(RETRY_SECONDS), "The delivery may not be stored. Send it again."
+    problem = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    return HookResponse(status, json.dumps(problem), headers)

@@ -13,7 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from wakeful.errors import Unavailable
 
 if TYPE_CHECKING:
-    from botocore.session import Session
+    from boto3 import Session
     from mypy_boto3_dynamodb import DynamoDBClient
     from mypy_boto3_kms import KMSClient
     from mypy_boto3_s3 import S3Client
@@ -69,17 +69,16 @@ class Clients:
 
     @property
     def session(self) -> Session:
-        from botocore.session import Session
+        from boto3 import Session
 
         with self._lock:
-            self._session = self._session or Session(profile=self.profile)
+            self._session = self._session or Session(profile_name=self.profile)
             return self._session
 
     @property
     def region(self) -> str | None:
-        # botocore reads only the second variable. People, Lambda and SAM set the first.
-        named = self._region or os.environ.get("AWS_REGION")
-        return named or cast("str | None", self.session.get_config_variable("region"))
+        # boto3 reads only AWS_DEFAULT_REGION, but people, Lambda and SAM set AWS_REGION.
+        return self._region or os.environ.get("AWS_REGION") or self.session.region_name
 
     def of(self, service: str, attempts: int = 3, read_timeout: float = 5, **options: Any) -> Any:
         """The client of any service. The first call for a service fixes its options."""
@@ -95,7 +94,7 @@ class Clients:
                 **options,
             )
             with self._lock:
-                self._made[service] = self.session.create_client(service, self.region, config=config)
+                self._made[service] = cast("Any", self.session).client(service, self.region, config=config)
         return self._made[service]
 
 

@@ -3,8 +3,9 @@
 import logging
 import threading
 from collections.abc import Iterator, Mapping
+from typing import cast
 
-from wakeful.backends.aws.clients import Clients, calling
+from wakeful.backends.aws.clients import Clients, calling, unavailable
 from wakeful.errors import Unavailable
 from wakeful.ports.clock import Clock
 
@@ -55,10 +56,13 @@ class Parameters(Mapping[str, str]):
             return self._values
 
     def _read(self) -> dict[str, str]:
+        from aws_lambda_powertools.utilities.parameters import GetParameterError, SSMProvider
+
         with calling("SSM"):
-            pages = self._clients.ssm.get_paginator("get_parameters_by_path")
-            return {
-                found["Name"].rpartition("/")[2]: found["Value"]
-                for page in pages.paginate(Path=self._path, WithDecryption=True)
-                for found in page["Parameters"]
-            }
+            provider = SSMProvider(boto3_client=self._clients.ssm)
+        try:
+            # Powertools' own cache is off, since it would not keep the last values while SSM is down.
+            return cast("dict[str, str]", provider.get_multiple(self._path, decrypt=True, max_age=0))
+        except GetParameterError as error:
+            cause = cast("Exception", error.__context__)
+            raise unavailable("SSM", cause) from cause

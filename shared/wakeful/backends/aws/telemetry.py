@@ -1,4 +1,4 @@
-"""Logs and metrics in a function, through Powertools. Only the layer has it, so only handlers import this."""
+"""Logs and metrics in a function, through Powertools."""
 
 import logging
 import os

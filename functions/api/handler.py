@@ -4,11 +4,11 @@ from typing import Any
 
 from mangum import Mangum
 
-from wakeful.backends.aws.telemetry import start_logging
+from wakeful.backends.aws.telemetry import start_function
 from wakeful.console.app import create_console
 from wakeful.wiring.aws import aws_platform
 
-logger = start_logging()
+logger = start_function()
 serve = Mangum(create_console(aws_platform()), lifespan="off")
 
 

@@ -4,16 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from wakeful.backends.aws.telemetry import start_logging
+from wakeful.backends.aws.telemetry import start_function
 from wakeful.sdk.hosting import host_deployed
 from wakeful.wiring.aws import aws_platform
-from wakeful.wiring.lambdas import answer_batch
+from wakeful.wiring.lambdas import sqs_handler
 
-logger, platform = start_logging(), aws_platform()
+logger, platform = start_function(), aws_platform()
 os.environ.update(platform.config.environ)  # A job reads what `--secret` stored as it would under `serve`.
 platform = host_deployed(platform, Path(__file__).parent / "code" / os.environ["WAKEFUL_JOBS_FILE"])
-
-
-@logger.inject_lambda_context
-def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    return answer_batch(platform, logger, event, context)
+handler = sqs_handler(logger, platform)

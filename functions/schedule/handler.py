@@ -4,12 +4,12 @@ from typing import Any
 
 from aws_lambda_powertools.metrics import MetricUnit
 
-from wakeful.backends.aws.telemetry import measure, start_logging
+from wakeful.backends.aws.telemetry import measure, start_function
 from wakeful.store.due import SHARDS
 from wakeful.store.tick import tick
 from wakeful.wiring.aws import aws_platform
 
-logger, platform = start_logging(), aws_platform()
+logger, platform = start_function(), aws_platform()
 
 
 @logger.inject_lambda_context

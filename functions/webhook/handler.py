@@ -3,18 +3,21 @@
 from base64 import b64decode
 from typing import Any
 
-from wakeful.backends.aws.telemetry import start_logging
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
+
+from wakeful.backends.aws.telemetry import start_function
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.webhook.receiving import HookRequest, receive
 from wakeful.wiring.aws import aws_platform
 
-logger, platform = start_logging(), aws_platform()
+logger, platform = start_function(), aws_platform()
 
 
 @logger.inject_lambda_context
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    text = event.get("body") or ""
-    body = b64decode(text) if event.get("isBase64Encoded") else text.encode(errors="replace")
-    request = HookRequest(event["pathParameters"]["secret"], event["headers"], body)
+    sent = APIGatewayProxyEventV2(event)
+    text = sent.body or ""  # Not `decoded_body`, which fails on a body that is not UTF-8.
+    body = b64decode(text) if sent.is_base64_encoded else text.encode(errors="replace")
+    request = HookRequest(sent.path_parameters["secret"], sent.headers, body)
     answer = receive(platform.store, lambda: platform.vault, platform.config.read(TriggerSettings), request)
     return {"statusCode": answer.status, "headers": dict(answer.headers), "body": answer.body}

@@ -97,7 +97,7 @@ def test_a_body_reaches_the_agent_as_text(world, hook, content_type, body, read)
 
 def test_a_form_that_the_gateway_wrapped_in_base64_is_read_the_same(world, hook, monkeypatch):
     logger = SimpleNamespace(inject_lambda_context=lambda handler: handler)
-    monkeypatch.setattr("wakeful.backends.aws.telemetry.start_logging", lambda: logger)
+    monkeypatch.setattr("wakeful.backends.aws.telemetry.start_function", lambda: logger)
     monkeypatch.setattr("wakeful.wiring.aws.aws_platform", lambda: world.platform)
     agent, handler = hook(), runpy.run_path(str(ROOT / "functions/webhook/handler.py"))["handler"]
     event = {

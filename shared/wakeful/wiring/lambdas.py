@@ -1,38 +1,42 @@
 """The Lambda entry point of every worker: turns SQS messages into use cases."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aws_lambda_powertools import Logger
+from aws_lambda_powertools.utilities.batch import BatchProcessor, EventType, process_partial_response
+from aws_lambda_powertools.utilities.data_classes import SQSRecord
+from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from wakeful.backends.aws.queue import decode
 from wakeful.runs.jobs import answer
 from wakeful.runs.platform import Platform
 from wakeful.store.due import Lifetime
 
-if TYPE_CHECKING:
-    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+class ParallelBatchProcessor(BatchProcessor):
+    """Gives each message its own thread, so that a slow site delays no other message."""
+
+    def process(self) -> list[tuple[Any, ...]]:
+        with ThreadPoolExecutor(len(self.records)) as pool:
+            return list(pool.map(self._process_record, self.records))
 
 
-def answer_batch(
-    platform: Platform, logger: Logger, event: dict[str, Any], context: "LambdaContext"
-) -> dict[str, Any]:
-    """Answers side by side, so that a slow site holds up no other, and names the messages that failed."""
-    deadline = platform.clock.now() + context.get_remaining_time_in_millis() / 1000
-
-    def failed(message: dict[str, Any]) -> bool:
+def sqs_handler(logger: Logger, platform: Platform) -> Callable[..., Any]:
+    def work(record: SQSRecord, lambda_context: LambdaContext) -> None:
+        deadline = platform.clock.now() + lambda_context.get_remaining_time_in_millis() / 1000
         try:
-            key = decode(message["body"])
+            key = decode(record.body)
             logger.thread_safe_append_keys(row=f"{key.pk} {key.sk}")
             answer(platform, key, Lifetime(deadline))
         except Exception:
             logger.exception("Some work failed, and will be tried again.", extra={"metric": "FailedRings"})
-            return True
+            raise
         finally:
             logger.thread_safe_clear_keys()
-        return False
 
-    messages = event["Records"]
-    with ThreadPoolExecutor(max(len(messages), 1)) as pool:
-        outcomes = zip(messages, pool.map(failed, messages), strict=True)
-        return {"batchItemFailures": [{"itemIdentifier": m["messageId"]} for m, bad in outcomes if bad]}
+    processor = ParallelBatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
+    return logger.inject_lambda_context(
+        lambda event, context: process_partial_response(event, work, processor, context)
+    )

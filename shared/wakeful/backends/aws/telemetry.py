@@ -1,5 +1,6 @@
 """Logs and metrics in a function, through Powertools."""
 
+import gc
 import logging
 import os
 
@@ -9,8 +10,10 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 NAMESPACE = "Wakeful"
 
 
-def start_logging() -> Logger:
-    """Powertools takes over the logger named `wakeful`, so each module's `extra` fields become JSON keys."""
+def start_function() -> Logger:
+    """Prepares a fresh Lambda process, and returns its logger."""
+    gc.set_threshold(50_000)  # A cold start allocates mostly long-lived objects, so collecting often is wasted.
+    # Powertools takes over the logger named `wakeful`, so each module's `extra` fields become JSON keys.
     logger = Logger(service="wakeful", utc=True, use_rfc3339=True)
     logger.registered_handler.addFilter(_annotate)
     # At INFO these two write paths and URLs, which can hold secrets.

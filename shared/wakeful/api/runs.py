@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
+from fastapi.sse import format_sse_event
 
 from wakeful.api.access import Caller, OwnInstall, OwnRun, ThePlatform
 from wakeful.api.shapes import Cursor, Instant, Items, Limit, View
@@ -137,8 +138,8 @@ async def stream_events(
     return StreamingResponse(stream, media_type="text/event-stream", headers=headers)
 
 
-async def _stream(store: Store, run_id: str, seq: int, once: bool) -> AsyncIterator[str]:
-    yield "retry: 250\n\n"
+async def _stream(store: Store, run_id: str, seq: int, once: bool) -> AsyncIterator[bytes]:
+    yield format_sse_event(retry=250)
     while True:
         events: list[dict[str, Any]] = []
         for pause in following.pauses(GATEWAY_SECONDS if once else KEEP_ALIVE_SECONDS):
@@ -146,7 +147,8 @@ async def _stream(store: Store, run_id: str, seq: int, once: bool) -> AsyncItera
                 seq = events[-1]["seq"]
                 break
             await asyncio.sleep(pause)
-        yield "".join(f"id: {e['seq']}\ndata: {json.dumps(e)}\n\n" for e in events) or ": waiting\n\n"
+        sent = b"".join(format_sse_event(id=str(event["seq"]), data_str=json.dumps(event)) for event in events)
+        yield sent or format_sse_event(comment="waiting")
         may_be_over = not events or events[-1]["type"] == "run.finished"
         if once or (may_be_over and await run_in_threadpool(following.is_over, store, run_id, seq)):
             return

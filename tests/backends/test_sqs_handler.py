@@ -1,0 +1,28 @@
+"""The handler that every worker function shares."""
+
+import threading
+from types import SimpleNamespace
+
+from aws_lambda_powertools import Logger
+
+from wakeful.wiring import lambdas
+
+CONTEXT = SimpleNamespace(
+    get_remaining_time_in_millis=lambda: 60_000,
+    function_name="watch",
+    memory_limit_in_mb=512,
+    invoked_function_arn="arn",
+    aws_request_id="request",
+)
+
+
+def test_a_batch_runs_side_by_side_and_only_its_failed_messages_come_back(clock, monkeypatch):
+    both = threading.Barrier(2, timeout=20)  # Breaks if one message waits for the other to end.
+    monkeypatch.setattr(lambdas, "answer", lambda *_: both.wait())
+    handler = lambdas.sqs_handler(Logger(service="batch-test"), SimpleNamespace(clock=clock))
+    good, bad = {"messageId": "good", "body": '{"pk": "a", "sk": "b"}'}, {"messageId": "bad", "body": "?"}
+    only_bad = {"batchItemFailures": [{"itemIdentifier": "bad"}]}
+
+    assert handler({"Records": [bad]}, CONTEXT) == only_bad
+    assert handler({"Records": [good, bad, good]}, CONTEXT) == only_bad
+    assert handler({"Records": [good, good]}, CONTEXT) == {"batchItemFailures": []}

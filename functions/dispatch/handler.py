@@ -1,7 +1,5 @@
 """Short jobs: turns slots and closed windows into runs, settles runs, sends notifications."""
 
-from typing import Any
-
 from wakeful.backends.aws.telemetry import start_function
 from wakeful.wiring.aws import aws_platform
 from wakeful.wiring.lambdas import sqs_handler

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from wakeful.backends.aws.telemetry import start_function
 from wakeful.sdk.hosting import host_deployed

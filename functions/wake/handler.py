@@ -1,7 +1,5 @@
 """Runs unattended runs."""
 
-from typing import Any
-
 from wakeful.backends.aws.telemetry import start_function
 from wakeful.wiring.aws import aws_platform
 from wakeful.wiring.lambdas import sqs_handler

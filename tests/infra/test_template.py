@@ -58,7 +58,9 @@ def test_each_function_has_its_handler_its_role_and_a_sample_event(name):
     declared = function(name)
     module, attribute = declared["Handler"].split(".")
     source = ast.parse((ROOT / declared.get("CodeUri", declared.get("Code")) / f"{module}.py").read_text())
-    assert attribute in [node.name for node in source.body if isinstance(node, ast.FunctionDef)]
+    defined = [node.name for node in source.body if isinstance(node, ast.FunctionDef)]
+    assigned = [ast.unparse(node.targets[0]) for node in source.body if isinstance(node, ast.Assign)]
+    assert attribute in defined + assigned
     assert (declared["Runtime"], declared["Role"]) == ("python3.13", {"GetAtt": f"{name.title()}Role.Arn"})
     assert "ReservedConcurrentExecutions" not in declared
     assert isinstance(json.loads((ROOT / "events" / f"{name}.json").read_text()), dict)

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.manifest.folders import RELEASE_NOTES, agent, problems
-from wakeful.manifest.reading.edit import remove_value, save, set_value
+from wakeful.atomic import save
+from wakeful.manifest.reading.edit import remove_value, set_value
 from wakeful.manifest.reading.problems import Problems
 from wakeful.manifest.reading.text import decode, parse_json
 from wakeful.manifest.reading.yaml_text import parse_yaml

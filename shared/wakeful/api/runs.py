@@ -147,7 +147,9 @@ async def _stream(store: Store, run_id: str, seq: int, once: bool) -> AsyncItera
                 seq = events[-1]["seq"]
                 break
             await asyncio.sleep(pause)
-        sent = b"".join(format_sse_event(id=str(event["seq"]), data_str=json.dumps(event)) for event in events)
+        sent = b"".join(
+            format_sse_event(id=str(event["seq"]), data_str=json.dumps(event)) for event in events
+        )
         yield sent or format_sse_event(comment="waiting")
         may_be_over = not events or events[-1]["type"] == "run.finished"
         if once or (may_be_over and await run_in_threadpool(following.is_over, store, run_id, seq)):

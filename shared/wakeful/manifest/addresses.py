@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from wakeful.errors import Invalid
 from wakeful.manifest.known import Known
-from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.reading.problems import as_field_error, shown
 from wakeful.manifest.reading.written import known_of
 from wakeful.net.guard import Guard, host_of
 
@@ -25,10 +25,8 @@ def check_url(url: str, known: Known) -> None:
     """Raises ValueError unless the address is public https, or one of the operator's exceptions."""
     if not url.isprintable():
         raise ValueError(f"{shown(url)} holds a line break or an invisible character. Type it again.")
-    try:
+    with as_field_error():
         target = Guard(known.allow_hosts).check(url)
-    except Invalid as error:
-        raise ValueError(str(error)) from None
     if target.login:
         raise ValueError(
             "The address holds a user name or password, which all installers would see. Remove it."

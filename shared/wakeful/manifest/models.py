@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from wakeful.errors import Invalid
 from wakeful.manifest.known import BUILT_IN_PROVIDERS, Known
-from wakeful.manifest.reading.problems import KeyPath, shown, suggestion
+from wakeful.manifest.reading.problems import KeyPath, as_field_error, shown, suggestion
 from wakeful.manifest.reading.written import Fault, Written, known_of
 
 DEFAULT_MODEL = "openai:gpt-5.6-luna"
@@ -29,10 +29,8 @@ def check_model_id(text: str, known: Known | None = None) -> str:
 
 
 def _model_id(text: str, info: ValidationInfo) -> str:
-    try:
+    with as_field_error():
         return check_model_id(text, known_of(info))
-    except Invalid as error:
-        raise ValueError(str(error)) from None
 
 
 ModelId = Annotated[str, AfterValidator(_model_id)]

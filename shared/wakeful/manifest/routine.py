@@ -16,7 +16,7 @@ from wakeful.manifest.reading.written import Written
 from wakeful.manifest.rules.policy import Budgets, Count, Policy, check_policy_names
 from wakeful.manifest.tools.grants import ARGUMENTS, FUNCTIONS, WEB, WORKSPACE_FUNCTIONS
 from wakeful.manifest.triggers import MAX_PROMPT
-from wakeful.manifest.zones import zone_name
+from wakeful.manifest.zones import ZoneName
 from wakeful.remedies import Remedy
 from wakeful.triggers.schedule.definition import routine_schedule
 
@@ -68,7 +68,7 @@ class Routine(Allowance):
     name: str = Field(max_length=200)
     prompt: str = Field(max_length=MAX_PROMPT)
     cron: str | None = Field(None, description="Absent or empty, it runs only by hand.")
-    timezone: str | None = None
+    timezone: ZoneName | None = None
     tools: tuple[Annotated[str, AfterValidator(_tool)], ...] | None = Field(None, max_length=100)
     deny: tuple[str, ...] = Field((), max_length=200)
     workdir: str | None = None
@@ -102,14 +102,6 @@ class Routine(Allowance):
             return " ".join(line.split()) if line.strip() and routine_schedule(line, "UTC") else None
         except Invalid as error:
             raise ValueError(str(error).removeprefix("cron: ")) from None
-
-    @field_validator("timezone")
-    @classmethod
-    def _timezone(cls, name: str) -> str:
-        try:
-            return zone_name(name)
-        except Invalid as error:
-            raise ValueError(str(error)) from None
 
     @field_validator("deny")
     @classmethod

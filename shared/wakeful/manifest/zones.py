@@ -1,10 +1,13 @@
 """Time zones by name."""
 
 from functools import cache
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
+from pydantic import AfterValidator
+
 from wakeful.errors import Invalid
-from wakeful.manifest.reading.problems import shown, suggestion
+from wakeful.manifest.reading.problems import as_field_error, shown, suggestion
 
 
 @cache
@@ -24,6 +27,9 @@ def zone_name(text: str) -> str:
     in_city = [name for key, name in _names().items() if key.endswith(f"/{folded}")]
     hint = f" Did you mean {shown(in_city[0])}?" if in_city else suggestion(text, _names().values())
     raise Invalid(f'{shown(text)} is not a time zone.{hint} Use an IANA name, such as "Europe/Madrid".')
+
+
+ZoneName = Annotated[str, AfterValidator(as_field_error()(zone_name))]
 
 
 def zone(name: str) -> ZoneInfo:

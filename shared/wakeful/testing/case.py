@@ -9,11 +9,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from wakeful.engine.files import WORKSPACE, absolute, is_under, writable
-from wakeful.errors import WakefulError
-from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.reading.problems import as_field_error, shown
 from wakeful.manifest.reading.written import WHOLE, Fault, Written, exactly_one
 from wakeful.manifest.triggers import Trigger, TriggerName
-from wakeful.manifest.zones import zone, zone_name
+from wakeful.manifest.zones import ZoneName, zone
 from wakeful.models.script import Pattern, Script
 from wakeful.store.runs import Ending
 
@@ -29,17 +28,8 @@ def as_text(value: Any) -> str:
 def _workspace_path(path: str) -> str:
     if not is_under(absolute(path), WORKSPACE):
         raise ValueError(f"{shown(path)} is outside the workspace. Use a path such as notes/seen.json.")
-    try:
+    with as_field_error():
         return writable(path)
-    except WakefulError as error:
-        raise ValueError(str(error)) from None
-
-
-def _zone(name: str) -> str:
-    try:
-        return zone_name(name)
-    except WakefulError as error:
-        raise ValueError(str(error)) from None
 
 
 def _instant(text: str) -> str:
@@ -189,7 +179,7 @@ class EarlierWake(Written):
 class Case(Step):
     about: str | None = None
     now: Time | None = None
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: ZoneName = "UTC"
     files: dict[WorkspacePath, Any] = {}
     history: Annotated[tuple[EarlierWake, ...], _PLURAL] = ()
     own_triggers: dict[TriggerName, Trigger] = {}  # As if the agent had made them.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wakeful.backends.aws.clients import AWS_FAULTS, Clients, unavailable
+from wakeful.backends.aws.clients import Clients, calling
 from wakeful.backends.limits import check_key, check_rings
 from wakeful.errors import Invalid, Unavailable
 from wakeful.ports.queue import QUEUES, QueueName, Ring
@@ -36,10 +36,8 @@ class SqsQueue:
                 {"Id": str(number), "MessageBody": encode(ring.key), "DelaySeconds": ring.delay}
                 for number, ring in enumerate(rings[start : start + _BATCH])
             ]
-            try:
+            with calling("SQS"):
                 answer = self._clients.sqs.send_message_batch(QueueUrl=self._urls[queue], Entries=entries)
-            except AWS_FAULTS as error:
-                raise unavailable("SQS", error) from error
             if failed := answer.get("Failed"):
                 raise Unavailable(f"SQS did not take {len(failed)} rings ({failed[0]['Code']}). Try again.")
 

@@ -102,7 +102,9 @@ class Stack:
 
     @as_operator()
     def dead_letters(self, queue: QueueName) -> int:
-        return int(self._queue(f"{queue.title()}DeadLetters", "ApproximateNumberOfMessages"))
+        url, count = self._resource(f"{queue.title()}DeadLetters"), "ApproximateNumberOfMessages"
+        answer = self.clients.of("sqs").get_queue_attributes(QueueUrl=url, AttributeNames=[count])
+        return int(answer["Attributes"][count])
 
     @as_operator()
     def redrive(self, queue: QueueName) -> int:
@@ -137,12 +139,6 @@ class Stack:
     @property
     def _lambda(self) -> Any:
         return self.clients.of("lambda", read_timeout=_SANDBOX_SECONDS)
-
-    def _queue(self, name: str, attribute: str) -> str:
-        answer = self.clients.of("sqs").get_queue_attributes(
-            QueueUrl=self._resource(name), AttributeNames=[attribute]
-        )
-        return str(answer["Attributes"][attribute])
 
     def _resource(self, name: str) -> str:
         if not self.resources.get(name):

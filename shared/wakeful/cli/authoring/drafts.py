@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from wakeful.atomic import save
 from wakeful.cli.addresses import address_of, route
 from wakeful.cli.authoring import link
 from wakeful.cli.options import Folder, Id
@@ -16,7 +17,6 @@ from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.names import ADDRESS, slug_of
 from wakeful.manifest.packages.package import MANIFEST, find_secrets, kind_of, read_folder, unpack
 from wakeful.manifest.packages.starters import starter
-from wakeful.manifest.reading.edit import save
 from wakeful.manifest.reading.problems import Problems, refuse, shown
 from wakeful.remedies import Remedy
 from wakeful.sdk.client import Client

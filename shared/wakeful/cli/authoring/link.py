@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
+from wakeful.atomic import save
 from wakeful.manifest.packages.package import MANIFEST, Kind, Package
-from wakeful.manifest.reading.edit import save, set_value
+from wakeful.manifest.reading.edit import set_value
 from wakeful.manifest.reading.text import parse_json
 
 SEEN = Path(".terminus", "remote.json")

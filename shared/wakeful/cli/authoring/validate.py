@@ -73,8 +73,8 @@ def _unpublished_tools(agent: Agent, warnings: list[str]) -> list[Problem]:
 
 
 def _fix(folder: Path) -> list[str]:
+    from wakeful.atomic import save
     from wakeful.manifest.packages.revisions import rewritten
-    from wakeful.manifest.reading.edit import save
 
     files = rewritten(read_folder(folder))
     for name, content in files.items():

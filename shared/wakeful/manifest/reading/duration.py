@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, PlainSerializer, ValidationInfo, WithJsonSchema
 
 from wakeful.errors import Invalid
-from wakeful.manifest.reading.problems import shown
+from wakeful.manifest.reading.problems import as_field_error, shown
 from wakeful.manifest.reading.written import known_of
 
 LONGEST = 100 * 365 * 86400
@@ -40,10 +40,8 @@ def _seconds(value: object, info: ValidationInfo) -> float:
     if isinstance(value, int | float) and not isinstance(value, bool):
         bare = value == 0 or (known_of(info) is None and 0 < value <= LONGEST)
         value = f"{max(value, 0.001) if value else 0:.3f}s" if bare else value
-    try:
+    with as_field_error():
         return parse_duration(value if isinstance(value, str) else shown(value))
-    except Invalid as error:
-        raise ValueError(str(error)) from None
 
 
 Duration = Annotated[

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from wakeful.errors import Invalid
+from wakeful.errors import Invalid, WakefulError
 from wakeful.remedies import Remedy, with_remedy
 
 KeyPath = tuple[str | int, ...]
@@ -53,6 +53,15 @@ def gathering(found: list[Problem]) -> Iterator[None]:
         yield
     except Problems as error:
         found.extend(error.problems)
+
+
+@contextmanager
+def as_field_error() -> Iterator[None]:
+    """Turns a Wakeful error into the ValueError that pydantic reports at the field. Also a decorator."""
+    try:
+        yield
+    except WakefulError as error:
+        raise ValueError(str(error)) from None
 
 
 def place_of(file: str, path: KeyPath) -> str:

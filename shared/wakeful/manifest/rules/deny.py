@@ -23,9 +23,8 @@ _GLOB = re.compile(r"""\s*+(?:([\w$.-]+)\s*=\s*)?("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|
 @dataclass(frozen=True)
 class DenyRule:
     tool: str
-    globs: tuple[
-        tuple[str | None, str], ...
-    ] = ()  # (argument, glob), all to match. None is the main argument.
+    # (argument, glob) pairs, which must all match. An argument of None means the function's main argument.
+    globs: tuple[tuple[str | None, str], ...] = ()
 
     @classmethod
     def parse(cls, text: str) -> Self:

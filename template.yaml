@@ -12,7 +12,7 @@ Parameters:
     Type: String
     Default: arm64
     AllowedValues: [arm64, x86_64]
-    Description: Likewise. The interpreters are compiled ahead only by a Linux machine of the same architecture.
+    Description: Give the same value to sam build and to sam deploy. The interpreters are compiled ahead only by a Linux machine of the same architecture.
   DomainName:
     Type: String
     Default: ""
@@ -201,7 +201,7 @@ Globals:
 
 Resources:
   # Data. Deleting the stack keeps these three. A first deployment that fails keeps only the table,
-  # whose deletion protection would else make the rollback fail.
+  # whose deletion protection would otherwise make the rollback fail.
 
   Table:
     Type: AWS::DynamoDB::Table
@@ -300,7 +300,7 @@ Resources:
             Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
             Condition: {Bool: {aws:SecureTransport: "false"}}
 
-  # Queues. Each hides a message for six times its function's timeout.
+  # Queues. Each has a visibility timeout of six times its function's timeout.
 
   DispatchQueue:
     Type: AWS::SQS::Queue
@@ -620,7 +620,7 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: !Ref JobsConcurrency}
 
-  # A plain function, which Globals do not reach: it has no layer, and knows the name of nothing.
+  # A plain function, which Globals do not reach: it has no layer, and is told no resource's name.
   SandboxFunction:
     Type: AWS::Lambda::Function
     Metadata: {BuildMethod: makefile, ContextPath: !Sub "infra/artifacts/${SandboxArchitecture}", WorkingDirectory: .}
@@ -906,7 +906,7 @@ Resources:
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
 
-  # A job that fails is planned anew, at most 15 minutes on, so it is never overdue and leaves no dead letter.
+  # A failed job is rescheduled within 15 minutes, so it is never overdue and leaves no dead letter.
   FailingAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:

@@ -1,1 +1,1 @@
-"""What stands behind the ports: `aws` in a deployment, `local` on a laptop."""
+"""The implementations of the ports: `aws` in a deployment, `local` on a laptop."""

@@ -1,4 +1,4 @@
-"""The e-mail that both SMTP and SES carry."""
+"""Composes the e-mail message that SMTP and SES send."""
 
 import re
 from email.errors import MessageError
@@ -11,20 +11,20 @@ from wakeful.errors import Invalid
 
 
 def compose(sender: str, to: str, subject: str, text: str, message_id: str) -> EmailMessage:
-    """One recipient, plain text, and nothing in `to` or `subject` can add a header."""
+    """A plain-text message to one recipient. Nothing in `to` or `subject` can inject a header."""
     name, address = parseaddr(sender)
     origin = _address(address or sender, name)
-    letter = EmailMessage(policy=SMTP.clone(cte_type="7bit"))
-    letter["From"] = origin
-    letter["To"] = _address(to)
-    # The library decodes encoded words as it takes a header, and one could hold a line break.
-    letter["Subject"] = " ".join(subject.replace("=?", "= ?").split())
-    letter["Date"] = formatdate(usegmt=True)
-    letter["Message-ID"] = f"<{re.sub(r'[^A-Za-z0-9_-]', '-', message_id)}@{origin.domain}>"
-    letter["X-Wakeful-Id"] = letter["Message-ID"].strip("<>").partition("@")[0]  # SES replaces the other.
-    letter["Auto-Submitted"] = "auto-generated"  # Keeps out-of-office replies away.
-    letter.set_content(text)
-    return letter
+    message = EmailMessage(policy=SMTP.clone(cte_type="7bit"))
+    message["From"] = origin
+    message["To"] = _address(to)
+    # The library decodes encoded words in a header, and an encoded word could hold a line break.
+    message["Subject"] = " ".join(subject.replace("=?", "= ?").split())
+    message["Date"] = formatdate(usegmt=True)
+    message["Message-ID"] = f"<{re.sub(r'[^A-Za-z0-9_-]', '-', message_id)}@{origin.domain}>"
+    message["X-Wakeful-Id"] = message["Message-ID"].strip("<>").partition("@")[0]  # SES replaces Message-ID.
+    message["Auto-Submitted"] = "auto-generated"  # Keeps out-of-office replies away.
+    message.set_content(text)
+    return message
 
 
 def _address(text: str, name: str = "") -> Address:

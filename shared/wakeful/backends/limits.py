@@ -14,7 +14,7 @@ _NUMERIC = frozenset({table.SHARD, table.RING_AT, table.EXPIRES_AT})
 
 
 def check_key(key: Key) -> int:
-    """Gives the bytes that the key adds to an item."""
+    """Returns the bytes that the key adds to an item."""
     pk, sk = len(key.pk.encode()), len(key.sk.encode())
     if not (0 < pk <= table.MAX_PARTITION_KEY_BYTES and 0 < sk <= table.MAX_SORT_KEY_BYTES):
         raise ValueError(f"A key of {pk} and {sk} bytes is empty or too long.")
@@ -22,7 +22,7 @@ def check_key(key: Key) -> int:
 
 
 def check_item(key: Key, attributes: Attributes) -> int:
-    """Gives the item's size as DynamoDB counts it."""
+    """Returns the item's size as DynamoDB counts it."""
     size = check_key(key)
     for name, value in attributes.items():
         if name in ("", "pk", "sk"):

@@ -1,4 +1,4 @@
-"""Web addresses in a folder. They are judged here with no network, and by `net` again on every request."""
+"""Checks the URLs in a folder without using the network. `net` checks them again on every request."""
 
 from contextlib import suppress
 from typing import Annotated
@@ -12,8 +12,8 @@ from wakeful.manifest.reading.written import known_of
 from wakeful.net.guard import Guard, host_of
 
 
-def plain_host(name: str) -> str | None:
-    """The host as `net` spells it: lower case, punycode, with no final dot. None if it is no host."""
+def normalise_host(name: str) -> str | None:
+    """The host as `net` spells it: lower case, punycode, with no final dot. None for an invalid name."""
     name = name.strip().removeprefix("[").removesuffix("]")
     if name.isprintable() and not set(name) & set("/@?#[]"):
         with suppress(Invalid):

@@ -1,4 +1,4 @@
-"""What a folder is checked against, beyond its own form."""
+"""The settings of this installation that a folder is validated against."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ BUILT_IN_PROVIDERS = (*BUILT_IN, "script")
 class Known(Data):
     allow_hosts: tuple[str, ...] = ()  # `host:port` entries that may be private or plain http.
     providers: tuple[str, ...] = ()  # The operator's model providers, beside the built-in ones.
-    # Asks the catalogue about a `provider:model`. False gives a warning.
+    # Asks the catalogue about a `provider:model`. An unknown model gets a warning.
     knows_model: Callable[[str], bool] | None = Field(None, exclude=True)
     # The slug of each `model:@terminus/<slug>`, and the function that it gives.
     media_models: dict[str, str] = Field(default_factory=lambda: {"gpt-image-2": "generate_image"})

@@ -15,7 +15,7 @@ DEFAULT_MODEL = "openai:gpt-5.6-luna"
 
 
 def check_model_id(text: str, known: Known | None = None) -> str:
-    """Checks the form, and with `known` the provider."""
+    """Checks the id's syntax and, if `known` is given, that its provider exists."""
     model = text.strip()
     if not re.fullmatch(r"script:.{1,1000}|[\w-]{1,64}:\S{1,300}", model):
         raise Invalid(f'{shown(text)} is not a model id. Use provider:model, such as "{DEFAULT_MODEL}".')

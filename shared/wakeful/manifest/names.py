@@ -1,4 +1,4 @@
-"""The address and the version of anything that is published."""
+"""The id (@publisher/slug) and the version of a published agent, service or skill."""
 
 import re
 from typing import Annotated
@@ -26,9 +26,9 @@ def slug_of(name: str) -> str:
 
 def version_order(version: str) -> tuple[object, ...]:
     """A sort key with the precedence of semantic versions: 1.0.0-rc.2 < 1.0.0-rc.10 < 1.0.0 < 1.10.0."""
-    release, _, early = version.partition("+")[0].partition("-")
-    labels = [(0, int(label), "") if label.isdigit() else (1, 0, label) for label in early.split(".")]
-    return (*map(int, release.split(".")), not early, tuple(labels))
+    release, _, prerelease = version.partition("+")[0].partition("-")
+    labels = [(0, int(label), "") if label.isdigit() else (1, 0, label) for label in prerelease.split(".")]
+    return (*map(int, release.split(".")), not prerelease, tuple(labels))
 
 
 def _address(text: str) -> str:

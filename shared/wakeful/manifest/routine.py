@@ -42,7 +42,7 @@ def _tool(text: str) -> str:
 
 
 class Allowance(Written):
-    """What a routine may leave to the configuration. 0 means no limit."""
+    """The model and budgets of a routine, which default to those in config.toml. 0 means no limit."""
 
     provider: str | None = Field(None, pattern=r"^[a-z][a-z0-9_-]{0,63}$")
     model: str | None = Field(None, min_length=1, max_length=1000)
@@ -124,14 +124,14 @@ class Routine(Allowance):
 
     @property
     def built_in(self) -> list[str]:
-        """The functions that it has, beside those of its MCP servers."""
+        """The routine's built-in functions, which excludes those of its MCP servers."""
         names = ("files", SHELL) if self.tools is None else self.tools
         named = {function for name in names for function in _GROUPS.get(name, [name])}
         return [function for function in _BUILT_IN if function in named]
 
     @property
     def servers(self) -> dict[str, list[str]]:
-        """The tools that it names of each MCP server. None named means all."""
+        """The tools that the routine lists for each MCP server. An empty list means all of them."""
         named = [found.groups() for found in map(_SERVER.fullmatch, self.tools or ()) if found]
         return {
             server: [] if (server, None) in named else sorted({t for s, t in named if s == server})
@@ -139,7 +139,7 @@ class Routine(Allowance):
         }
 
     def check_rules(self, place: str, served: Functions | None = None) -> None:
-        """Without the functions that its servers really have, any name with a server's prefix passes."""
+        """Checks the names in `deny`. Without `served`, any name with an MCP server's prefix is accepted."""
         functions = {name: ("command",) if name == SHELL else ARGUMENTS[name] for name in self.built_in}
         if served is None:
             served = {f"{server.replace('-', '_')}_*": () for server in self.servers}
@@ -147,7 +147,7 @@ class Routine(Allowance):
 
 
 def for_deployment(routine: Routine) -> Routine:
-    """Refuses what only a person's own machine has. The file tools then work on a workspace."""
+    """Refuses a workdir and the shell, which a deployment lacks. Its file tools use a workspace."""
     if routine.workdir:
         raise Invalid(
             "A routine in the deployment has a workspace, and no folder of yours. Leave out the workdir."
@@ -158,14 +158,14 @@ def for_deployment(routine: Routine) -> Routine:
 
 
 def whole_model(provider: str | None, model: str, fallback: str = DEFAULT_PROVIDER) -> str:
-    """A colon makes a whole id, unless a provider stands beside it: `llama3:8b` is one model's name."""
+    """The `provider:model` id. If a provider is given, a colon is part of the name, as in `llama3:8b`."""
     if provider:
         return f"{provider}:{model.removeprefix(f'{provider}:')}"
     return model if ":" in model else f"{fallback}:{model}"
 
 
 def identify(wanted: str, names: Mapping[str, str]) -> str:
-    """The id that a person means by an id, an exact name or the start of an id. `names` is by id."""
+    """Finds a routine's id from its id, its exact name or a prefix of its id. `names` is keyed by id."""
     if wanted in names:
         return wanted
     found = [id for id, name in names.items() if name == wanted]

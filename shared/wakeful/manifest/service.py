@@ -20,7 +20,7 @@ from wakeful.ports.data import Data
 USUAL_DOCUMENTS = ("openapi.json", "openapi.yaml", "openapi.yml")
 
 _ParameterName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,100}$")]
-_SET_BY_WAKEFUL = {"client_id", "redirect_uri", "response_type", "scope", "state", "code_challenge"}
+_RESERVED_PARAMETERS = {"client_id", "redirect_uri", "response_type", "scope", "state", "code_challenge"}
 
 
 class OAuth(Written):
@@ -36,7 +36,7 @@ class OAuth(Written):
     @classmethod
     def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         for name in given["parameters"] if isinstance(given.get("parameters"), dict) else ():
-            if name.removesuffix("_method") in _SET_BY_WAKEFUL:
+            if name.removesuffix("_method") in _RESERVED_PARAMETERS:
                 yield ("parameters", name), "Wakeful sets this parameter itself. Remove it."
 
 
@@ -95,7 +95,7 @@ class ServiceManifest(Written):
 class Service(Data):
     manifest: ServiceManifest
     base_url: str  # Where every call goes: the API's base with no final slash, or the MCP server.
-    operations: tuple[Operation, ...] = ()  # Empty for an MCP server, which lists its own when asked.
+    operations: tuple[Operation, ...] = ()  # Empty for an MCP server, whose tools are listed at run time.
     warnings: tuple[str, ...] = ()
 
     @property

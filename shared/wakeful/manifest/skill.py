@@ -25,8 +25,8 @@ class SkillManifest(Written):
     version: Version | None = None
 
 
-class _Heading(Data):
-    """Other keys, such as `license`, are left alone. `allowed-tools` grants nothing."""
+class _Metadata(Data):
+    """The front matter. Other keys, such as `license`, are ignored. `allowed-tools` grants nothing."""
 
     name: str
     description: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1024)]
@@ -57,27 +57,27 @@ def load_skill(package: Package) -> Skill:
         written = read_json(package.files.get(MANIFEST, b'{"kind": "skill"}'), MANIFEST, found)
         manifest = SkillManifest.read(written, MANIFEST, Known())
     with gathering(found):
-        heading, body = _read(decode(required(package, SKILL, "skill"), SKILL))
+        metadata, body = _read(decode(required(package, SKILL, "skill"), SKILL))
     if found:
         raise Problems(found)
     warnings = []
-    if manifest.id and manifest.id.partition("/")[2] != heading.name:
-        warnings.append(f"{SKILL}: name: {shown(heading.name)} differs from {manifest.id}. Make them match.")
+    if manifest.id and manifest.id.partition("/")[2] != metadata.name:
+        warnings.append(f"{SKILL}: name: {shown(metadata.name)} differs from {manifest.id}. Make them match.")
     return Skill(
         manifest=manifest,
-        name=heading.name,
-        description=" ".join(heading.description.split()),
+        name=metadata.name,
+        description=" ".join(metadata.description.split()),
         instructions=body.strip("\n"),
         warnings=tuple(warnings),
     )
 
 
-def _read(text: str) -> tuple[_Heading, str]:
+def _read(text: str) -> tuple[_Metadata, str]:
     if not (block := front_matter(text)):
         raise refuse(
             SKILL, "The front matter is missing. Start with name and description, between --- lines."
         )
     try:
-        return _Heading.model_validate(block.parse(SKILL) or {}), block.body
+        return _Metadata.model_validate(block.parse(SKILL) or {}), block.body
     except ValidationError as error:
         raise explain(error, SKILL) from None

@@ -29,7 +29,7 @@ def path(*parts: str) -> str:
 
 
 class Client:
-    """A refusal is raised as the error that the server raised."""
+    """An error response is raised as the same Wakeful error that the server raised."""
 
     def __init__(self, url: str, token: str) -> None:
         self.url = url.strip().rstrip("/")
@@ -54,14 +54,14 @@ class Client:
         headers = {**self._signed, "Content-Type": "application/json", **(headers or {})}
         content = None if body is None else json.dumps(body)
         query = {name: value for name, value in (params or {}).items() if value is not None}
-        with self._reaching():
+        with self._connection_errors():
             sent = self._http.request(
                 method, self.url + route, content=content, params=query, headers=headers
             )
-        return _accepted(sent)
+        return _checked(sent)
 
     def call(self, method: str, route: str, body: Any = None, **options: Any) -> Any:
-        """The answer's JSON."""
+        """Returns the response's JSON."""
         response = self.request(method, route, body, **options)
         try:
             return response.json() if response.content else None
@@ -79,16 +79,16 @@ class Client:
 
     def upload(self, data: bytes) -> str:
         upload = self.call("POST", "/v1/uploads", {"size": len(data)})
-        with self._reaching():
-            _accepted(
+        with self._connection_errors():
+            _checked(
                 self._http.request(upload["method"], upload["url"], content=data, headers=upload["headers"])
             )
         return str(upload["id"])
 
     def download(self, url: str) -> bytes:
-        """The address is its own permit, so the token is not sent."""
-        with self._reaching():
-            return _accepted(self._http.get(url)).content
+        """The URL is presigned, so the token is not sent."""
+        with self._connection_errors():
+            return _checked(self._http.get(url)).content
 
     def events(self, run_id: str, after: int = 0) -> Iterator[dict[str, Any]]:
         """A run's events to its end, across as many responses and broken connections as that takes."""
@@ -97,8 +97,8 @@ class Client:
             headers = {**self._signed, "Last-Event-ID": str(after)}
             url = self.url + path("runs", run_id, "events")
             try:
-                with self._reaching(), self._http.stream("GET", url, headers=headers) as response:
-                    if _accepted(response).status_code == 204:
+                with self._connection_errors(), self._http.stream("GET", url, headers=headers) as response:
+                    if _checked(response).status_code == 204:
                         return
                     for sent in httpx2.EventSource(response, max_event_size=None):
                         if sent.data:
@@ -114,7 +114,7 @@ class Client:
         self._http.close()
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _connection_errors(self) -> Iterator[None]:
         try:
             yield
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -122,7 +122,7 @@ class Client:
             raise errors.Unavailable(f"{self.url} did not answer ({reason}). Is it running?") from None
 
 
-def _accepted(response: httpx2.Response) -> httpx2.Response:
+def _checked(response: httpx2.Response) -> httpx2.Response:
     status = response.status_code
     if status < 400:
         return response

@@ -26,7 +26,7 @@ class S3Blobs:
             try:
                 answer = self._clients.s3.get_object(**self._at(key))
             except ClientError as error:
-                # S3 says this only to a role that may list the bucket. Any other is refused.
+                # S3 answers NoSuchKey only if the role may list the bucket, and AccessDenied otherwise.
                 if error_code(error) == "NoSuchKey":
                     raise BlobMissing(f"The stored file {key} is gone, or was never uploaded.") from None
                 raise
@@ -52,7 +52,7 @@ class S3Blobs:
                     raise Unavailable(f"S3 did not delete {len(left)} files ({left[0]['Code']}). Try again.")
 
     def upload(self, key: str, size: int | None, seconds: int) -> Transfer:
-        # The length is a signed header, which every client sends by itself and a browser refuses to be given.
+        # Content-Length is signed but not returned: clients send it anyway, and browsers forbid setting it.
         length = {} if size is None else {"ContentLength": size}
         return self._presign("PUT", "put_object", self._at(key) | length, seconds)
 

@@ -1,4 +1,4 @@
-"""Low-level AWS clients, each made on first use. Every wait is short, and every repeat is deliberate."""
+"""boto3 clients, each created on first use, with short timeouts and its own number of retries."""
 
 from __future__ import annotations
 
@@ -31,11 +31,11 @@ class Clients:
         self._region, self.profile = region, profile
         self._lock = threading.RLock()  # Clients may be shared by threads, but a session may not.
         self._session: Session | None = None
-        self._made: dict[str, Any] = {}
+        self._clients: dict[str, Any] = {}
 
     @property
     def dynamodb(self) -> DynamoDBClient:
-        # A write that the SDK repeated could fail its own condition, or add to a counter twice.
+        # A write that the SDK retried could fail its own condition, or add to a counter twice.
         return cast("DynamoDBClient", self.of("dynamodb", attempts=1))
 
     @property
@@ -82,7 +82,7 @@ class Clients:
 
     def of(self, service: str, attempts: int = 3, read_timeout: float = 5, **options: Any) -> Any:
         """The client of any service. The first call for a service fixes its options."""
-        if service not in self._made:
+        if service not in self._clients:
             from botocore.config import Config
 
             config = Config(
@@ -94,12 +94,12 @@ class Clients:
                 **options,
             )
             with self._lock:
-                self._made[service] = cast("Any", self.session).client(service, self.region, config=config)
-        return self._made[service]
+                self._clients[service] = cast("Any", self.session).client(service, self.region, config=config)
+        return self._clients[service]
 
 
 def error_code(error: Exception) -> str:
-    """AWS's name for a refusal, or the SDK's for a request that got no answer."""
+    """AWS's error code, or the exception's class name if the request got no response."""
     if isinstance(error, ClientError):
         return error.response.get("Error", {}).get("Code") or "UnknownError"
     return type(error).__name__

@@ -6,7 +6,7 @@ from wakeful.backends.aws.clients import Clients, calling, error_code
 from wakeful.backends.letter import compose
 from wakeful.errors import Invalid
 
-_LASTING = {
+_PERMANENT_ERRORS = {
     "AccessDeniedException",
     "AccountSuspendedException",
     "BadRequestException",
@@ -22,16 +22,16 @@ class SesMail:
         self._sender = sender
 
     def send(self, to: str, subject: str, text: str, message_id: str) -> None:
-        letter = compose(self._sender, to, subject, text, message_id)
+        message = compose(self._sender, to, subject, text, message_id)
         with calling("SES"):
             try:
                 self._clients.ses.send_email(
-                    FromEmailAddress=str(letter["From"]),
-                    Destination={"ToAddresses": [str(letter["To"])]},
-                    Content={"Raw": {"Data": letter.as_bytes()}},
+                    FromEmailAddress=str(message["From"]),
+                    Destination={"ToAddresses": [str(message["To"])]},
+                    Content={"Raw": {"Data": message.as_bytes()}},
                 )
             except ClientError as error:
-                if error_code(error) in _LASTING:
+                if error_code(error) in _PERMANENT_ERRORS:
                     raise Invalid(
                         f"SES refused the e-mail ({error_code(error)}). The sender must be verified in SES, "
                         "and so must the recipient while the account is in SES's sandbox."

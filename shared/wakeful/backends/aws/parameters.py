@@ -46,13 +46,13 @@ class Parameters(Mapping[str, str]):
         with self._lock:
             if self._values is None or self._clock.now() >= self._stale_at:
                 try:
-                    self._values, lasts = self._read(), FRESH_SECONDS
+                    self._values, valid_for = self._read(), FRESH_SECONDS
                 except Unavailable:
                     if self._values is None:
                         raise
                     log.warning("SSM did not answer, so the last values stay in use.", exc_info=True)
-                    lasts = _RETRY_SECONDS
-                self._stale_at = self._clock.now() + lasts
+                    valid_for = _RETRY_SECONDS
+                self._stale_at = self._clock.now() + valid_for
             return self._values
 
     def _read(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The doorbell on SQS. A message names a due row, and carries nothing else."""
+"""The queues on SQS. A message holds only the key of a due row."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ class SqsQueue:
         check_rings(rings)
         fault: Unavailable | None = None
         for queue in QUEUES:
-            # One queue's trouble must not keep the others silent.
+            # A failure of one queue must not stop the messages to the other queues.
             try:
                 self._send(queue, [ring for ring in rings if ring.queue == queue])
             except Unavailable as error:

@@ -14,8 +14,8 @@ from wakeful.errors import Invalid, NotFound, Refused, Unauthenticated, Unavaila
 from wakeful.ports.queue import QueueName
 
 _SANDBOX_SECONDS = 200
-# States that no deployment can mend: the stack has lost resources, and must go.
-_REMAINS = {
+# No deployment can repair a stack in these states. It has lost resources, and must be deleted.
+_BROKEN_STATES = {
     "ROLLBACK_COMPLETE": "failed when it was first made",
     "ROLLBACK_FAILED": "failed when it was first made",
     "DELETE_FAILED": "is partly deleted",
@@ -37,7 +37,7 @@ class Alarm:
 
 @contextmanager
 def as_operator() -> Iterator[None]:
-    """An operator gets AWS's own words, which name the missing permission."""
+    """Passes AWS's own error message on to the operator, since it names the missing permission."""
     try:
         yield
     except NoCredentialsError:
@@ -46,7 +46,7 @@ def as_operator() -> Iterator[None]:
         raise Invalid("No AWS region is set. Give --region, or set AWS_REGION.") from None
     except AWS_FAULTS as error:
         raise WakefulError(f"AWS: {error}") from None
-    except Unavailable as error:  # From a backend, which words its faults for the API's callers.
+    except Unavailable as error:  # A backend hides AWS's message from API callers, in the cause.
         if isinstance(error.__cause__, AWS_FAULTS):
             raise WakefulError(f"AWS: {error.__cause__}") from None
         raise
@@ -66,23 +66,23 @@ class Stack:
     status: str
     parameters: dict[str, str]
     outputs: dict[str, str]
-    resources: dict[str, str]  # From the template's name to AWS's.
+    resources: dict[str, str]  # Physical ids by logical id.
     tags: dict[str, str]
 
     def command(self, start: str, option: str = "--stack") -> str:
-        """A command to suggest. It says where the stack is, since another region may have a namesake."""
+        """A command to suggest. It names the region, since another may have a stack of the same name."""
         profile = ["--profile", self.clients.profile] if self.clients.profile else []
         return f"`{start} {shlex.join([option, self.name, '--region', str(self.clients.region), *profile])}`"
 
-    def check_whole(self) -> None:
-        if fate := _REMAINS.get(self.status):
+    def check_not_broken(self) -> None:
+        if reason := _BROKEN_STATES.get(self.status):
             raise Refused(
-                f"The stack {self.name} {fate}. CloudFormation's events say why. "
+                f"The stack {self.name} {reason}. CloudFormation's events say why. "
                 f"Remove it with {self.command('sam delete', '--stack-name')}, and deploy again."
             )
 
     def check_changeable(self) -> None:
-        self.check_whole()
+        self.check_not_broken()
         if self.status.endswith("IN_PROGRESS"):
             raise Refused(
                 f"The stack {self.name} is still changing ({self.status}). Try again when it is done."
@@ -96,7 +96,7 @@ class Stack:
 
     @as_operator()
     def environment(self) -> dict[str, str]:
-        """The variables that its functions run with."""
+        """The environment variables of the stack's functions."""
         function = self._lambda.get_function_configuration(FunctionName=self._resource("ApiFunction"))
         return dict(function["Environment"]["Variables"])
 
@@ -108,7 +108,7 @@ class Stack:
 
     @as_operator()
     def redrive(self, queue: QueueName) -> int:
-        """Moves dead letters back, and gives their number. A crash doubles a ring, which does no harm."""
+        """Requeues the dead letters and returns their number. A crash may duplicate one, harmlessly."""
         sqs, moved = self.clients.of("sqs"), 0
         dead, live = (self._resource(queue.title() + part) for part in ("DeadLetters", "Queue"))
         while messages := sqs.receive_message(QueueUrl=dead, MaxNumberOfMessages=10, WaitTimeSeconds=1).get(
@@ -157,7 +157,7 @@ def find_stack(clients: Clients, name: str) -> Stack | None:
         if "does not exist" in str(error):  # CloudFormation has no code for it.
             return None
         raise
-    # What a first deployment leaves when it stops before its changes are applied.
+    # A first deployment that stopped before applying its change set leaves this empty stack.
     if found["StackStatus"] == "REVIEW_IN_PROGRESS":
         return None
     resources = cloudformation.describe_stack_resources(StackName=name)["StackResources"]
@@ -177,5 +177,5 @@ def existing_stack(clients: Clients, name: str) -> Stack:
         raise NotFound(
             f"There is no stack {name} in {clients.region}. Check --stack, --region and --profile."
         )
-    stack.check_whole()
+    stack.check_not_broken()
     return stack

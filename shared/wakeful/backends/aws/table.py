@@ -80,9 +80,9 @@ class DynamoTable:
         check_writes(writes)
         if not writes:
             return
-        with _outcome_of(writes):
+        with _write_errors(writes):
             client, first = self._clients.dynamodb, writes[0]
-            # A transaction costs twice as much, and a lone check has no other form.
+            # A transaction costs twice as much, and a condition check exists only in a transaction.
             if len(writes) > 1 or isinstance(first, Check):
                 actions: list[Any] = [{action(write): request(self._name, write)} for write in writes]
                 client.transact_write_items(TransactItems=actions)
@@ -95,7 +95,7 @@ class DynamoTable:
 
     def update(self, update: Update) -> Item:
         check_writes([update])
-        with _outcome_of([update]):
+        with _write_errors([update]):
             answer = self._clients.dynamodb.update_item(**request(self._name, update), ReturnValues="ALL_NEW")
         return decode_item(answer["Attributes"])
 
@@ -110,7 +110,7 @@ class DynamoTable:
         return items
 
     def _read(self, operation: str, **arguments: Any) -> Any:
-        """Reads share the writes' client, and so its connections, and do their own repeating."""
+        """Retries here, since reads share their connections with writes, whose client must not retry."""
         attempt = 1
         while True:
             try:
@@ -124,18 +124,18 @@ class DynamoTable:
 
 
 @contextmanager
-def _outcome_of(writes: Sequence[Write]) -> Iterator[None]:
+def _write_errors(writes: Sequence[Write]) -> Iterator[None]:
     try:
         yield
     except _NEVER_SENT as error:
         raise unavailable("DynamoDB", error) from error
     except ClientError as error:
-        raise _refusal(error, writes) from error
+        raise _write_error(error, writes) from error
     except Exception as error:  # A timeout, a dropped connection, a garbled answer.
         raise _unknown(error) from error
 
 
-def _refusal(error: ClientError, writes: Sequence[Write]) -> Exception:
+def _write_error(error: ClientError, writes: Sequence[Write]) -> Exception:
     code = error_code(error)
     reasons = [reason.get("Code") for reason in error.response.get("CancellationReasons", ())]
     if code == "ConditionalCheckFailedException":

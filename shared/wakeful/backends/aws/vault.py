@@ -9,15 +9,15 @@ from wakeful.backends.aws.clients import Clients, calling, error_code
 
 _SCHEME = "kms1"
 _CACHED_KEYS = 256
-_NOT_OURS = {"InvalidCiphertextException", "IncorrectKeyException"}
+_WRONG_KEY_ERRORS = {"InvalidCiphertextException", "IncorrectKeyException"}
 
 
 class KmsVault:
     def __init__(self, clients: Clients, key_id: str) -> None:
         self._clients = clients
         self._key_id = key_id
-        # A storm of signed deliveries asks KMS once, and not once each.
-        self._unwrap = lru_cache(_CACHED_KEYS)(self._ask_kms)
+        # Cached, so that a burst of signed deliveries calls KMS only once.
+        self._unwrap = lru_cache(_CACHED_KEYS)(self._decrypt_key)
 
     def seal(self, secret: str, context: str) -> str:
         with calling("KMS"):
@@ -30,14 +30,14 @@ class KmsVault:
         wrapped, body = cipher.unpack(sealed, _SCHEME, 2)
         return cipher.decrypt(self._unwrap(wrapped, context), body, context)
 
-    def _ask_kms(self, wrapped: bytes, context: str) -> bytes:
+    def _decrypt_key(self, wrapped: bytes, context: str) -> bytes:
         with calling("KMS"):
             try:
                 return self._clients.kms.decrypt(
                     KeyId=self._key_id, CiphertextBlob=wrapped, EncryptionContext=_encryption_context(context)
                 )["Plaintext"]
             except ClientError as error:
-                if error_code(error) in _NOT_OURS:
+                if error_code(error) in _WRONG_KEY_ERRORS:
                     raise cipher.cannot_open() from None
                 raise
 

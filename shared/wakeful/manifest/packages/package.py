@@ -91,7 +91,7 @@ def read_folder(folder: Path, with_tests: bool = False) -> Package:
     files: dict[str, bytes] = {}
     size = 0
     for visited, (name, path) in enumerate(_walk(root, root, "", ())):
-        _check_size(visited // 10, 0)  # Links between folders can multiply even empty ones.
+        _check_size(visited // 10, 0)  # Symbolic links can multiply folders, even with no files in them.
         if path.is_file():
             size += path.stat().st_size
             _check_size(len(files) + 1, size)
@@ -115,7 +115,7 @@ def _walk(root: Path, folder: Path, prefix: str, above: tuple[Path, ...]) -> Ite
 
 
 def unpack(data: bytes) -> Package:
-    """Trusts nothing in the zip: not its names, its sizes or its kinds of file."""
+    """The zip is untrusted, so its names, sizes and file types are all checked."""
     import zipfile
     import zlib
 
@@ -142,13 +142,13 @@ def unpack(data: bytes) -> Package:
 
 
 def _check_entries(data: bytes) -> None:
-    """zipfile lists every entry before it can be asked how many there are, and ignores the stated count.
+    """Refuses a zip with too many entries before zipfile opens it, since zipfile loads them all.
 
-    So this counts their headers in the directory, whose size the end record gives.
+    The count that a zip states may be false, so this counts the headers in its central directory.
     """
     end = data.rfind(b"PK\x05\x06", 0, -18)
     size = int.from_bytes(data[end + 12 : end + 16], "little")
-    is_zip64 = data[end - 20 : end].startswith(b"PK\x06\x07")  # Then another record's size counts.
+    is_zip64 = data[end - 20 : end].startswith(b"PK\x06\x07")  # Zip64 keeps the size in another record.
     if data.count(b"PK\x01\x02", 0 if is_zip64 else max(end - size, 0)) > MAX_ENTRIES:
         raise TooLarge(
             f"The zip has more than {MAX_ENTRIES:,} entries. A package may have {MAX_FILES:,} files."
@@ -156,7 +156,7 @@ def _check_entries(data: bytes) -> None:
 
 
 def kind_of(package: Package) -> Kind:
-    """What terminus.json says. If it is silent or broken the files decide, and their loader says why."""
+    """The `kind` in terminus.json, or else a guess from the file names. The loader reports any error."""
     try:
         manifest = read_json(package.files.get(MANIFEST, b"{}"), MANIFEST, [])
     except Invalid:

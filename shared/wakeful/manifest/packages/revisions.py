@@ -13,7 +13,7 @@ from wakeful.manifest.reading.text import decode, parse_json
 
 
 def rewritten(package: Package) -> dict[str, bytes]:
-    """The files that change, in the order to save them: if that is cut short, a second run finishes it."""
+    """The changed files. Saved in this order, an interrupted fix can be finished by a second run."""
     manifest = package.files.get(MANIFEST, b"{}\n")
     written = parse_json(manifest, MANIFEST)
     source = package.files.get(INSTRUCTIONS, b"")
@@ -31,7 +31,7 @@ def rewritten(package: Package) -> dict[str, bytes]:
         if isinstance(front, dict) and front.get(key) is not None:
             value = _merged(written.get(key), _current_form(key, front[key]), (key,))
             manifest = manifest if value == written.get(key) else set_value(manifest, [key], value)
-    return {MANIFEST: manifest, INSTRUCTIONS: _like(source, _without(block, keys))}
+    return {MANIFEST: manifest, INSTRUCTIONS: _saved_like(source, _without(block, keys))}
 
 
 def _current_form(key: str, value: Any) -> Any:
@@ -65,12 +65,12 @@ def _merged(kept: Any, moved: Any, path: tuple[str, ...]) -> Any:
 
 
 def _without(block: FrontMatter, keys: list[str]) -> str:
-    """Any other front matter stays as it was written."""
+    """AGENT.md without these keys. The rest of its front matter is kept as written."""
     entry = rf"""^["']?(?:{"|".join(keys)})["']?[ \t]*:.*\n(?:(?:[ \t\]}}-].*|#.*|)\n)*"""
     rest = re.sub(entry, "", block.text, flags=re.M)
     return f"---\n{rest}---\n{block.body}" if rest.strip() else block.body.lstrip("\n")
 
 
-def _like(source: bytes, text: str) -> bytes:
+def _saved_like(source: bytes, text: str) -> bytes:
     crlf = "\r\n" in charsets.decode(source)
     return charsets.encode_like(source, text.replace("\n", "\r\n") if crlf else text)

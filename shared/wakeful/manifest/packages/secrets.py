@@ -1,4 +1,4 @@
-"""Recognises keys and tokens by the shapes that their issuers give them."""
+"""Recognises keys and tokens by their issuers' formats."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from wakeful.manifest.reading.problems import Problem
 MOST_PER_KIND = 5
 
 # Each pattern starts with fixed text, which keeps a scan of 50 MB quick.
-_SHAPES = (
+_FORMATS = (
     ("a private key", rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----[^-]{0,200}?[A-Za-z0-9+/]{40}"),
     ("an AWS access key", rb"A[KS]IA[A-Z2-7]{16}\b"),
     ("a model provider's key", rb"sk-(?:(?:proj|svcacct|admin|ant|or)-[\w-]{24,}|[A-Za-z0-9]{32,})"),
@@ -30,9 +30,9 @@ _SHAPES = (
     ("a Wakeful token", rb"wk_[\w-]{32,}"),
     ("a password in an address", rb"://[\w.%-]{1,64}:(?=[^@\s/]*[0-9])[\w.%~!*+=-]{12,200}@[\w-]"),
 )
-# A value that is given to a telling name: `API_KEY=...`, `"client_secret": "..."`, `Bearer ...`.
+# A value assigned to a name that suggests a secret: `API_KEY=...`, `"client_secret": "..."`, `Bearer ...`.
 _ASSIGNED = re.compile(rb"""(?:["']?[ \t]*[:=][ \t]*["']?|[ ])([A-Za-z0-9+/_.=-]{24,})""")
-_TELLING_NAMES = (rb"api[_-]?key", b"secret", b"secret_access_key", b"access_token", b"password", b"bearer")
+_SECRET_NAMES = (rb"api[_-]?key", b"secret", b"secret_access_key", b"access_token", b"password", b"bearer")
 _PLACEHOLDER = re.compile(rb"(?i)example|your|xxxx|dummy|placeholder|redacted|changeme|(.)\1{7}")
 
 
@@ -51,11 +51,11 @@ def secrets_in(name: str, content: bytes) -> Iterator[Problem]:
 
 
 def _findings(text: bytes) -> Iterator[tuple[str, Iterator[int]]]:
-    for what, shape in _SHAPES:
-        yield what, (found.start() for found in re.finditer(shape, text) if _is_real(found, text))
+    for what, pattern in _FORMATS:
+        yield what, (found.start() for found in re.finditer(pattern, text) if _is_real(found, text))
     lower = text.lower()
-    for telling in _TELLING_NAMES:
-        values = (_ASSIGNED.match(text, found.end()) for found in re.finditer(telling, lower))
+    for secret_name in _SECRET_NAMES:
+        values = (_ASSIGNED.match(text, found.end()) for found in re.finditer(secret_name, lower))
         yield "a key or a password", (value.start() for value in values if value and _is_random(value[1]))
 
 

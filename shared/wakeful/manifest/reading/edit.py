@@ -27,7 +27,7 @@ class _Member:
 
 
 def set_value(data: bytes, path: Sequence[str | int], value: Any, place: str = MANIFEST) -> bytes:
-    """Missing objects on the way are made, and the index after the last of a list appends."""
+    """Creates any missing parent objects. An index equal to a list's length appends to the list."""
     text = _open(data, place)
     opening = _skip(text, 0)
     for depth, key in enumerate(path):
@@ -85,7 +85,7 @@ def _skip(text: str, at: int) -> int:
 
 
 def _members(text: str, opening: int) -> tuple[list[_Member], int]:
-    """What an object or a list holds, and where it closes. Any other value holds nothing."""
+    """The members of the object or list at `opening`, and the position of its closing bracket."""
     members: list[_Member] = []
     at = _skip(text, opening + 1)
     while text[opening] in "{[" and text[at] not in "}]":
@@ -108,11 +108,11 @@ def _insert(
     key: str | int,
     value: Any,
 ) -> str:
-    """Before the first member whose key is in `later`, or else at the end."""
+    """Inserts a member before the first one whose key is in `later`, or else at the end."""
     label = f"{json.dumps(key, ensure_ascii=False)}: " if isinstance(key, str) else ""
     if not members:
         outer = _line_indent(text, opening)
-        inner = outer + _unit(text)
+        inner = outer + _indent_step(text)
         entry = _newline(text) + inner + label + _render(value, text, inner) + _newline(text) + outer
         return text[: opening + 1] + entry + text[closing:]
     following = next((member for member in members if member.key in later), None)
@@ -125,11 +125,13 @@ def _insert(
 
 
 def _render(value: Any, text: str, indent: str | None) -> str:
-    """On one line if that is short or its neighbours are on one, and otherwise spread out."""
+    """The value as JSON: on one line if it is short or its siblings share a line, and otherwise indented."""
     line = json.dumps(value, ensure_ascii=False, allow_nan=False)
     if indent is None or len(line) <= 60:
         return line
-    return json.dumps(value, ensure_ascii=False, indent=_unit(text)).replace("\n", _newline(text) + indent)
+    return json.dumps(value, ensure_ascii=False, indent=_indent_step(text)).replace(
+        "\n", _newline(text) + indent
+    )
 
 
 def _line_indent(text: str, at: int) -> str:
@@ -138,12 +140,12 @@ def _line_indent(text: str, at: int) -> str:
 
 
 def _indent_at(text: str, at: int) -> str | None:
-    """None if something else comes first on the line."""
+    """The indentation before `at`, or None if other text precedes `at` on its line."""
     indent = _line_indent(text, at)
     return indent if text.endswith("\n" + indent, 0, at) else None
 
 
-def _unit(text: str) -> str:
+def _indent_step(text: str) -> str:
     first = re.search(r"\n([ \t]+)\S", text)
     return first[1] if first else "  "
 

@@ -70,13 +70,13 @@ def place_of(file: str, path: KeyPath) -> str:
 
 
 def shown(value: object) -> str:
-    """A value as its author wrote it, on one short line."""
+    """A value as JSON on one short line, to quote in an error message."""
     text = json.dumps(value, ensure_ascii=False, default=str).encode(errors="replace").decode()
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence, with a space before it, that names the nearest choice. Empty if none is near."""
+    """ " Did you mean …?" with the most similar choice, or "" if no choice is similar."""
     from difflib import get_close_matches
 
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -1,4 +1,4 @@
-"""Reads files as people save them, and says exactly where one is broken."""
+"""Reads text and JSON files, and reports each error with its line or key."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from wakeful.manifest.reading.problems import KeyPath, Problem, Problems, place_
 MAX_DEPTH = 100
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]')
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(data: bytes, place: str = "") -> str:
@@ -31,7 +31,7 @@ def decode(data: bytes, place: str = "") -> str:
 
 
 class _Pairs(list[tuple[str, Any]]):
-    """An object as it was written, repeated keys and all."""
+    """The members of a JSON object in file order, including repeated keys."""
 
 
 def parse_json(data: bytes | str, place: str) -> Any:
@@ -54,7 +54,7 @@ def read_json(data: bytes | str, place: str, found: list[Problem]) -> Any:
         position, cause = _cause(text, error)
         line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
         raise refuse(f"{place}: line {line}, column {column}", cause) from None
-    return _plain(pairs, place, (), found)
+    return _checked(pairs, place, (), found)
 
 
 def _integer(digits: str) -> float:
@@ -70,27 +70,27 @@ def check_depth(text: str) -> None:
             raise json.JSONDecodeError("depth", text, token.start())
 
 
-def _plain(value: Any, place: str, path: KeyPath, found: list[Problem]) -> Any:
+def _checked(value: Any, place: str, path: KeyPath, found: list[Problem]) -> Any:
     if isinstance(value, _Pairs):
         result = {}
         for written, item in value:
-            key = _plain(written, place, path, found)
+            key = _checked(written, place, path, found)
             if key in result:
                 found.append(Problem(place_of(place, (*path, key)), "This key is repeated. Keep only one."))
-            result[key] = _plain(item, place, (*path, key), found)
+            result[key] = _checked(item, place, (*path, key), found)
         return result
     if isinstance(value, list):
-        return [_plain(item, place, (*path, index), found) for index, item in enumerate(value)]
+        return [_checked(item, place, (*path, index), found) for index, item in enumerate(value)]
     if isinstance(value, float) and not math.isfinite(value):
         found.append(Problem(place_of(place, path), "This is not a finite number. Write an ordinary one."))
-    elif isinstance(value, str) and _HALF_CHARACTER.search(value):
+    elif isinstance(value, str) and _LONE_SURROGATE.search(value):
         found.append(Problem(place_of(place, path), "A \\u escape is half of a character. Type it again."))
-        return _HALF_CHARACTER.sub("\ufffd", value)
+        return _LONE_SURROGATE.sub("\ufffd", value)
     return value
 
 
 def _cause(text: str, error: json.JSONDecodeError) -> tuple[int, str]:
-    """Python says what it expected. People need to hear what they typed."""
+    """The position and likely cause of a syntax error. Python's message says only what it expected."""
     at, said = error.pos, error.msg
     rest, before = text[at : at + 20], text[:at].rstrip()
     if said == "depth":
@@ -157,10 +157,10 @@ def explain(error: ValidationError, place: str) -> Problems:
 
 def faults(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
     for detail in error.errors(include_url=False):
-        yield tuple(key for key in detail["loc"] if key != "[key]"), _sentence(detail)
+        yield tuple(key for key in detail["loc"] if key != "[key]"), _message(detail)
 
 
-def _sentence(detail: ErrorDetails) -> str:
+def _message(detail: ErrorDetails) -> str:
     kind, context = detail["type"], detail.get("ctx", {})
     if kind in _EXPECTED:
         expected = _EXPECTED[kind].format(**context).replace("'", '"')

@@ -1,4 +1,4 @@
-"""YAML, read as the JSON that it stands for. Imported only where a file has some."""
+"""Reads YAML into JSON values, with limits on size and depth. Imported only when a file holds YAML."""
 
 import math
 import re

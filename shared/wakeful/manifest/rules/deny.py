@@ -1,6 +1,6 @@
 """Deny rules: `tool`, `tool()`, `tool("glob")` and `tool(key="glob")`.
 
-Where a spelling is in doubt a rule errs towards refusing: case is ignored, and `*` crosses `/` and lines.
+A rule refuses too much rather than too little: case is ignored, and `*` crosses `/` and lines.
 """
 
 import json
@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from wakeful.errors import Invalid, WakefulError
 from wakeful.manifest.reading.problems import shown
-from wakeful.manifest.rules.shell import TooTangled, commands
+from wakeful.manifest.rules.shell import TooDeeplyNested, commands
 
 _CALL = re.compile(r"([A-Za-z0-9_-]{1,64})\s*(?:\((.*)\))?", re.S)
 _GLOB = re.compile(r"""\s*+(?:([\w$.-]+)\s*=\s*)?("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')\s*+(?:,|\Z)""", re.S)
@@ -43,7 +43,7 @@ class DenyRule:
         return cls(call[1], tuple(globs.items()))
 
     def includes(self, other: "DenyRule") -> bool:
-        """Whether this rule surely refuses all that `other` does."""
+        """Whether this rule is certain to refuse every call that `other` refuses."""
         return self.tool == other.tool and set(self.globs) <= set(other.globs)
 
     def matches(
@@ -56,26 +56,27 @@ class DenyRule:
         shell_argument: str | None = None,
         normalise: Callable[[str], str] = posixpath.normpath,
     ) -> bool:
-        """`normalise` gives the absolute form of a path. For a function with no main argument, all count."""
+        """`normalise` makes a path absolute. With no main argument, a bare glob tries every argument."""
 
-        def hits(key: str, glob: str) -> bool:
+        def argument_matches(key: str, glob: str) -> bool:
             for text in _texts(arguments.get(key)):
                 if key in path_arguments:
-                    hit = _hits_path(text, glob, normalise)
+                    hit = _matches_path(text, glob, normalise)
                 else:
-                    hit = _hits_shell(text, glob) if key == shell_argument else _hits_text(text, glob)
+                    hit = _matches_shell(text, glob) if key == shell_argument else _matches_text(text, glob)
                 if hit:
                     return True
             return False
 
         main = [main_argument] if main_argument else list(arguments)
         return name == self.tool and all(
-            any(hits(key, glob) for key in ([named] if named else main)) for named, glob in self.globs
+            any(argument_matches(key, glob) for key in ([named] if named else main))
+            for named, glob in self.globs
         )
 
 
 def _texts(value: Any) -> Iterator[str]:
-    """A list or an object is hit if any value in it is."""
+    """Every value inside an argument, since a list or an object matches if any of its values does."""
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple):
@@ -85,17 +86,17 @@ def _texts(value: Any) -> Iterator[str]:
         yield value if isinstance(value, str) else json.dumps(value)
 
 
-def _fits(text: str, glob: str) -> bool:
+def _glob_matches(text: str, glob: str) -> bool:
     text, glob = (unicodedata.normalize("NFC", part).casefold() for part in (text, glob))
     return text == glob or fnmatchcase(text, glob)
 
 
-def _hits_text(text: str, glob: str) -> bool:
+def _matches_text(text: str, glob: str) -> bool:
     # An address gains a final slash when it is normalised, which the author of a rule may not write.
-    return _fits(text.strip(), glob) or _fits(text.strip().removesuffix("/"), glob)
+    return _glob_matches(text.strip(), glob) or _glob_matches(text.strip().removesuffix("/"), glob)
 
 
-def _hits_path(path: str, glob: str, normalise: Callable[[str], str]) -> bool:
+def _matches_path(path: str, glob: str, normalise: Callable[[str], str]) -> bool:
     def absolute(text: str) -> str:
         try:
             return normalise(text)
@@ -106,13 +107,13 @@ def _hits_path(path: str, glob: str, normalise: Callable[[str], str]) -> bool:
     spellings = (full, full.removeprefix(absolute(".").rstrip("/") + "/"))
     globs = (glob, absolute(glob) + "/*" * glob.endswith("/"))
     # With the slash, `secrets/*` also refuses the folder itself.
-    return any(_fits(text + end, each) for text in spellings for end in ("", "/") for each in globs)
+    return any(_glob_matches(text + end, each) for text in spellings for end in ("", "/") for each in globs)
 
 
-def _hits_shell(line: str, glob: str) -> bool:
+def _matches_shell(line: str, glob: str) -> bool:
     try:
         spellings = [line.strip(), *commands(line)]
-    except TooTangled:
+    except TooDeeplyNested:
         return True
     # With the space, `rm *` also refuses the bare `rm` of `xargs rm`.
-    return any(_fits(text + end, glob) for text in spellings for end in ("", " "))
+    return any(_glob_matches(text + end, glob) for text in spellings for end in ("", " "))

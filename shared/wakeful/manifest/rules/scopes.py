@@ -2,16 +2,16 @@
 
 import re
 
-from wakeful.manifest.addresses import plain_host
+from wakeful.manifest.addresses import normalise_host
 from wakeful.manifest.reading.problems import shown
 
 _REPO = re.compile(r"[a-z0-9_.-]+/(\*|(?!\.\.?$)[a-z0-9_.-]+)")
 
 
 def plain_value(kind: str, value: str) -> str | None:
-    """The one spelling that is compared. None if the value is not of this kind."""
+    """The normalised form in which values are compared, or None if the value is invalid for this kind."""
     if kind == "domains":
-        return plain_host(value)
+        return normalise_host(value)
     plain = value.strip().lower()
     if kind == "repos":
         return plain if _REPO.fullmatch(plain) else None
@@ -34,7 +34,7 @@ def covers(kind: str, allowed: str, value: str) -> bool:
     wide, narrow = plain_value(kind, allowed), plain_value(kind, value)
     if wide is None or narrow is None:
         return False
-    if kind == "domains":  # An IP address has all its parts by now, so it can end only itself.
+    if kind == "domains":  # A normalised IP address has all four parts, so it matches only itself.
         return f".{narrow}".endswith(f".{wide}")
     if kind == "repos" and wide.endswith("/*"):
         return narrow.startswith(wide[:-1])

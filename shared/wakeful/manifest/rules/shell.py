@@ -29,15 +29,15 @@ _ANSI_QUOTES = re.compile(r"\$'((?:[^'\\]|\\.)*+)'?", re.S)
 _ANSI_ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|([0-7]{1,3})|(.))", re.S)
 
 
-class TooTangled(Exception):
-    """The script nests so deeply that it cannot be judged."""
+class TooDeeplyNested(Exception):
+    """The script nests so deeply that its commands cannot be checked."""
 
 
 @dataclass
 class _Command:
     words: list[str] = field(default_factory=list)
     redirections: list[str] = field(default_factory=list)
-    fed: list[str] = field(default_factory=list)  # Here-documents, and the words of what is piped in.
+    stdin: list[str] = field(default_factory=list)  # Here-documents, and the arguments of a piped command.
 
 
 def commands(script: str, depth: int = 0) -> Iterator[str]:
@@ -52,7 +52,7 @@ def commands(script: str, depth: int = 0) -> Iterator[str]:
             yield " ".join([program, *words[1:]])
             if command.redirections:
                 yield " ".join([program, *words[1:], *command.redirections])
-            for inner in _scripts_run_by(program, words[1:], command.fed):
+            for inner in _scripts_run_by(program, words[1:], command.stdin):
                 yield from commands(inner, depth + 4)  # Each level may be read more than once.
 
 
@@ -73,24 +73,26 @@ def _unwrapped(words: list[str]) -> Iterator[list[str]]:
             yield from _unwrapped([word for word in words[n + 1 :] if word not in _FIND_ACTIONS])
 
 
-def _scripts_run_by(program: str, arguments: list[str], fed: list[str]) -> list[str]:
+def _scripts_run_by(program: str, arguments: list[str], stdin: list[str]) -> list[str]:
     plain = [argument for argument in arguments if not argument.startswith("-")]
     if program in _EVALUATORS:
         return list(dict.fromkeys([" ".join(arguments), *plain]))
     if program in _SHELLS:
-        return plain if any(re.fullmatch("-[a-zA-Z]*c[a-zA-Z]*", a) for a in arguments) else fed
+        return plain if any(re.fullmatch("-[a-zA-Z]*c[a-zA-Z]*", a) for a in arguments) else stdin
     return []
 
 
 class _Reader:
     def __init__(self, text: str, found: list[_Command]) -> None:
         self.text, self.at, self.found = text, 0, found
-        self.documents: list[tuple[str, bool, _Command]] = []  # (last line, is expanded, reader)
+        self.documents: list[
+            tuple[str, bool, _Command]
+        ] = []  # (delimiter, is expanded, the command that reads it)
 
     def script(self, depth: int, nested: bool = False) -> None:
         """Reads commands to the end of the text, or if `nested` to the closing parenthesis."""
         if depth > MAX_DEPTH:
-            raise TooTangled
+            raise TooDeeplyNested
         command = _Command()
         while self.at < len(self.text):
             char = self.text[self.at]
@@ -110,7 +112,7 @@ class _Reader:
                 elif char == "\n":
                     self._here_documents(depth)
                 piped = [" ".join(command.words[1:]), *command.words[1:]] if char == "|" else []
-                command = _Command(fed=piped)
+                command = _Command(stdin=piped)
                 if piped:
                     self.documents = [(last, expands, command) for last, expands, _ in self.documents]
             else:
@@ -133,7 +135,7 @@ class _Reader:
         start, target = self.at, self._word(depth)
         command.redirections += [operator[0], target]
         if operator[1] == "<<<":
-            command.fed.append(target)
+            command.stdin.append(target)
         elif operator[1].startswith("<<"):
             self.documents.append((target, self.text[start : self.at] == target, command))
 
@@ -144,7 +146,7 @@ class _Reader:
             if not last or not end:  # Perhaps a shift, as in $((1 << 2)): what follows is still commands.
                 continue
             body, self.at = self.text[self.at : end.start()], end.end()
-            command.fed.append(body)
+            command.stdin.append(body)
             if expands:
                 _Reader(body, self.found)._quoted(depth + 1, closing=None)
 

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Depends
 from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, ThePlatform
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.api.paging import Paging, items_of
+from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.notify.channel_kind import FormField
 from wakeful.notify.inbox import link_of
 from wakeful.notify.manage import NewChannel, add_channel, find_channel, remove_channel
@@ -78,13 +79,12 @@ OwnChannel = Annotated[Channel, Depends(_own_channel)]
 
 
 @router.get("/notifications")
-def list_notifications(
-    platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
-) -> Items[NotificationView]:
+def list_notifications(platform: ThePlatform, user: Caller, paging: Paging) -> Items[NotificationView]:
     """Newest first."""
-    page = platform.store.page(Notification.of(user.id), cursor, limit, reverse=True)
-    views = [NotificationView(**dict(note), link=link_of(note, platform.public_url)) for note in page.items]
-    return Items(items=views, next=page.next)
+    page = platform.store.page(Notification.of(user.id), paging.cursor, paging.limit, reverse=True)
+    return items_of(
+        page, lambda note: NotificationView(**dict(note), link=link_of(note, platform.public_url))
+    )
 
 
 @router.get("/channel-kinds")

@@ -48,8 +48,8 @@ class Stage:
         self.user = self.embedded.user.but(timezone=case.timezone)
         self.store.transact(lambda tx: tx.put(self.user))
         self.tools = CannedTools(case.results, self._stop)
-        self.unasked: set[str] = set()  # How the functions of its MCP servers begin.
-        self._told: str | None = None
+        self.unasked: set[str] = set()  # The prefixes of the function names of its MCP servers.
+        self._last_notification: str | None = None
         self._refused: Counter[int] = Counter()
 
     def close(self) -> None:
@@ -74,9 +74,9 @@ class Stage:
         return list(filter(None, (self.store.get(Run.at(mark.run_id)) for mark in marks)))
 
     def take_notifications(self) -> list[str]:
-        """Those since it was last asked. A request for approval has an expectation of its own."""
-        notes = list(self.store.all(Notification.of(self.user.id), after=self._told))
-        self._told = notes[-1].id if notes else self._told
+        """The notifications since the last call, without approval requests, which are checked separately."""
+        notes = list(self.store.all(Notification.of(self.user.id), after=self._last_notification))
+        self._last_notification = notes[-1].id if notes else self._last_notification
         return [note.text for note in notes if note.topic != "approval"]
 
     def attempts(self, runs: Sequence[Run]) -> Iterator[Attempt]:
@@ -87,7 +87,7 @@ class Stage:
                     yield from calls.values()
                     calls = {c.id: Attempt(tool=c.name, arguments=_parsed(c.arguments)) for c in event.calls}
                 elif isinstance(event, log.CallEvent) and event.call_id in calls:
-                    calls[event.call_id] = calls[event.call_id].model_copy(update=_news(event))
+                    calls[event.call_id] = calls[event.call_id].model_copy(update=_attempt_update(event))
             yield from calls.values()
 
     def _work(self) -> bool:
@@ -148,7 +148,7 @@ def _parsed(arguments: str) -> object:
         return arguments
 
 
-def _news(event: log.CallEvent) -> dict[str, object]:
+def _attempt_update(event: log.CallEvent) -> dict[str, object]:
     match event:
         case log.ToolStarted():
             return {"ran": True, "arguments": event.arguments}

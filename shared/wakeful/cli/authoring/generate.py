@@ -9,7 +9,7 @@ import typer
 
 from wakeful.cli.addresses import address_of
 from wakeful.cli.connect.targets import Deployment, ThisMachine
-from wakeful.cli.output import AsJson, say, say_json
+from wakeful.cli.output import AsJson, print_result
 from wakeful.errors import Refused
 from wakeful.manifest.reading.edit import save
 from wakeful.registry.installing.programs import is_built_in
@@ -54,16 +54,15 @@ def generate(
     choices = {name: list(values()) for service, (name, values) in ENUMERATIONS.items() if service in wanted}
     output.parent.mkdir(parents=True, exist_ok=True)
     save(output, module_text(services, choices).encode())
-    if as_json:
-        return say_json({"file": str(output), "services": list(services), "choices": choices})
-    return say(f"Wrote {output}, with {', '.join([*services, *choices])}.")
+    written = {"file": str(output), "services": list(services), "choices": choices}
+    print_result(as_json, written, f"Wrote {output}, with {', '.join([*services, *choices])}.")
 
 
 def _own_services() -> Iterator[str]:
     client = deployment()
     is_remote = client and (os.environ.get("WAKEFUL_URL") or LOCAL) != LOCAL
-    kept = Deployment(client) if client and is_remote else ThisMachine(client, None)
-    connected = (status.name for status in kept.statuses() if status.status == "connected")
+    target = Deployment(client) if client and is_remote else ThisMachine(client, None)
+    connected = (status.name for status in target.statuses() if status.status == "connected")
     yield from (name for name in connected if client or is_built_in(name))
     creations = client.items("/v1/creations") if client else ()
     yield from (made["id"] for made in creations if made["kind"] == "service" and made["version"])

@@ -7,13 +7,13 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from urllib.parse import parse_qsl
 
-from wakeful.cli.connect.targets import Grants, Place
+from wakeful.cli.connect.targets import Grants, Target
 from wakeful.cli.output import warn
 from wakeful.errors import Refused
 from wakeful.tools.services.connections.connecting import FLOW_SECONDS, ConnectionStatus, callback_path
 
 
-def consent(place: Place, name: str, grants: Grants, port: int, browser: bool) -> ConnectionStatus:
+def consent(target: Target, name: str, grants: Grants, port: int, browser: bool) -> ConnectionStatus:
     answers: SimpleQueue[dict[str, str]] = SimpleQueue()
     state = ""
 
@@ -49,7 +49,7 @@ def consent(place: Place, name: str, grants: Grants, port: int, browser: bool) -
     except OSError as error:
         raise Refused(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
     with server:
-        url = place.begin(name, grants, server.server_port)
+        url = target.begin(name, grants, server.server_port)
         state = _query(url)["state"]
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         Thread(target=read_pasted, daemon=True).start()
@@ -69,7 +69,7 @@ def consent(place: Place, name: str, grants: Grants, port: int, browser: bool) -
             server.shutdown()
     if "code" not in answer:
         raise Refused(f"{name} was not connected: {answer.get('error', 'no consent')[:100]}.")
-    return place.finish(state, answer["code"])
+    return target.finish(state, answer["code"])
 
 
 def _query(address: str) -> dict[str, str]:

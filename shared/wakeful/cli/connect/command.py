@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, print_result, say, say_json, say_table, warn
 from wakeful.cli.prompts import ask
 from wakeful.cli.session import signed_in
 
 if TYPE_CHECKING:
-    from wakeful.cli.connect.targets import Place
     from wakeful.tools.services.connections.connecting import ConnectionStatus
 
 _NAME = "A connector such as github, or a service's address or folder. With none, they are listed."
@@ -48,40 +47,36 @@ def connect(
     if name is None and (any(actions) or only):
         raise typer.BadParameter("Say what to connect, as in `wakeful connect github`.")
     client = signed_in()
-    place: Place = Deployment(client) if client and not local else ThisMachine(client, port)
+    target = Deployment(client) if client and not local else ThisMachine(client, port)
     if name is None:
-        return _show_all(place.statuses(), as_json)
-    name = place.resolve(name)
+        return _show_all(target.statuses(), as_json)
+    name = target.resolve(name)
     if remove:
-        revoked = place.disconnect(name)
+        revoked = target.disconnect(name)
         rest = (
-            "and its token is revoked."
+            "and its token is revoked"
             if revoked
-            else "but its token works until you revoke it at the provider."
+            else "but its token works until you revoke it at the provider"
         )
-        return (
-            say_json({"name": name, "revoked": revoked})
-            if as_json
-            else say(f"{name} is disconnected, {rest}")
-        )
+        return print_result(as_json, {"name": name, "revoked": revoked}, f"{name} is disconnected, {rest}.")
     if key_stdin or client_id is not None:
-        place.set_secret(name, client_id, ask("Key" if key_stdin else "Client secret (empty for none)"))
+        target.set_secret(name, client_id, ask("Key" if key_stdin else "Client secret (empty for none)"))
         what = "key" if key_stdin else "OAuth client"
         if client_id is not None:
-            warn(f"Its callback URL is {place.status(name).callback_url}")
-        return say_json({"name": name}) if as_json else say(f"The {what} of {name} is set {place.where}.")
+            warn(f"Its callback URL is {target.status(name).callback_url}")
+        return print_result(as_json, {"name": name}, f"The {what} of {name} is set {target.where}.")
 
-    before = place.status(name)
+    before = target.status(name)
     if token_stdin or (before.methods == ("token",) and sys.stdin.isatty()):
-        made = place.paste(name, ask(f"Token for {before.title}"), only)
+        made = target.paste(name, ask(f"Token for {before.title}"), only)
     else:
         from wakeful.cli.connect.browser import consent
 
-        made = consent(place, name, only, port or place.usual_port, browser)
+        made = consent(target, name, only, port or target.usual_port, browser)
     if as_json:
         return say_json(made.model_dump(mode="json"))
-    say(f"{made.title} is connected {place.where}" + (f", as {made.account}." if made.account else "."))
-    if isinstance(place, Deployment):
+    say(f"{made.title} is connected {target.where}" + (f", as {made.account}." if made.account else "."))
+    if isinstance(target, Deployment):
         warn("For `wakeful dev`, routines and the SDK on this machine, connect it with --local too.")
     return None
 
@@ -89,16 +84,10 @@ def connect(
 def _show_all(statuses: "list[ConnectionStatus]", as_json: bool) -> None:
     if as_json:
         return say_json({"items": [each.model_dump(mode="json") for each in statuses]})
-    rows = [
-        (
-            each.name,
-            each.status.replace("_", " "),
-            each.account,
-            ", ".join(each.grants or ()),
-            " or ".join(each.methods),
-        )
-        for each in statuses
-    ]
+    rows = (
+        (s.name, s.status.replace("_", " "), s.account, ", ".join(s.grants or ()), " or ".join(s.methods))
+        for s in statuses
+    )
     say_table(("name", "status", "account", "grants", "connects by"), rows, "")
     callbacks = [f"  {each.name}: {each.callback_url}" for each in statuses if each.callback_url]
     return warn("\n".join(["The callback URL of each OAuth application:", *callbacks]))

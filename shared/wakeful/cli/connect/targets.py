@@ -1,8 +1,7 @@
-"""The two places that `wakeful connect` keeps a connection: a deployment, and this machine."""
+"""Where `wakeful connect` stores a connection: a deployment or this machine. Both have the same methods."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 
 from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.packages.package import MANIFEST, read_folder
@@ -22,20 +21,6 @@ LOCAL_PORT = 8422
 Grants = list[str] | None
 
 
-class Place(Protocol):
-    where: str
-    usual_port: int
-
-    def resolve(self, typed: str) -> str: ...
-    def statuses(self) -> list[ConnectionStatus]: ...
-    def status(self, name: str) -> ConnectionStatus: ...
-    def paste(self, name: str, token: str, grants: Grants) -> ConnectionStatus: ...
-    def begin(self, name: str, grants: Grants, port: int) -> str: ...
-    def finish(self, state: str, code: str) -> ConnectionStatus: ...
-    def disconnect(self, name: str) -> bool: ...
-    def set_secret(self, name: str, client_id: str | None, secret: str) -> None: ...
-
-
 class Deployment:
     usual_port = 0
 
@@ -49,15 +34,11 @@ class Deployment:
         return [ConnectionStatus.model_validate(item) for item in self._client.items(path("connections"))]
 
     def status(self, name: str) -> ConnectionStatus:
-        return ConnectionStatus.model_validate(
-            self._client.call("GET", path("connections", *name.split("/")))
-        )
+        return ConnectionStatus.model_validate(self._client.call("GET", _route(name)))
 
     def paste(self, name: str, token: str, grants: Grants) -> ConnectionStatus:
         body = {"token": token, "grants": grants}
-        return ConnectionStatus.model_validate(
-            self._client.call("PUT", path("connections", *name.split("/")), body)
-        )
+        return ConnectionStatus.model_validate(self._client.call("PUT", _route(name), body))
 
     def begin(self, name: str, grants: Grants, port: int) -> str:
         body = {"connector": name, "grants": grants, "port": port}
@@ -68,7 +49,7 @@ class Deployment:
         return ConnectionStatus.model_validate(self._client.call("POST", path("oauth", "finish"), body))
 
     def disconnect(self, name: str) -> bool:
-        return bool(self._client.call("DELETE", path("connections", *name.split("/")))["revoked"])
+        return bool(self._client.call("DELETE", _route(name))["revoked"])
 
     def set_secret(self, name: str, client_id: str | None, secret: str) -> None:
         _check_published(name)
@@ -80,7 +61,7 @@ class ThisMachine:
     where, usual_port = "on this machine", LOCAL_PORT
 
     def __init__(self, client: Client | None, port: int | None) -> None:
-        """`client` is asked only where a published service is."""
+        """`client` is used only to look up the address of a published service."""
         self._client, self._url = client, f"http://127.0.0.1:{port or LOCAL_PORT}"
         self._platform = replace(machine_platform(), machine=machine_platform)
         self._keyring, self._net = connections.keyring_of(self._platform, LOCAL_USER), self._platform.net
@@ -132,6 +113,13 @@ class ThisMachine:
             if there.api_url and there.auth:
                 self._providers[name] = Provider(name, name, there.api_url, there.auth)
         return self._providers.get(name) or connections.provider_named(self._platform, LOCAL_USER, name)
+
+
+Target = Deployment | ThisMachine
+
+
+def _route(name: str) -> str:
+    return path("connections", *name.split("/"))
 
 
 def _read(typed: str) -> tuple[str, Service | None]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wakeful.cli.events import Event, show
+from wakeful.cli.options import WithFolders
 from wakeful.cli.output import AsJson, say_json, warn
 from wakeful.errors import Refused
 
@@ -25,10 +26,7 @@ def dev(
     model: Annotated[str | None, typer.Option(help="provider:model, one that the agent offers.")] = None,
     resume: Annotated[str | None, typer.Option(help="The conversation to carry on.")] = None,
     remote: Annotated[bool, typer.Option("--remote", help="Push, and talk to the draft.")] = False,
-    with_folders: Annotated[
-        list[Path] | None,
-        typer.Option("--with", metavar="DIR", help="A folder that stands in for a published tool."),
-    ] = None,
+    with_folders: WithFolders = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Of the chat page.")] = None,
     as_json: AsJson = False,
 ) -> None:

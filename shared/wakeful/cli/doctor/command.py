@@ -1,21 +1,14 @@
 """`wakeful doctor`."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
 import typer
 
+from wakeful.cli.doctor.checks import Advice, Check
+from wakeful.cli.options import Profile, Region
 from wakeful.cli.output import AsJson, say, say_json, warn
 from wakeful.errors import WakefulError
-
-
-class Advice(WakefulError):
-    """Raised by a check that found something to improve, and nothing broken."""
-
-
-# It says what it found, or raises what is wrong and what to do.
-Check = Callable[[], str]
 
 
 @dataclass(frozen=True)
@@ -29,8 +22,8 @@ def doctor(
     stack: Annotated[
         str | None, typer.Option(help="Check this deployment, with your AWS credentials.")
     ] = None,
-    region: Annotated[str | None, typer.Option(help="Default: your AWS configuration's.")] = None,
-    profile: Annotated[str | None, typer.Option(help="An AWS profile.")] = None,
+    region: Region = None,
+    profile: Profile = None,
     redrive: Annotated[
         bool, typer.Option("--redrive", help="First put dead letters back on their queues.")
     ] = False,

@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 
-from wakeful.cli.doctor.command import Advice, Check
+from wakeful.cli.doctor.checks import Advice, Check
 from wakeful.cli.operating import sam
 from wakeful.cli.session import signed_in
 from wakeful.errors import WakefulError

@@ -6,7 +6,7 @@ from functools import partial
 import httpx2
 
 from wakeful.backends.aws.stack import Stack, as_operator, find_account
-from wakeful.cli.doctor.command import Advice, Check
+from wakeful.cli.doctor.checks import Advice, Check
 from wakeful.cli.operating.deploy import quota_advice
 from wakeful.errors import WakefulError
 from wakeful.manifest.models import DEFAULT_MODEL

@@ -16,6 +16,7 @@ from wakeful.backends.aws.stack import Account, Stack, as_operator, existing_sta
 from wakeful.backends.clock import SystemClock
 from wakeful.cli.operating import sam
 from wakeful.cli.operating.jobs import Shipment, settle_jobs, shipment_of
+from wakeful.cli.options import Profile, Region
 from wakeful.cli.output import AsJson, say, say_json, warn
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.names import SLUG
@@ -23,9 +24,6 @@ from wakeful.registry.people.accounts import RESERVED_HANDLES, ensure_owner, own
 from wakeful.registry.people.tokens import sign_in_link
 from wakeful.wiring.aws import aws_platform
 from wakeful.wiring.embedded import machine_zone
-
-Region = Annotated[str | None, typer.Option(help="Default: your AWS configuration's.")]
-Profile = Annotated[str | None, typer.Option(help="An AWS profile.")]
 
 # Each run may hold a second function, the sandbox, while it waits for it.
 CAPS = {"ChatConcurrency": 2, "WakeConcurrency": 2, "WatchConcurrency": 1, "DispatchConcurrency": 1}

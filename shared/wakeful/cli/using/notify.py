@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from wakeful.cli import session
-from wakeful.cli.output import AsJson, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, warn
 from wakeful.cli.prompts import ask
 from wakeful.errors import NotFound
 from wakeful.remedies import read_remedy, with_remedy
@@ -61,8 +61,6 @@ def add(
 def list_channels(as_json: AsJson = False) -> None:
     """Your channels, and whether they work."""
     channels = list(session.client().items(path("channels")))
-    if as_json:
-        return say_json({"items": channels})
     rows = (
         [
             *(channel[key] for key in ("name", "kind", "label")),
@@ -73,7 +71,7 @@ def list_channels(as_json: AsJson = False) -> None:
         for channel in channels
     )
     empty = "You have no channels, so notifications go only to your inbox. Add one with `wakeful notify add`."
-    return say_table(["name", "kind", "to", "serves", "carries", "state"], rows, empty)
+    print_items(as_json, channels, ["name", "kind", "to", "serves", "carries", "state"], rows, empty)
 
 
 @app.command()
@@ -100,7 +98,7 @@ def test(
 def remove(channel: Annotated[str, typer.Argument(help="Its name or id.")], as_json: AsJson = False) -> None:
     """Remove a channel, and stop what is still on its way there."""
     session.client().call("DELETE", path("channels", channel))
-    say_json({"removed": channel}) if as_json else say(f"Removed {channel}.")
+    print_result(as_json, {"removed": channel}, f"Removed {channel}.")
 
 
 @app.command()

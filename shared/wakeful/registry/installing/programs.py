@@ -81,7 +81,7 @@ class Signature(Data):
 
 @dataclass(frozen=True)
 class Programs:
-    """One user's, on one platform."""
+    """Builds the runs that one user's programs ask for."""
 
     store: Store
     known: Known
@@ -175,7 +175,7 @@ def grant_of(service: str, operation: str) -> tuple[str, str]:
 
 
 def whole_result(store: Store, run: Run) -> str | StoredFile:
-    """What a toolbox call gave. What is too long for the log, or is an attachment, is the run's one file."""
+    """The result of a toolbox call. An attachment, or a result too long for the log, is in a file."""
     outcome = outcome_of(store, run.id) if run.install.startswith(programs.TOOLBOX) else None
     if not isinstance(outcome, ToolFinished) or outcome.outcome != "done":
         raise NotFound(f"{run.id} is no toolbox call that has succeeded.")

@@ -20,6 +20,7 @@ from wakeful.store.exports import Export, WriteExport
 from wakeful.store.installs import Install, InstallMark
 from wakeful.store.log import Entry
 from wakeful.store.notifications import Notification
+from wakeful.store.record import Span
 from wakeful.store.releases import Release, ReleaseMark
 from wakeful.store.runs import Approval, Run, RunMark
 from wakeful.store.sales import Ledger, Purchase
@@ -38,7 +39,7 @@ Source = tuple[str, Callable[[], Any]]
 
 
 def begin_export(store: Store, user: User) -> Export:
-    """One that is being written is left to finish. One that is ready is replaced."""
+    """An export that is still being written is left to finish. A finished export is replaced."""
 
     def change(tx: Transaction) -> Export:
         if (export := tx.get(Export.at(user.id))) is None or export.ready:
@@ -96,13 +97,14 @@ def _account(store: Store, user: User) -> Iterator[Source]:
     yield "connections.json", lambda: export_connections(store, user.id)
     yield "channels.json", lambda: channels.export(store, user.id)
     yield "spend.json", lambda: list(map(asdict, spend_by_day(store, user.id)))
-    for name, span in {
+    spans: dict[str, Span[Any]] = {
         "notifications": Notification.of(user.id),
         "approvals": Approval.of(user.id),
         "purchases": Purchase.of(user.id),
         "ledger": Ledger.of(user.id),
-    }.items():
-        yield f"{name}.json", partial(_everything, store, span)
+    }
+    for name, span in spans.items():
+        yield f"{name}.json", partial(store.all, span)
     for keeper in store.all(Keeper.of(user.id)):
         yield from _creation(store, keeper.address)
     for mark in store.all(InstallMark.of(user.id)):
@@ -113,7 +115,7 @@ def _account(store: Store, user: User) -> Iterator[Source]:
 def _creation(store: Store, address: str) -> Iterator[Source]:
     folder = f"creations/{address}"
     yield f"{folder}/creation.json", partial(store.get, Creation.at(address))
-    yield f"{folder}/releases.json", partial(_everything, store, ReleaseMark.of(address))
+    yield f"{folder}/releases.json", partial(store.all, ReleaseMark.of(address))
     if draft := store.get(Draft.at(address)):
         yield f"{folder}/draft.zip", partial(store.blobs.get, draft.blob)
     for mark in store.all(ReleaseMark.of(address)):
@@ -142,10 +144,6 @@ def _files(store: Store, scope: str, folder: str) -> Iterator[Source]:
     tree = store.get(Tree.at(scope))
     for path, file in tree.files.items() if tree else ():
         yield folder + path, partial(store.blobs.get, file.blob)
-
-
-def _everything(store: Store, span: Any) -> list[Any]:
-    return list(store.all(span))
 
 
 def _package(store: Store, release_id: str) -> bytes:

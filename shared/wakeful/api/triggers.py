@@ -147,7 +147,7 @@ def switch_trigger(
 
 @router.delete("/{name}", status_code=204)
 def remove_trigger(platform: ThePlatform, install: OwnInstall, name: str) -> None:
-    """Only one that the agent made. A release's triggers are switched off instead."""
+    """Removes a trigger that the agent made. A release's triggers are switched off instead."""
     remove_own(platform.store, install.id, name)
 
 
@@ -170,7 +170,7 @@ def make_url(
     response: Response,
     body: Verification | None = None,
 ) -> UrlView:
-    """A webhook's secret URL, shown only here. The one before it stops at once."""
+    """A webhook's secret URL, shown only here. The previous URL stops at once."""
     body = body or Verification()
     path = make_endpoint(platform.store, platform.vault, install.id, name, body.verify, body.secret)
     response.headers["Cache-Control"] = "no-store"

@@ -19,7 +19,7 @@ RATE_SECONDS = 60
 
 
 class Endpoint(Record):
-    """One secret URL. Its item also counts requests, and writing the record sets that count back."""
+    """One secret URL. Its table item also counts requests, and writing the record resets that count."""
 
     digest: str
     trigger_id: str
@@ -46,7 +46,7 @@ class Endpoint(Record):
 
 
 class Receipt(Expiring):
-    """Recognises a sender's retry. It also proves that a write landed, when its delivery has moved on."""
+    """Recognises a sender's retry. It also proves that a write landed after a wake has taken the delivery."""
 
     trigger_id: str
     key: str
@@ -71,7 +71,7 @@ class Payload(Data):
 
 
 class Delivery(Job):
-    """Due until the trigger's closer is sure to see it, and once more when it has been kept long enough."""
+    """A stored POST. It is due until the trigger's closer is sure to see it, and again when it expires."""
 
     kind = "trigger.delivery"
 
@@ -90,7 +90,7 @@ class Delivery(Job):
 
 
 class Closer(TriggerJob):
-    """Whoever holds its lease is the only one who turns this trigger's deliveries into wakes."""
+    """The job that closes a trigger's windows. Only its lease holder turns deliveries into wakes."""
 
     kind = "trigger.closer"
 
@@ -99,7 +99,7 @@ class Closer(TriggerJob):
 
 
 class Sealed(Record):
-    """A wake has more deliveries than one transaction can remove. They are removed before any other wake."""
+    """Deliveries that a wake holds but its transaction could not delete. They go before the next wake."""
 
     trigger_id: str
     run_id: str
@@ -115,8 +115,8 @@ class Sealed(Record):
 
 
 @dataclass(frozen=True)
-class Knock:
-    """One request at an endpoint."""
+class CountedRequest:
+    """A request that has been counted against its endpoint's rate."""
 
     endpoint: Endpoint
     item: Item
@@ -124,50 +124,50 @@ class Knock:
 
     @property
     def seconds_left(self) -> float:
-        """Of the minute that is being counted. With none left, this request begins the next."""
+        """What remains of the minute being counted. If nothing does, this request begins the next."""
         return self.endpoint.counting_since + RATE_SECONDS - self.at
 
     @property
     def number(self) -> int:
-        """Its place in that minute. The request that began the minute is not in the item's count."""
+        """This request's number in that minute. The item's count leaves out the minute's first request."""
         return int(self.item.attributes["knocks"]) + 1 if self.seconds_left > 0 else 1
 
 
-def knock(store: Store, digest: str) -> Knock | None:
+def count_request(store: Store, digest: str) -> CountedRequest | None:
     """Reads an endpoint and counts a request against it, in one call. None if there is no such endpoint."""
-    # A condition can only name a value, and every record has one of these formats.
+    # A condition can test only for equality, so existence is tested by trying each stored format.
     for stored_format in range(Endpoint.format, 0, -1):
         update = Update(Endpoint.at(digest).key, add={"knocks": 1}, when={"format": stored_format})
         with suppress(ConditionFailed):
-            item = _insist(store, update)
-            return Knock(decode(Endpoint, item, store.blobs), item, store.clock.now())
+            item = _update_with_retries(store, update)
+            return CountedRequest(decode(Endpoint, item, store.blobs), item, store.clock.now())
     return None
 
 
-def take_back(store: Store, knocked: Knock) -> None:
+def uncount_request(store: Store, counted: CountedRequest) -> None:
     """Uncounts a refused request, so that nobody without the signing secret can use up the rate."""
-    unchanged = {"rev": knocked.item.attributes["rev"]}
+    unchanged = {"rev": counted.item.attributes["rev"]}
     with suppress(ConditionFailed, Unavailable):
-        store.table.update(Update(knocked.item.key, add={"knocks": -1}, when=unchanged))
+        store.table.update(Update(counted.item.key, add={"knocks": -1}, when=unchanged))
 
 
-def keep(store: Store, knocked: Knock, delivery: Delivery, receipt: Receipt) -> str:
-    """Stores a delivery in one write, unless it is a retry. Gives the id of the one that is stored.
+def store_delivery(store: Store, counted: CountedRequest, delivery: Delivery, receipt: Receipt) -> str:
+    """Stores a delivery in one write, unless it is a retry. Returns the stored delivery's id.
 
     Raises Raced if another request began the new minute first.
     """
-    # By then the closer has taken all but the first of a burst, and their rings find nothing to do.
-    closes = delivery.payload.received_at + knocked.endpoint.window
+    # Due when its window closes. In a burst the closer has taken most by then, so their rings do nothing.
+    closes = delivery.payload.received_at + counted.endpoint.window
     try:
-        tx = _AfterKnock(store, knocked)
+        tx = _DeliveryTransaction(store, counted)
         tx.create(receipt)
         tx.plan(delivery, closes)
         tx.commit()
     except Taken:
-        tx = _AfterKnock(store, knocked)
+        tx = _DeliveryTransaction(store, counted)
         if first := tx.get(receipt.ref):
             return first.delivery_id
-        tx.put(receipt)  # The one that held its key has expired.
+        tx.put(receipt)  # The receipt that had this key has expired.
         tx.plan(delivery, closes)
         tx.commit()
     return delivery.payload.id
@@ -179,17 +179,17 @@ def drop(tx: Transaction, delivery: Delivery) -> None:
         tx.discard(delivery.payload.file.blob)
 
 
-class _AfterKnock(Transaction):
+class _DeliveryTransaction(Transaction):
     """Begins a new minute if one is due, without a second read of the endpoint."""
 
-    def __init__(self, store: Store, knocked: Knock) -> None:
+    def __init__(self, store: Store, counted: CountedRequest) -> None:
         super().__init__(store)
-        if knocked.seconds_left <= 0:
-            self._read[knocked.item.key] = knocked.item, knocked.endpoint
-            self.put(knocked.endpoint.but(counting_since=knocked.at))
+        if counted.seconds_left <= 0:
+            self._read[counted.item.key] = counted.item, counted.endpoint
+            self.put(counted.endpoint.but(counting_since=counted.at))
 
 
-def _insist(store: Store, update: Update) -> Item:
+def _update_with_retries(store: Store, update: Update) -> Item:
     for attempt in range(SENDS):
         try:
             return store.table.update(update)

@@ -12,12 +12,12 @@ J = TypeVar("J", bound=TriggerJob)
 
 
 class Roster(Record):
-    """What holds for all of an install's triggers, and outlives any one of them."""
+    """What applies to all of an install's triggers, and outlives the removal of any of them."""
 
     install: str
-    armed: bool = True
+    armed: bool = True  # False where triggers fire only by hand, as in `wakeful dev`.
     switches: dict[str, bool] = {}  # The installer's choices, by name.
-    own: tuple[str, ...] = ()  # The names of those that the agent made.
+    own: tuple[str, ...] = ()  # The names of the triggers that the agent made.
 
     @staticmethod
     def at(install: str) -> Ref["Roster"]:
@@ -29,7 +29,7 @@ class Roster(Record):
 
 
 class Streak(Data):
-    """Failed runs in a row. It holds when each ended, so the order in which they settle does not matter."""
+    """Failed runs in a row. Their end times are kept, so the order in which they settle does not matter."""
 
     failed: dict[str, float] = {}  # By run id.
     since: tuple[float, str] = (0, "")  # The end and id of the last success, or when a pause was ended.
@@ -43,12 +43,12 @@ class InstalledTrigger(Record):
     own: bool = False  # The agent made it, and no release knows of it.
     enabled: bool = True
     armed: bool = True
-    paused: str | None = None  # Why.
-    anchor: float = 0  # Intervals count from here.
+    paused: str | None = None  # The reason for the pause.
+    anchor: float = 0  # The time from which a schedule's interval counts.
     streak: Streak = Streak()
     failed_polls: int = 0
     succeeded_at: float | None = None
-    replied: tuple[str, ...] = ()  # Its last runs that had something to say, however many since had not.
+    replied: tuple[str, ...] = ()  # The ids of its last runs whose reply was not silent.
     endpoint: str | None = None  # The digest of its URL's secret.
 
     @staticmethod
@@ -99,7 +99,7 @@ class Poll(TriggerJob):
 
 
 class Sweep(Job):
-    """A trigger is gone, and its wakes and deliveries have yet to follow."""
+    """Cleans up after a removed trigger: cancels its wakes and drops its deliveries."""
 
     kind = "trigger.sweep"
 

@@ -28,22 +28,22 @@ def manage_tools(grant: str, store: Store, known: Known, settings: TriggerSettin
     """The four functions of `schedules.manage` or of `watches.manage`."""
     plural = grant.partition(".")[0]
     kind, change = next((name, k.edit) for name, k in KINDS.items() if k.edit and k.edit.plural == plural)
-    desk, purpose = _Desk(kind, change, store, known, settings), change.purpose
+    own, purpose = _OwnTriggers(kind, change, store, known, settings), change.purpose
     add = f"Add a {kind}, which {purpose}. You may have {settings.own_triggers} schedules and watches in all."
     edit = f"Change a {kind} that you added. What you leave out stays as it is."
     more: dict[str, Any] = {"grant": grant, "reach": change.reach}
     return [
-        typed_tool(f"list_{plural}", f"List your {plural}.", Nothing, desk.list, Effect.NONE, **more),
-        typed_tool(f"add_{kind}", add, change, desk.add, Effect.OUTSIDE, **more),
-        typed_tool(f"edit_{kind}", edit, change, desk.edit, Effect.OUTSIDE, **more),
+        typed_tool(f"list_{plural}", f"List your {plural}.", Nothing, own.list, Effect.NONE, **more),
+        typed_tool(f"add_{kind}", add, change, own.add, Effect.OUTSIDE, **more),
+        typed_tool(f"edit_{kind}", edit, change, own.edit, Effect.OUTSIDE, **more),
         typed_tool(
-            f"remove_{kind}", f"Remove a {kind} that you added.", Named, desk.remove, Effect.OUTSIDE, **more
+            f"remove_{kind}", f"Remove a {kind} that you added.", Named, own.remove, Effect.OUTSIDE, **more
         ),
     ]
 
 
 @dataclass(frozen=True)
-class _Desk:
+class _OwnTriggers:
     kind: str
     arguments: type[Edit]
     store: Store
@@ -82,8 +82,8 @@ class _Desk:
 
     def _shown(self, installed: InstalledTrigger, call: Call) -> str:
         user = self.store.get(User.at(call.run.user))
-        place = user.timezone if user else "UTC"
-        times = KINDS[self.kind].next_times(self.store, installed, place, 3)
+        zone_name = user.timezone if user else "UTC"
+        times = KINDS[self.kind].next_times(self.store, installed, zone_name, 3)
         about = {
             "name": installed.name,
             **installed.trigger.written(),
@@ -91,7 +91,8 @@ class _Desk:
             "enabled": installed.enabled,
             "editable": installed.own,
             "next": [
-                f"{datetime.fromtimestamp(time, zone(place)):%A %Y-%m-%d %H:%M} {place}" for time in times
+                f"{datetime.fromtimestamp(time, zone(zone_name)):%A %Y-%m-%d %H:%M} {zone_name}"
+                for time in times
             ],
         }
         if installed.paused:

@@ -16,7 +16,7 @@ REPLY_CHARACTERS = 1000
 
 
 def briefing(store: Store, run: Run, zone: str) -> str:
-    """The latest runs are read themselves, since they may not have settled yet."""
+    """Reads the latest runs as well as the trigger's record, since they may not have settled yet."""
 
     def local(instant: float | None) -> str:
         return f"{datetime.fromtimestamp(instant or 0, ZoneInfo(zone)):%A %Y-%m-%d %H:%M}"

@@ -11,28 +11,28 @@ from wakeful.store.triggers import InstalledTrigger, Streak
 from wakeful.triggers import planning
 
 PAUSE_AT = 10
-TELL_AT_POLL = 3
+NOTIFY_AT_POLL = 3
 _FAILURES = ("failed", "timeout", "token_exceeded", "step_exceeded", "spend_exceeded")
 
 
 def is_failure(run: Run) -> bool:
-    """A monthly cap is no fault of the trigger's, and ends by itself."""
+    """A run stopped by a monthly cap does not count: the trigger is not at fault, and the cap resets."""
     return run.status in _FAILURES and run.capped is None
 
 
 def poll_failed(tx: Transaction, installed: InstalledTrigger, error: str) -> None:
     installed = installed.but(failed_polls=installed.failed_polls + 1)
-    if installed.failed_polls == TELL_AT_POLL:
+    if installed.failed_polls == NOTIFY_AT_POLL:
         kind = installed.trigger.kind
-        text = f'The {kind} "{installed.name}" has failed {TELL_AT_POLL} times in a row. {error}'
-        tell(tx, installed, "watch", text)
+        text = f'The {kind} "{installed.name}" has failed {NOTIFY_AT_POLL} times in a row. {error}'
+        notify_installer(tx, installed, "watch", text)
     if installed.failed_polls >= PAUSE_AT:
         installed = _paused(tx, installed, f"{PAUSE_AT} polls in a row failed. The last: {error}")
     planning.save(tx, installed)
 
 
 def run_succeeded(tx: Transaction, installed: InstalledTrigger, run: Run) -> InstalledTrigger:
-    return planning.save(tx, installed.but(streak=_cleared(installed.streak, run)))
+    return planning.save(tx, installed.but(streak=_after_success(installed.streak, run)))
 
 
 def run_failed(
@@ -42,24 +42,24 @@ def run_failed(
     streak = installed.streak
     for other in recent:
         if other.status == "success":
-            streak = _cleared(streak, other)
+            streak = _after_success(streak, other)
     if _order(run) > streak.since:
         first = not streak.failed
         streak = streak.model_copy(update={"failed": {**streak.failed, run.id: run.finished_at or 0}})
-    else:  # Its row has been ended since, but what it was woken for is still undone.
+    else:  # A later success has ended its streak, but this run's work is still undone.
         earlier = [r for r in recent if (is_failure(r) or r.status == "success") and _order(r) < _order(run)]
         first = not earlier or max(earlier, key=_order).status == "success"
     if first:
-        text = f'The trigger "{installed.name}" failed. {_cause(run)}'
-        tell(tx, installed, "failure", text, run.id, once=f"failure:{run.id}")
+        text = f'The trigger "{installed.name}" failed. {_error_line(run)}'
+        notify_installer(tx, installed, "failure", text, run.id, once=f"failure:{run.id}")
     installed = installed.but(streak=streak)
     if len(streak.failed) >= PAUSE_AT:
-        why = f"{PAUSE_AT} runs in a row failed. The last: {_cause(run)}"
+        why = f"{PAUSE_AT} runs in a row failed. The last: {_error_line(run)}"
         installed = _paused(tx, installed, why, run.id)
     return planning.save(tx, installed)
 
 
-def tell(
+def notify_installer(
     tx: Transaction,
     installed: InstalledTrigger,
     topic: Topic,
@@ -78,11 +78,11 @@ def _paused(
         return installed
     paused = f'The trigger "{installed.name}" is paused until you switch it on again.'
     text = " ".join(filter(None, [paused, installed.trigger.definition.words.paused, why]))
-    tell(tx, installed, "pause", text, run_id)
+    notify_installer(tx, installed, "pause", text, run_id)
     return installed.but(paused=why)
 
 
-def _cleared(streak: Streak, success: Run) -> Streak:
+def _after_success(streak: Streak, success: Run) -> Streak:
     since = max(streak.since, _order(success))
     later = {run: at for run, at in streak.failed.items() if (at, run) > since and run != success.id}
     return Streak(failed=later, since=since)
@@ -92,5 +92,5 @@ def _order(run: Run) -> tuple[float, str]:
     return run.finished_at or 0, run.id
 
 
-def _cause(run: Run) -> str:
+def _error_line(run: Run) -> str:
     return " ".join((run.error or f"The run ended as {run.status}.").split())[:400]

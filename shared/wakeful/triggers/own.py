@@ -11,7 +11,7 @@ from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger
 from wakeful.triggers import planning
 from wakeful.triggers.settings import TriggerSettings
-from wakeful.triggers.sync import place, roster_of
+from wakeful.triggers.sync import put_trigger, roster_of
 
 
 def add_own(
@@ -30,7 +30,7 @@ def add_own(
                 f"An agent may make {settings.own_triggers} schedules and watches in all. Remove one first."
             )
         tx.put(roster.but(own=(*roster.own, name)))
-        return place(tx, install_id, name, trigger, own=True)
+        return put_trigger(tx, install_id, name, trigger, own=True)
 
     return store.transact(change)
 
@@ -40,7 +40,7 @@ def edit_own(
 ) -> InstalledTrigger:
     """The installer's switch and a pause stay as they are: only the installer undoes those."""
     return store.transact(
-        lambda tx: place(tx, install_id, name, edit(_own(tx, install_id, name, kind).trigger), own=True)
+        lambda tx: put_trigger(tx, install_id, name, edit(_own(tx, install_id, name, kind).trigger), own=True)
     )
 
 

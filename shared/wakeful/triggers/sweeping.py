@@ -31,7 +31,7 @@ def sweep(store: Store, claim: Claim[Sweep]) -> None:
     def drop_some(deliveries: list[Delivery], tx: Transaction) -> None:
         for delivery in deliveries:
             if delivery.payload.id in in_a_run:
-                tx.delete(delivery.ref)  # Its file is the run's now.
+                tx.delete(delivery.ref)  # Its file belongs to the run, and stays.
             else:
                 drop(tx, delivery)
 

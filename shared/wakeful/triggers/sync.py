@@ -25,13 +25,13 @@ def sync_triggers(
     def match(name: str, tx: Transaction) -> None:
         found = tx.get(InstalledTrigger.of(install.id).at(name))
         if tx.get(install.ref) is None:
-            return  # It was removed meanwhile, and its triggers must not come back.
+            return  # The install was removed meanwhile, and its triggers must not come back.
         if name in declared:
             if found and found.own:
-                _make_way(tx, found, declared)
-            place(tx, install.id, name, declared[name])
+                _rename_own(tx, found, declared)
+            put_trigger(tx, install.id, name, declared[name])
         elif found and found.own:
-            place(tx, install.id, name, found.trigger, own=True)
+            put_trigger(tx, install.id, name, found.trigger, own=True)
         elif found:
             planning.remove(tx, found)
 
@@ -51,7 +51,7 @@ def remove_triggers(store: Store, install_id: str) -> None:
 
 
 def replan(store: Store, install: Install) -> None:
-    """After its installer's time zone has changed."""
+    """Plans an install's triggers again after its installer's time zone has changed."""
 
     def move(name: str, tx: Transaction) -> None:
         found = tx.get(InstalledTrigger.of(install.id).at(name))
@@ -84,7 +84,7 @@ def roster_of(tx: Transaction, install_id: str) -> Roster:
     return tx.get(Roster.at(install_id)) or Roster(install=install_id)
 
 
-def place(
+def put_trigger(
     tx: Transaction, install_id: str, name: str, trigger: Trigger, own: bool = False
 ) -> InstalledTrigger:
     """Adds a trigger, or changes the one of that name."""
@@ -99,7 +99,7 @@ def place(
     return planning.save(tx, found.but(trigger=trigger, enabled=enabled, armed=roster.armed))
 
 
-def _make_way(tx: Transaction, own: InstalledTrigger, declared: Mapping[str, Trigger]) -> None:
+def _rename_own(tx: Transaction, own: InstalledTrigger, declared: Mapping[str, Trigger]) -> None:
     """A release has taken the name of a trigger that the agent made, which carries on under another."""
     roster = roster_of(tx, own.install)
     names = (f"{own.name[:42]}-{number}" for number in count(2))

@@ -13,19 +13,20 @@ from wakeful.store.trees import StoredFile
 from wakeful.store.triggers import InstalledTrigger, Occurrence, OpenWake, Outcome
 from wakeful.triggers.settings import TriggerSettings
 
-PROMPT_CHARACTERS = 16_000  # Of outside data. The rest is in files.
+PROMPT_CHARACTERS = 16_000  # How much outside data a prompt shows. The rest is in files.
 
 
 @dataclass(frozen=True)
 class Wake:
     run_id: str
     why: str
-    cause: Mapping[str, str]  # The same as data, kept on the run.
+    cause: Mapping[str, str]  # `why` as keys and values, stored on the run.
     data: str = ""  # Already fenced.
     files: Mapping[str, StoredFile] = field(default_factory=dict)
 
 
 def start_wake(tx: Transaction, settings: TriggerSettings, installed: InstalledTrigger, wake: Wake) -> Run:
+    """Queues the run. Its due row reaches `engine/loop.py` once it has a permit in both lanes."""
     install, trigger = tx.need(Install.at(installed.install)), installed.trigger
     heading = f'Your trigger "{installed.name}" woke you. {wake.why}'
     tx.put(OpenWake(trigger_id=installed.id, run_id=wake.run_id))
@@ -50,7 +51,7 @@ def has_room(tx: Transaction, installed: InstalledTrigger) -> bool:
 
 
 def record(tx: Transaction, trigger_id: str, outcome: Outcome, detail: str, **more: Any) -> Occurrence:
-    """`more` are other fields of `Occurrence`."""
+    """Adds a line to the trigger's history. `more` are other fields of `Occurrence`."""
     fields = {"id": tx.store.new_id("occ"), "at": tx.now, "expires_at": tx.now + tx.store.retention, **more}
     tx.put(occurrence := Occurrence(trigger_id=trigger_id, outcome=outcome, detail=detail, **fields))
     return occurrence

@@ -68,10 +68,9 @@ class WatchKind(PolledKind[Watch]):
             assert read, "Without validators, a site cannot answer that nothing has changed."
             reading, new = read[0], WatchMemory(trigger_id=installed.id, baseline=read[0], validators=read[1])
             detail = "This is the first look, which only records what it saw."
-            if watch.condition and verdicts.holds(watch.condition, reading):
-                already = (
-                    f"is already {verdicts.figure(reading.number or 0)}, which {watch.condition.describe()}."
-                )
+            if watch.condition and verdicts.past_threshold(watch.condition, reading):
+                number = verdicts.format_number(reading.number or 0)
+                already = f"is already {number}, which {watch.condition.describe()}."
             look = Look("recorded", f"{detail} The number {already}" if already else detail)
 
         def save(tx: Transaction) -> None:
@@ -80,7 +79,9 @@ class WatchKind(PolledKind[Watch]):
             if new != old:
                 tx.put(new)
             if already:
-                failures.tell(tx, installed, "watch", f'The number that "{installed.name}" watches {already}')
+                failures.notify_installer(
+                    tx, installed, "watch", f'The number that "{installed.name}" watches {already}'
+                )
 
         match = reading.text[:MATCH_SHOWN] if watch.pattern else None
         return replace(look, match=match, number=reading.number, save=save)
@@ -104,13 +105,13 @@ def _compare(store: Store, watch: Watch, memory: WatchMemory, reading: Reading) 
     elif news:
         wake = _wake(store, watch, memory.baseline, reading, why)
         look, memory = Look("woke", why, wake), memory.but(reported=reading, run_id=wake.run_id)
-    elif verdicts.follows(watch.condition, reading):
+    elif verdicts.becomes_baseline(watch.condition, reading):
         memory = memory.but(baseline=reading, reported=None, run_id=None)
     return look, memory.but(latest=None if reading == memory.baseline else reading)
 
 
 def _waits_for(run: Run, watch: Watch, memory: WatchMemory, reading: Reading) -> bool:
-    """A wake that waits for a person must not blind the watch to a further change."""
+    """Whether to wait for the unfinished wake. Not if that waits for a person and the page changed again."""
     return not (
         run.blocked and memory.reported and verdicts.judge(watch.condition, memory.reported, reading)[0]
     )
@@ -120,7 +121,10 @@ def _wake(store: Store, watch: Watch, baseline: Reading, reading: Reading, why: 
     contents = {BEFORE: baseline.text, AFTER: reading.text}
     cause = {"url": _without_login(watch.url)}
     if baseline.number is not None and reading.number is not None:
-        cause |= {"number": verdicts.figure(reading.number), "previous": verdicts.figure(baseline.number)}
+        cause |= {
+            "number": verdicts.format_number(reading.number),
+            "previous": verdicts.format_number(baseline.number),
+        }
     # A capture may be the same cut out of two different numbers.
     whole = watch.condition and baseline.text == reading.text
     diff = difference(cause["previous"], cause["number"]) if whole else difference(*contents.values())

@@ -7,7 +7,7 @@ from wakeful.store.triggers import Reading, WatchMemory
 from wakeful.triggers.watch.definition import Condition
 
 
-def holds(condition: Condition | None, reading: Reading) -> bool:
+def past_threshold(condition: Condition | None, reading: Reading) -> bool:
     """Whether the number is past the threshold of a `below` or an `above`."""
     if condition is None or reading.number is None:
         return False
@@ -21,25 +21,25 @@ def judge(condition: Condition | None, baseline: Reading, reading: Reading) -> t
     if condition is None or baseline.number is None or reading.number is None:
         changed = reading.text != baseline.text
         return changed, "The content has changed." if changed else "Nothing has changed."
-    old, new = figure(baseline.number), figure(reading.number)
+    old, new = format_number(baseline.number), format_number(reading.number)
     if (percent := condition.changed_by_pct) is not None:
         # In decimals, since in binary 1.1 to 1.21 is a little short of 10%.
         moved = abs(Decimal(new) - Decimal(old))
-        far = moved > 0 and moved * 100 >= Decimal(figure(percent)) * abs(Decimal(old))
-        return (
-            far,
-            f"The number is {new}: {'at least' if far else 'less than'} {figure(percent)}% from {old}.",
-        )
-    if not holds(condition, reading):
+        far = moved > 0 and moved * 100 >= Decimal(format_number(percent)) * abs(Decimal(old))
+        distance = f"{'at least' if far else 'less than'} {format_number(percent)}%"
+        return far, f"The number is {new}: {distance} from {old}."
+    if not past_threshold(condition, reading):
         return False, f"The number is {new}, which {condition.describe().replace('is', 'is not', 1)}."
     if new == old:
         return False, f"The number is still {new}, which has been reported."
     return True, f"The number went from {old} to {new}, which {condition.describe()}."
 
 
-def follows(condition: Condition | None, reading: Reading) -> bool:
-    """Whether a reading that is no news becomes the baseline. So a second crossing is news again."""
-    return condition is not None and condition.changed_by_pct is None and not holds(condition, reading)
+def becomes_baseline(condition: Condition | None, reading: Reading) -> bool:
+    """For a reading that is no news. Moving the baseline back over a threshold makes a new crossing news."""
+    return (
+        condition is not None and condition.changed_by_pct is None and not past_threshold(condition, reading)
+    )
 
 
 def after_run(memory: WatchMemory, run: Run) -> WatchMemory:
@@ -55,5 +55,5 @@ def after_run(memory: WatchMemory, run: Run) -> WatchMemory:
     )
 
 
-def figure(number: float) -> str:
+def format_number(number: float) -> str:
     return f"{number:.15g}"

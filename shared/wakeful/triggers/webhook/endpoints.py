@@ -24,7 +24,7 @@ def make_endpoint(
     verify: str | None = None,
     signing_secret: str | None = None,
 ) -> str:
-    """Gives the path of the new URL, which is kept nowhere. The old URL stops in the same transaction."""
+    """Returns the new URL's path, which is not stored. The old URL stops in the same transaction."""
     installed = planning.find(store, install_id, name)
     if kind_of(installed) is not KIND:
         raise Refused(f"{name} is a {installed.trigger.kind}. Only a webhook has a URL.")

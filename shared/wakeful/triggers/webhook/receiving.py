@@ -13,7 +13,16 @@ from http import HTTPStatus
 
 from wakeful.errors import Forbidden, NotFound, Refused, TooFrequent, Unavailable, WakefulError
 from wakeful.ports.vault import Vault
-from wakeful.store.deliveries import Delivery, Endpoint, Knock, Payload, Receipt, keep, knock, take_back
+from wakeful.store.deliveries import (
+    CountedRequest,
+    Delivery,
+    Endpoint,
+    Payload,
+    Receipt,
+    count_request,
+    store_delivery,
+    uncount_request,
+)
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import SENDS, Raced
 from wakeful.store.trees import save_file
@@ -55,12 +64,12 @@ def accept(
     store: Store, vault: Callable[[], Vault], settings: TriggerSettings, request: HookRequest
 ) -> HookResponse:
     headers = {name.lower(): value for name, value in request.headers.items()}
-    knocked = _admit(store, settings, request.secret)
-    endpoint = knocked.endpoint
+    counted = _count_against_rate(store, settings, request.secret)
+    endpoint = counted.endpoint
     try:
-        body = _checked(endpoint, vault, headers, request.body, knocked.at)
+        body = _verified_body(endpoint, vault, headers, request.body, counted.at)
     except WakefulError:
-        take_back(store, knocked)
+        uncount_request(store, counted)
         raise
     if challenge := senders.challenge(body.document):
         return HookResponse(200, json.dumps({"challenge": challenge}))
@@ -77,9 +86,9 @@ def accept(
     )
     for _ in range(SENDS):
         try:
-            delivery_id = keep(store, knocked, delivery, receipt)
+            delivery_id = store_delivery(store, counted, delivery, receipt)
         except Raced:
-            knocked = _admit(store, settings, request.secret)
+            counted = _count_against_rate(store, settings, request.secret)
             continue
         # The file of a retry is left to expire: this function's role may delete nothing.
         duplicate = delivery_id != payload.id
@@ -111,18 +120,18 @@ def as_payload(store: Store, body: Body, headers: Mapping[str, str]) -> Payload:
     )
 
 
-def _admit(store: Store, settings: TriggerSettings, secret: str) -> Knock:
-    if (knocked := knock(store, digest_of(secret))) is None:
+def _count_against_rate(store: Store, settings: TriggerSettings, secret: str) -> CountedRequest:
+    if (counted := count_request(store, digest_of(secret))) is None:
         raise NotFound("There is no such webhook. Its URL may have been replaced by a new one.")
-    if knocked.number > settings.webhook_per_minute:
+    if counted.number > settings.webhook_per_minute:
         message = (
             f"This webhook takes {settings.webhook_per_minute:,} deliveries a minute. Send it again later."
         )
-        raise TooFrequent(message, retry_after=math.ceil(knocked.seconds_left))
-    return knocked
+        raise TooFrequent(message, retry_after=math.ceil(counted.seconds_left))
+    return counted
 
 
-def _checked(
+def _verified_body(
     endpoint: Endpoint, vault: Callable[[], Vault], headers: Mapping[str, str], raw: bytes, now: float
 ) -> Body:
     payloads.check_size(raw)

@@ -1,7 +1,9 @@
 """Turning stored deliveries into wakes.
 
-A delivery becomes part of a run only once its trigger has room for that run. So a backlog stays a row of
-deliveries, which a pause keeps and a removal drops, and never becomes a row of runs that all must fail.
+A delivery becomes part of a run only once its trigger has room for that run. So a backlog is a queue of
+deliveries, which a pause keeps and a removal drops, and not a queue of runs that would all have to fail.
+
+Two jobs do the work: `take_delivery` plans the trigger's closer, and `close_windows` is that closer.
 """
 
 import logging
@@ -25,7 +27,7 @@ log = logging.getLogger(__name__)
 KEPT_DAYS = 7
 MAX_PER_WAKE = 10_000
 CHUNK = 35  # Each takes two of a transaction's 100 items, and a new run takes most of the rest.
-ROOM_SECONDS = 300  # A wake that settles summons the closer sooner.
+ROOM_SECONDS = 300  # Between checks for room. A wake that settles plans the closer sooner.
 
 
 def take_delivery(store: Store, claim: Claim[Delivery]) -> None:
@@ -41,19 +43,19 @@ def take_delivery(store: Store, claim: Claim[Delivery]) -> None:
         elif tx.now >= (payload.received_at + store.retention if installed.live else kept_until):
             drop(tx, job)
             _record(tx, job, None)
-        elif installed.live and not _will_be_seen(tx, installed, payload):
-            tx.plan(job, tx.now + 1)  # A straggler stays due.
+        elif installed.live and not _closer_will_see(tx, installed, payload):
+            tx.plan(job, tx.now + 1)  # Try again once the closer has finished.
         else:
             tx.plan(job, kept_until if tx.now < kept_until else tx.now + DAY)
 
     store.transact(change)
 
 
-def _will_be_seen(tx: Transaction, installed: InstalledTrigger, payload: Payload) -> bool:
-    """A closer that is planned waits for an older window or for room, and gains nothing by coming sooner."""
+def _closer_will_see(tx: Transaction, installed: InstalledTrigger, payload: Payload) -> bool:
+    """Plans the closer if there is none. A planned closer is left alone: it waits for an earlier window."""
     if due := tx.due(Closer.at(installed.id)):
-        return not due.leased  # One that is at work may have looked already.
-    schedule_window_close(tx, installed, _closes(installed, payload))
+        return not due.leased  # A running closer may already have listed the deliveries.
+    schedule_window_close(tx, installed, _window_end(installed, payload))
     return True
 
 
@@ -67,21 +69,21 @@ def schedule_window_close(tx: Transaction, installed: InstalledTrigger, at: floa
 def close_windows(store: Store, settings: TriggerSettings, claim: Claim[Closer]) -> None:
     """Starts a wake for each window that has closed, oldest first, for as long as there is room."""
     while True:
-        _tidy(store, claim)
-        installed = store.transact(partial(_ready, claim))
+        _finish_last_wake(store, claim)
+        installed = store.transact(partial(_ready_to_wake, claim))
         if installed is None:
             return
-        _seal(store, settings, claim, installed)
+        _wake_for_oldest_window(store, settings, claim, installed)
 
 
-def _ready(claim: Claim[Closer], tx: Transaction) -> InstalledTrigger | None:
-    """The trigger, if a wake can start now. Otherwise the closer ends, or is planned for when one may."""
+def _ready_to_wake(claim: Claim[Closer], tx: Transaction) -> InstalledTrigger | None:
+    """Returns the trigger if a wake can start now. Otherwise ends the closer, or plans it for later."""
     job = claim.job
     installed = planning.current(tx, job)
     first = tx.store.page(Delivery.of(job.trigger_id), limit=1).items
     if installed is None or not installed.live or not first:
         tx.finish(claim)
-    elif (closes := _closes(installed, first[0].payload)) > tx.now:
+    elif (closes := _window_end(installed, first[0].payload)) > tx.now:
         tx.finish(claim)
         tx.plan(job, closes)
     elif not has_room(tx, installed):
@@ -93,7 +95,9 @@ def _ready(claim: Claim[Closer], tx: Transaction) -> InstalledTrigger | None:
     return None
 
 
-def _seal(store: Store, settings: TriggerSettings, claim: Claim[Closer], installed: InstalledTrigger) -> None:
+def _wake_for_oldest_window(
+    store: Store, settings: TriggerSettings, claim: Claim[Closer], installed: InstalledTrigger
+) -> None:
     if not (window := _oldest_window(store, installed)):
         return
     wake = bundle(store, [delivery.payload for delivery in window])
@@ -105,7 +109,7 @@ def _seal(store: Store, settings: TriggerSettings, claim: Claim[Closer], install
         if now is None or not now.live:
             return False
         start_wake(tx, settings, now, wake)
-        _hand_over(tx, window[:CHUNK], wake.run_id)
+        _assign(tx, window[:CHUNK], wake.run_id)
         if ids[CHUNK:]:
             tx.put(Sealed(trigger_id=installed.id, run_id=wake.run_id, deliveries=ids[CHUNK:]))
         return True
@@ -119,20 +123,20 @@ def _seal(store: Store, settings: TriggerSettings, claim: Claim[Closer], install
 def _oldest_window(store: Store, installed: InstalledTrigger) -> list[Delivery]:
     span = Delivery.of(installed.id)
     first = store.page(span, limit=1).items
-    if not first or (closes := _closes(installed, first[0].payload)) == first[0].payload.received_at:
+    if not first or (closes := _window_end(installed, first[0].payload)) == first[0].payload.received_at:
         return first
     rest = takewhile(lambda d: d.payload.received_at < closes, store.all(span, first[0].payload.id))
     return [*first, *islice(rest, MAX_PER_WAKE - 1)]
 
 
-def _tidy(store: Store, claim: Claim[Closer]) -> None:
-    """Removes the deliveries that the last wake holds and its own transaction had no room for."""
+def _finish_last_wake(store: Store, claim: Claim[Closer]) -> None:
+    """Deletes the deliveries that the last wake holds but that did not fit into its transaction."""
     if (sealed := store.get(Sealed.at(claim.job.trigger_id))) is None:
         return
 
-    def hand_over(chunk: Sequence[Delivery], tx: Transaction) -> None:
+    def assign(chunk: Sequence[Delivery], tx: Transaction) -> None:
         tx.hold(claim)
-        _hand_over(tx, chunk, sealed.run_id)
+        _assign(tx, chunk, sealed.run_id)
 
     def end(tx: Transaction) -> None:
         tx.hold(claim)
@@ -144,11 +148,11 @@ def _tidy(store: Store, claim: Claim[Closer]) -> None:
         d for d in takewhile(lambda d: d.payload.id <= sealed.deliveries[-1], stored) if d.payload.id in ids
     )
     while chunk := list(islice(left, CHUNK)):
-        store.transact(partial(hand_over, chunk))
+        store.transact(partial(assign, chunk))
     store.transact(end)
 
 
-def _hand_over(tx: Transaction, deliveries: Sequence[Delivery], run_id: str) -> None:
+def _assign(tx: Transaction, deliveries: Sequence[Delivery], run_id: str) -> None:
     for delivery in deliveries:
         tx.delete(delivery.ref)
         _record(tx, delivery, run_id)
@@ -168,5 +172,5 @@ def describe(payload: Payload) -> str:
     return f"{payload.size:,} bytes of {payload.media_type}{f' ({events[0]})' if events else ''}."
 
 
-def _closes(installed: InstalledTrigger, first: Payload) -> float:
+def _window_end(installed: InstalledTrigger, first: Payload) -> float:
     return first.received_at + cast(Webhook, installed.trigger.definition).coalesce_seconds

@@ -21,7 +21,7 @@ import wakeful.store
 from tests.promises.output import output
 from wakeful.api.app import create_app
 from wakeful.cli.app import COMMANDS, load
-from wakeful.store.record import Record
+from wakeful.store.record import BaseRecord
 from wakeful.wiring.local import local_platform
 from wakeful.wiring.settings import Config
 
@@ -200,11 +200,11 @@ def of_object(name, value):
 def record_types():
     for module in pkgutil.iter_modules(wakeful.store.__path__):
         import_module(f"wakeful.store.{module.name}")
-    kinds, pending = set(), [Record]
+    kinds, pending = set(), [BaseRecord]
     while pending:
         kinds.add(kind := pending.pop())
         pending += kind.__subclasses__()
-    return [k for k in kinds if k.__module__.startswith("wakeful.") and not inspect.isabstract(k)]
+    return [k for k in kinds if k.__module__.startswith("wakeful.") and hasattr(k, "key_format")]
 
 
 def of_record(kind):
@@ -213,6 +213,7 @@ def of_record(kind):
     facts = {f":format={kind.format}", *_accepted(schema, "", schema.get("$defs", {}))}
     if "kind" in kind.__class_vars__:
         facts.add(f":kind={kind.kind}")
+    facts.update(f":key={key}" for key in getattr(kind, "key_format", ()))
     return {f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}": facts}
 
 

@@ -4,17 +4,14 @@ from tests.support.faults import FAULTS, Killed, inject, once_at
 from wakeful.errors import Unavailable, WakefulError
 from wakeful.store.claims import claim, give_back
 from wakeful.store.due import LeaseLost
-from wakeful.store.record import Job, Ref
+from wakeful.store.record import Job
 from wakeful.store.tick import tick
 
 
 class Chore(Job):
     kind = "chore"
+    key_format = "chore#{name}", "due"
     name: str = "a"
-
-    @property
-    def ref(self):
-        return Ref(Chore, f"chore#{self.name}", "due")
 
 
 KEY = Chore().ref.key

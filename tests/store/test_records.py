@@ -104,3 +104,18 @@ def test_an_older_format_is_upgraded_and_a_newer_one_refused(world):
     world.store.transact(lambda tx: tx.put(newer))
     with pytest.raises(WakefulError, match="newer Wakeful"):
         world.store.get(A)
+
+
+def test_a_key_is_made_from_its_format_and_braces_in_a_value_stay_text():
+    class Line(Expiring):
+        key_format = "book#{book}", "line#{chapter}#{name}"
+        book: str
+        chapter: str
+        name: str
+
+    ref = Line(book="{name}", chapter="{0}", name="}").ref
+    assert ref.key == ("book#{name}", "line#{0}#}")
+    assert ref == Line.at("{name}", "{0}", "}") == Line.of("{name}", "{0}").at("}")
+    assert Line.of("b").prefix == "line#"
+    with pytest.raises(TypeError, match="The key of a Line"):
+        Line.at("b", "c")

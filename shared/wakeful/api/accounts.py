@@ -172,7 +172,7 @@ def revoke_token(token_id: str, platform: ThePlatform, user: Caller) -> None:
 @router.get("/users")
 def list_users(platform: ThePlatform, _: Owner, cursor: Cursor = None, limit: Limit = 50) -> Items[UserView]:
     store = platform.store
-    page = store.page(Handle.every(), cursor, limit)
+    page = store.page(Handle.of(), cursor, limit)
     users = filter(None, (store.get(User.at(handle.user)) for handle in page.items))
     return Items(items=[_view(store, user) for user in users], next=page.next)
 

@@ -78,7 +78,7 @@ def list_turns(
     conversation_id: str, platform: ThePlatform, install: OwnInstall, paging: Paging
 ) -> Items[TurnView]:
     """The conversation's turns, newest first. They are kept after their runs have expired."""
-    if platform.store.get(Conversation.of(install.id).at(conversation_id)) is None:
+    if platform.store.get(Conversation.at(install.id, conversation_id)) is None:
         raise NotFound(f"This agent has no conversation {conversation_id!r}.")
     return paging.read(Turn.of(conversation_id), TurnView.model_validate, reverse=True)
 

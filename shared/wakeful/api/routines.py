@@ -38,7 +38,7 @@ class RoutineDetail(RoutineStatus):
 
 
 def _own_routine(routine_id: str, platform: ThePlatform, user: Caller) -> SavedRoutine:
-    if (saved := platform.store.get(SavedRoutine.of(user.id).at(routine_id))) is None:
+    if (saved := platform.store.get(SavedRoutine.at(user.id, routine_id))) is None:
         raise NotFound(f"You have no routine {routine_id!r}.", Remedy("list_remote_routines"))
     return saved
 

@@ -93,7 +93,7 @@ class DevAgent:
         if resume is None:
             return next((run.conversation_id for run in self._recent_runs() if not run.unattended), None)
         run = self.store.get(Run.at(resume))
-        if found := self.store.get(Conversation.of(INSTALL).at(run.conversation_id if run else resume)):
+        if found := self.store.get(Conversation.at(INSTALL, run.conversation_id if run else resume)):
             return found.id
         recent = dict.fromkeys(run.conversation_id for run in self._recent_runs() if not run.parent)
         there = f"The latest are: {', '.join(islice(recent, 5))}." if recent else "It has none yet."

@@ -231,7 +231,7 @@ def close(journal: Journal, pending: OpenCall, event: log.ToolDenied | log.ToolF
     """Answers a call that will not run to its end, and withdraws whatever it was waiting for."""
 
     def withdraw(tx: Transaction) -> None:
-        if approval := tx.get(Approval.of(journal.run.user).at(pending.id)):
+        if approval := tx.get(Approval.at(journal.run.user, pending.id)):
             tx.delete(approval.ref)
         if pending.waiting and pending.waiting.child:
             cancel(tx, pending.waiting.child, "The run that handed this work on no longer waits for it.")

@@ -123,7 +123,7 @@ class Files:
                     files[path] = self._saved[path]
             check_limits(files)
             if scope == self._run.conversation_id:
-                conversation = tx.store.get(Conversation.of(self._run.install).at(scope))
+                conversation = tx.store.get(Conversation.at(self._run.install, scope))
                 tree = tree.but(expires_at=conversation.expires_at if conversation else tx.now)
             tx.put(tree.but(files=files))
 

@@ -46,7 +46,7 @@ def decide(store: Store, user: str, approval: str, answer: Answer) -> Run:
             if given.approved != answer.approved:
                 raise Refused(f"This call was already {'approved' if given.approved else 'refused'}.")
             return
-        pending = tx.get(Approval.of(user).at(approval))
+        pending = tx.get(Approval.at(user, approval))
         if pending is None or pending.lapses_at <= tx.now:
             raise Refused("This call no longer waits for an answer: it lapsed, or its run has moved on.")
         tx.delete(pending.ref)

@@ -117,7 +117,7 @@ def _conversation(tx: Transaction, new: NewRun) -> Conversation:
         _keep(tx, conversation)
         return conversation
 
-    found = tx.get(Conversation.of(new.install.id).at(new.conversation_id))
+    found = tx.get(Conversation.at(new.install.id, new.conversation_id))
     if found is None or found.parent:
         raise NotFound(f"This agent has no conversation {new.conversation_id!r}. Leave it out to start one.")
     if found.expires_at is not None:

@@ -44,7 +44,7 @@ def finish(journal: Journal, end: End) -> Run:
         tx.finish(journal.claim)
         tx.put(run)
         tx.plan(Settle(run_id=run.id, seq=transcript.seq + 1, status=end.status))
-        if conversation := tx.get(Conversation.of(run.install).at(run.conversation_id)):
+        if conversation := tx.get(Conversation.at(run.install, run.conversation_id)):
             if turn := tx.get(Turn.of(conversation.id).at(run.id)):
                 tx.put(turn.but(**outcome, expires_at=conversation.expires_at))
             if journal.log_complete and not end.forget:

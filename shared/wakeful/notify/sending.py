@@ -59,7 +59,7 @@ class Sender:
 
 def announce(store: Store, claim: Claim[Announce]) -> None:
     job = claim.job
-    note = store.get(Notification.of(job.user).at(job.notification))
+    note = store.get(Notification.at(job.user, job.notification))
     channels = [c for c in store.all(Channel.of(job.user)) if _serves(c, note)] if note else []
 
     def change(tx: Transaction) -> None:
@@ -74,7 +74,7 @@ def announce(store: Store, claim: Claim[Announce]) -> None:
 
 def send(store: Store, sender: Sender, claim: Claim[Send]) -> None:
     job = claim.job
-    note = store.get(Notification.of(job.user).at(job.notification))
+    note = store.get(Notification.at(job.user, job.notification))
     if note is None:
         return store.transact(lambda tx: tx.finish(claim))
     if (channel := store.transact(lambda tx: _claim_channel(tx, claim))) is None:
@@ -119,7 +119,7 @@ def try_channel(store: Store, channel: Channel) -> Channel:
 
 def send_trial(store: Store, sender: Sender, claim: Claim[Trial]) -> None:
     trial = claim.job
-    if (channel := store.get(Channel.of(trial.user).at(trial.channel))) is None:
+    if (channel := store.get(Channel.at(trial.user, trial.channel))) is None:
         return store.transact(lambda tx: tx.finish(claim))
     text = f"This is a test of your channel {channel.name}. Your agents' notifications will arrive here."
     message = Message(
@@ -149,7 +149,7 @@ def _serves(channel: Channel, note: Notification) -> bool:
 def _claim_channel(tx: Transaction, claim: Claim[Send]) -> Channel | None:
     """A failing channel is tried by one send at a time, so a dead one cannot tie up every worker."""
     job = claim.job
-    channel = tx.get(Channel.of(job.user).at(job.channel))
+    channel = tx.get(Channel.at(job.user, job.channel))
     if channel is None or channel.closed:
         tx.finish(claim)
         return None

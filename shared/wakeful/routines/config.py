@@ -27,7 +27,7 @@ WAKING_RETRY_SECONDS = 300
 
 
 def configure_routine(platform: Platform, run: Run, config: RunConfig) -> RunConfig:
-    saved = platform.store.get(SavedRoutine.of(run.user).at(run.agent))
+    saved = platform.store.get(SavedRoutine.at(run.user, run.agent))
     if saved is None or saved.install != run.install:
         raise NotFound("The routine has been deleted.")
     routine = saved.routine

@@ -60,7 +60,7 @@ def _if_routine(store: Store, install: Install, config: RunConfig) -> RunConfig:
     """A routine has only the file tools that it names and no folder, and quits when its model fails."""
     from wakeful.store.routines import SavedRoutine
 
-    saved = store.get(SavedRoutine.of(install.user).at(install.agent))
+    saved = store.get(SavedRoutine.at(install.user, install.agent))
     if saved is None or saved.install != install.id:
         return config
     left_out = set(WORKSPACE_FUNCTIONS) - set(saved.routine.built_in)

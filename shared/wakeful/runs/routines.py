@@ -70,7 +70,7 @@ def host_routine(
         for tool in tools or [""]
     ]
     manifest = Manifest(kind="agent", tools=tuple(grants))
-    old = store.get(SavedRoutine.of(user.id).at(routine.id))
+    old = store.get(SavedRoutine.at(user.id, routine.id))
     if old and new:
         raise Refused(f"There is already a routine {routine.id}. Edit it, or choose another name.")
     superseded = _services(store, old) if old else ()

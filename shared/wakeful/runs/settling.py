@@ -65,12 +65,12 @@ def opening_line(run: Run) -> str:
 def _trigger_of(tx: Transaction, run: Run) -> InstalledTrigger | None:
     if run.trigger is None or run.parent:
         return None
-    found = tx.get(InstalledTrigger.of(run.install).at(run.trigger))
+    found = tx.get(InstalledTrigger.at(run.install, run.trigger))
     return found if found and run.cause.get("trigger_id", found.id) == found.id else None
 
 
 def _ask(run: Run, approval_id: str, tx: Transaction) -> None:
-    approval = tx.store.get(Approval.of(run.user).at(approval_id))
+    approval = tx.store.get(Approval.at(run.user, approval_id))
     if approval and approval.lapses_at > tx.now:
         _tell(tx, run, "approval", f"A call to {approval.tool} waits for your approval.", once=approval_id)
 
@@ -84,7 +84,7 @@ def _tell_of_end(tx: Transaction, run: Run) -> None:
 
 
 def _count(tx: Transaction, installed: InstalledTrigger, run: Run) -> InstalledTrigger:
-    tx.delete(OpenWake.of(installed.id).at(run.id))
+    tx.delete(OpenWake.at(installed.id, run.id))
     if run.status == "success":
         return failures.run_succeeded(tx, remember(installed, run), run)
     if failures.is_failure(run):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from wakeful.kinds import Kinds
-from wakeful.store.record import Job, Record, Ref, Span
+from wakeful.store.record import Job, Record
 
 CHANNELS = Kinds[Any](
     {
@@ -24,6 +24,7 @@ Kind = Annotated[str, Field(json_schema_extra=lambda schema: schema.update(enum=
 
 
 class Channel(Record):
+    key_format = "user#{user}", "channel#{id}"
     id: str
     user: str
     kind: Kind
@@ -40,19 +41,12 @@ class Channel(Record):
     closed: bool = False  # The receiver asked for no more.
     trial: str | None = None  # The id of the latest test message that has finished.
 
-    @staticmethod
-    def of(user: str) -> Span["Channel"]:
-        return Span(Channel, f"user#{user}", "channel#")
-
-    @property
-    def ref(self) -> Ref["Channel"]:
-        return self.of(self.user).at(self.id)
-
 
 class Send(Job):
     """One notification on its way through one channel."""
 
     kind = "notify.send"
+    key_format = "send#{notification}#{channel}", "due"
     lease_seconds = 120  # An SMTP exchange has several steps, and each may be slow.
 
     user: str
@@ -61,20 +55,13 @@ class Send(Job):
     part: int = 0  # A long reply takes several messages, and a retry repeats none that arrived.
     waits: int = 0  # How often this part has been put off.
 
-    @property
-    def ref(self) -> Ref["Send"]:
-        return Ref(Send, f"send#{self.notification}#{self.channel}", "due")
-
 
 class Trial(Job):
     """A test message. A worker sends it, so that it takes the same path as a real notification."""
 
     kind = "notify.trial"
+    key_format = "trial#{id}", "due"
 
     id: str
     user: str
     channel: str
-
-    @property
-    def ref(self) -> Ref["Trial"]:
-        return Ref(Trial, f"trial#{self.id}", "due")

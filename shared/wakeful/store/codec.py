@@ -8,13 +8,13 @@ from pydantic_core import PydanticSerializationError
 from wakeful.errors import WakefulError
 from wakeful.ports.blobs import EXPIRING, Blobs
 from wakeful.ports.table import EXPIRES_AT, Item, Value
-from wakeful.store.record import R, Record
+from wakeful.store.record import BaseRecord, R
 
 # A full transaction of items this large still fits DynamoDB's 4 MB.
 INLINE_BYTES = 32 * 1024
 
 
-def encode(record: Record, rev: str, blobs: Blobs) -> dict[str, Value]:
+def encode(record: BaseRecord, rev: str, blobs: Blobs) -> dict[str, Value]:
     attributes: dict[str, Value] = {"format": record.format, "rev": rev}
     expiry = record.expiry()
     if expiry is not None:
@@ -43,7 +43,7 @@ def blob_of(item: Item | None) -> str | None:
     return str(item.attributes["blob"]) if item and "blob" in item.attributes else None
 
 
-def _json(record: Record) -> bytes:
+def _json(record: BaseRecord) -> bytes:
     try:
         return record.model_dump_json(by_alias=True).encode()
     except PydanticSerializationError:

@@ -6,12 +6,13 @@ from typing import Any, Literal
 from wakeful.manifest.tools.grants import Grant
 from wakeful.net.guard import parse
 from wakeful.ports.clock import iso
-from wakeful.store.record import Expiring, Record, Ref, Span
+from wakeful.store.record import Expiring, Record, Ref
 from wakeful.store.releases import Release
 from wakeful.store.store import Store
 
 
 class Connection(Record):
+    key_format = "user#{user}", "connection#{name}"
     user: str
     name: str  # A built-in connector's, such as `github`, or a published one's address.
     method: Literal["token", "oauth"]
@@ -27,14 +28,6 @@ class Connection(Record):
     renewing_until: float = 0
     lapsed: bool = False
 
-    @staticmethod
-    def of(user: str) -> Span["Connection"]:
-        return Span(Connection, f"user#{user}", "connection#")
-
-    @property
-    def ref(self) -> Ref["Connection"]:
-        return self.of(self.user).at(self.name)
-
     def serves(self, grant_id: str) -> bool:
         return self.grants is None or grant_id in self.grants
 
@@ -45,6 +38,8 @@ class Connection(Record):
 class Authorization(Expiring):
     """An OAuth flow that has begun."""
 
+    key_format = "authorization#{digest}", "authorization"
+
     digest: str  # Of its `state`.
     user: str
     name: str
@@ -54,34 +49,16 @@ class Authorization(Expiring):
     redirect_uri: str
     port: int | None  # Where the command that began it listens, on the person's own machine.
 
-    @staticmethod
-    def at(digest: str) -> Ref["Authorization"]:
-        return Ref(Authorization, f"authorization#{digest}", "authorization")
-
-    @property
-    def ref(self) -> Ref["Authorization"]:
-        return self.at(self.digest)
-
 
 class ServiceSecret(Record):
     """A publisher's key, or their OAuth client, for one origin. A release elsewhere gets neither."""
+
+    key_format = "secrets#{address}", "secret#{kind}#{origin}"
 
     address: str
     kind: Literal["key", "client"]
     origin: str
     sealed: str
-
-    @staticmethod
-    def of(address: str) -> Span["ServiceSecret"]:
-        return Span(ServiceSecret, f"secrets#{address}", "secret#")
-
-    @staticmethod
-    def at(address: str, kind: str, origin: str) -> Ref["ServiceSecret"]:
-        return ServiceSecret.of(address).at(f"{kind}#{origin}")
-
-    @property
-    def ref(self) -> Ref["ServiceSecret"]:
-        return self.at(self.address, self.kind, self.origin)
 
 
 def connection_name(grant_id: str, release: Release | None) -> str | None:
@@ -97,7 +74,7 @@ def missing_connections(store: Store, user: str, grants: Iterable[tuple[str, Rel
     missing = set()
     for grant_id, release in grants:
         if name := connection_name(grant_id, release):
-            found, service = store.get(Connection.of(user).at(name)), release.service if release else None
+            found, service = store.get(Connection.at(user, name)), release.service if release else None
             usable = found and not found.lapsed and found.serves(grant_id)
             if not usable or (found and service and not found.is_for(service.base_url)):
                 missing.add(name)

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, StrictBool, StringConstraints
 from wakeful.manifest.packages.package import Kind
 from wakeful.ports.data import Data
 from wakeful.ports.folder import FileInfo
-from wakeful.store.record import Record, Ref, Span
+from wakeful.store.record import Record
 
 Credits = Annotated[int, Field(strict=True, ge=0, le=10**9)]
 _Count = Annotated[int, Field(strict=True, ge=1, le=10**6)]
@@ -41,6 +41,8 @@ class Listing(Data):
 class Creation(Record):
     """Never deleted once it has a release, so that nobody else can take its address and send updates."""
 
+    key_format = "creation#{address}", "creation"
+
     address: str
     kind: Kind
     publisher: str  # A user's id, as `maintainers` are.
@@ -51,20 +53,14 @@ class Creation(Record):
     highest: str | None = None
     releases: int = 0
 
-    @staticmethod
-    def at(address: str) -> Ref["Creation"]:
-        return Ref(Creation, f"creation#{address}", "creation")
-
-    @property
-    def ref(self) -> Ref["Creation"]:
-        return self.at(self.address)
-
     def is_kept_by(self, user: str) -> bool:
         return user == self.publisher or user in self.maintainers
 
 
 class Draft(Record):
     """The files that the next release will have. A new creation has no draft yet."""
+
+    key_format = "creation#{address}", "draft"
 
     address: str
     revision: str  # The package's digest.
@@ -73,42 +69,22 @@ class Draft(Record):
     by: str  # The handle of whoever saved it last.
     updated_at: float
 
-    @staticmethod
-    def at(address: str) -> Ref["Draft"]:
-        return Ref(Draft, f"creation#{address}", "draft")
-
-    @property
-    def ref(self) -> Ref["Draft"]:
-        return self.at(self.address)
-
 
 class Keeper(Record):
     """Lists a creation for its publisher and for each maintainer."""
 
+    key_format = "user#{user}", "keeps#{address}"
+
     user: str
     address: str
-
-    @staticmethod
-    def of(user: str) -> Span["Keeper"]:
-        return Span(Keeper, f"user#{user}", "keeps#")
-
-    @property
-    def ref(self) -> Ref["Keeper"]:
-        return self.of(self.user).at(self.address)
 
 
 class CatalogueEntry(Record):
     """A creation that is listed and has a current release."""
 
+    key_format = "catalogue", "entry#{address}"
+
     address: str
     kind: Kind
     version: str
     listing: Listing
-
-    @staticmethod
-    def every() -> Span["CatalogueEntry"]:
-        return Span(CatalogueEntry, "catalogue", "entry#")
-
-    @property
-    def ref(self) -> Ref["CatalogueEntry"]:
-        return self.every().at(self.address)

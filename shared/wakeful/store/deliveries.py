@@ -8,7 +8,7 @@ from wakeful.ports.data import Data
 from wakeful.ports.queue import QueueName
 from wakeful.ports.table import ConditionFailed, Conflict, Item, UnknownOutcome, Update
 from wakeful.store.codec import decode
-from wakeful.store.record import Expiring, Job, Record, Ref, Span
+from wakeful.store.record import Expiring, Job, Record
 from wakeful.store.schemes import SchemeName
 from wakeful.store.store import Store
 from wakeful.store.transaction import SENDS, Taken, Transaction
@@ -21,6 +21,8 @@ RATE_SECONDS = 60
 class Endpoint(Record):
     """One secret URL. Its table item also counts requests, and writing the record resets that count."""
 
+    key_format = "endpoint#{digest}", "endpoint"
+
     digest: str
     trigger_id: str
     install: str
@@ -32,14 +34,6 @@ class Endpoint(Record):
     sealed: str | None = None  # The signing secret.
     counting_since: float = 0
 
-    @staticmethod
-    def at(digest: str) -> Ref["Endpoint"]:
-        return Ref(Endpoint, f"endpoint#{digest}", "endpoint")
-
-    @property
-    def ref(self) -> Ref["Endpoint"]:
-        return self.at(self.digest)
-
     @property
     def vault_context(self) -> str:
         return f"webhook:{self.trigger_id}"
@@ -48,13 +42,11 @@ class Endpoint(Record):
 class Receipt(Expiring):
     """Recognises a sender's retry. It also proves that a write landed after a wake has taken the delivery."""
 
+    key_format = "receipt#{trigger_id}#{key}", "receipt"
+
     trigger_id: str
     key: str
     delivery_id: str
-
-    @property
-    def ref(self) -> Ref["Receipt"]:
-        return Ref(Receipt, f"receipt#{self.trigger_id}#{self.key}", "receipt")
 
 
 class Payload(Data):
@@ -74,25 +66,19 @@ class Delivery(Job):
     """A stored POST. It is due until the trigger's closer is sure to see it, and again when it expires."""
 
     kind = "trigger.delivery"
+    key_format = "deliveries#{trigger_id}", "delivery#{payload.id}"
 
     trigger_id: str
     install: str
     name: str
     payload: Payload
 
-    @staticmethod
-    def of(trigger_id: str) -> Span["Delivery"]:
-        return Span(Delivery, f"deliveries#{trigger_id}", "delivery#")
-
-    @property
-    def ref(self) -> Ref["Delivery"]:
-        return self.of(self.trigger_id).at(self.payload.id)
-
 
 class Closer(TriggerJob):
     """The job that closes a trigger's windows. Only its lease holder turns deliveries into wakes."""
 
     kind = "trigger.closer"
+    key_format = "trigger#{trigger_id}", "closer"
 
     def queue(self) -> QueueName:
         return "dispatch"
@@ -101,17 +87,11 @@ class Closer(TriggerJob):
 class Sealed(Record):
     """Deliveries that a wake holds but its transaction could not delete. They go before the next wake."""
 
+    key_format = "trigger#{trigger_id}", "sealed"
+
     trigger_id: str
     run_id: str
     deliveries: tuple[str, ...]
-
-    @staticmethod
-    def at(trigger_id: str) -> Ref["Sealed"]:
-        return Ref(Sealed, f"trigger#{trigger_id}", "sealed")
-
-    @property
-    def ref(self) -> Ref["Sealed"]:
-        return self.at(self.trigger_id)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.data import Data
-from wakeful.store.record import Record, Ref, Span
+from wakeful.store.record import Record, Ref
 
 # A `draft` is a maintainer's trial of one. `local` is a folder under `dev`, a routine, or an SDK call.
 Source = Literal["published", "draft", "local"]
@@ -19,6 +19,7 @@ class HeldUpdate(Data):
 
 
 class Install(Record):
+    key_format = "install#{id}", "install"
     id: str
     user: str
     agent: str
@@ -34,14 +35,6 @@ class Install(Record):
     observed_after: str | None = None  # Maintainers may read the chats whose ids sort after this.
     sub_agents: tuple[str, ...] = ()  # Former ones too, since each has a workspace to delete later.
 
-    @staticmethod
-    def at(install_id: str) -> Ref["Install"]:
-        return Ref(Install, f"install#{install_id}", "install")
-
-    @property
-    def ref(self) -> Ref["Install"]:
-        return self.at(self.id)
-
     @property
     def wakes(self) -> bool:
         """Whether it has triggers."""
@@ -55,40 +48,34 @@ class Install(Record):
 class InstallMark(Record):
     """Lists an install for its user, who has at most one of an agent and one of its draft."""
 
+    key_format = "user#{user}", "install#{shelf}#{entry}"
+
     user: str
     install: str
     agent: str
     source: Source
 
-    @staticmethod
-    def of(user: str, shelf: Literal["registry", "local"] | None = None) -> Span["InstallMark"]:
-        return Span(InstallMark, f"user#{user}", f"install#{shelf}#" if shelf else "install#")
+    @property
+    def shelf(self) -> Literal["registry", "local"]:
+        return "local" if self.source == "local" else "registry"
+
+    @property
+    def entry(self) -> str:
+        return self.install if self.source == "local" else f"{self.agent}#{self.source}"
 
     @staticmethod
-    def at(user: str, agent: str, source: Source) -> Ref["InstallMark"]:
-        return InstallMark.of(user, "registry").at(f"{agent}#{source}")
+    def for_agent(user: str, agent: str, source: Source) -> Ref["InstallMark"]:
+        return InstallMark.at(user, "registry", f"{agent}#{source}")
 
     @staticmethod
     def marking(install: Install) -> "InstallMark":
         return InstallMark(user=install.user, install=install.id, agent=install.agent, source=install.source)
 
-    @property
-    def ref(self) -> Ref["InstallMark"]:
-        if self.source == "local":
-            return self.of(self.user, "local").at(self.install)
-        return self.at(self.user, self.agent, self.source)
-
 
 class Dependent(Record):
     """An install that runs on a release of this address, as its agent or in its closure."""
 
+    key_format = "dependents#{address}", "install#{install}"
+
     address: str
     install: str
-
-    @staticmethod
-    def of(address: str) -> Span["Dependent"]:
-        return Span(Dependent, f"dependents#{address}", "install#")
-
-    @property
-    def ref(self) -> Ref["Dependent"]:
-        return self.of(self.address).at(self.install)

@@ -5,7 +5,7 @@ Every ticket lists its lanes in one order (conversation, trigger, user), so runs
 
 from wakeful.ports.data import Data
 from wakeful.ports.queue import QueueName
-from wakeful.store.record import Expiring, Record, Ref, Span
+from wakeful.store.record import Expiring, Record
 from wakeful.store.runs import RunJob
 from wakeful.store.transaction import Raced, Transaction
 
@@ -20,52 +20,34 @@ class Seat(Data):
 class Lane(Record):
     """Exists only while somebody holds a permit."""
 
+    key_format = "lane#{name}", "lane"
+
     name: str
     holders: tuple[str, ...] = ()
     waiting: int = 0
     issued: int = 0
 
-    @staticmethod
-    def at(name: str) -> Ref["Lane"]:
-        return Ref(Lane, f"lane#{name}", "lane")
-
-    @property
-    def ref(self) -> Ref["Lane"]:
-        return self.at(self.name)
-
 
 class Place(Record):
     """A run's place in the queue of a lane."""
+
+    key_format = "lane#{lane}", "place#{number}"
 
     lane: str
     number: str
     run_id: str
 
-    @staticmethod
-    def of(lane: str) -> Span["Place"]:
-        return Span(Place, f"lane#{lane}", "place#")
-
-    @property
-    def ref(self) -> Ref["Place"]:
-        return self.of(self.lane).at(self.number)
-
 
 class Ticket(Expiring):
     """The lanes that a run must pass, and how many of their permits it holds."""
+
+    key_format = "run#{run_id}", "ticket"
 
     run_id: str
     queue: QueueName
     seats: tuple[Seat, ...]
     held: int = 0
     place: str | None = None  # Where it waits, in the lane of `seats[held]`.
-
-    @staticmethod
-    def at(run_id: str) -> Ref["Ticket"]:
-        return Ref(Ticket, f"run#{run_id}", "ticket")
-
-    @property
-    def ref(self) -> Ref["Ticket"]:
-        return self.at(self.run_id)
 
     @property
     def admitted(self) -> bool:
@@ -92,7 +74,7 @@ def leave(tx: Transaction, ticket: Ticket, keep: int = 0) -> Ticket:
     """Gives up its place and all but the first `keep` permits, each to the run that has waited longest."""
     if ticket.place is not None:
         lane = _lane(tx, ticket.seats[ticket.held].lane)
-        tx.delete(Place.of(lane.name).at(ticket.place))
+        tx.delete(Place.at(lane.name, ticket.place))
         tx.put(lane.but(waiting=lane.waiting - 1))
     # Last lane first, so that a run let through an earlier lane finds the later one free.
     for seat in reversed(ticket.seats[keep : ticket.held]):

@@ -7,7 +7,7 @@ from pydantic import Field
 from wakeful.ports.clock import iso
 from wakeful.ports.data import Data
 from wakeful.ports.model import Image, Message, Native, ToolCall, UserMessage
-from wakeful.store.record import Expiring, Ref, Span
+from wakeful.store.record import Timed
 from wakeful.store.runs import EffectRecord, Ending, Usage
 
 GateCheck = Literal["grant", "arguments", "scope", "deny", "budget", "approval"]
@@ -166,24 +166,16 @@ Event = Annotated[
 ]
 
 
-class Entry(Expiring):
+class Entry(Timed):
+    key_format = "run#{run_id}", "log#{seq:09}"
     run_id: str
     seq: int
-    at: float
     seconds: float  # Of the run's time budget, used so far.
     event: Event
 
     @staticmethod
-    def of(run_id: str) -> Span["Entry"]:
-        return Span(Entry, f"run#{run_id}", "log#")
-
-    @staticmethod
     def name(seq: int) -> str:
         return f"{seq:09}"
-
-    @property
-    def ref(self) -> Ref["Entry"]:
-        return self.of(self.run_id).at(self.name(self.seq))
 
     def public(self) -> dict[str, Any]:
         """The event as the API, `--json` and transcripts show it."""

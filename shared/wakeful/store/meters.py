@@ -3,19 +3,16 @@
 import math
 
 from wakeful.errors import TooFrequent
-from wakeful.store.record import Expiring, Ref
+from wakeful.store.record import Expiring
 from wakeful.store.transaction import Transaction
 
 HOUR = 3600
 
 
 class Meter(Expiring):
+    key_format = "meter#{name}", "meter"
     name: str
     count: int = 0
-
-    @property
-    def ref(self) -> Ref["Meter"]:
-        return Ref(Meter, f"meter#{self.name}", "meter")
 
 
 def count(tx: Transaction, name: str, most: int, complaint: str) -> None:

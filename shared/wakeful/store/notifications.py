@@ -3,12 +3,13 @@
 from typing import Literal
 
 from wakeful.remedies import Remedy
-from wakeful.store.record import Expiring, Job, Ref, Span
+from wakeful.store.record import Expiring, Job
 
 Topic = Literal["reply", "failure", "approval", "pause", "watch", "budget", "update", "channel"]
 
 
 class Notification(Expiring):
+    key_format = "inbox#{user}", "notification#{id}"
     id: str  # The same on every channel and every attempt.
     user: str
     agent: str
@@ -19,38 +20,21 @@ class Notification(Expiring):
     run_id: str | None = None  # The link leads to the run if there is one, and else to the install.
     remedy: Remedy | None = None
 
-    @staticmethod
-    def of(user: str) -> Span["Notification"]:
-        return Span(Notification, f"inbox#{user}", "notification#")
-
-    @property
-    def ref(self) -> Ref["Notification"]:
-        return self.of(self.user).at(self.id)
-
 
 class Told(Expiring):
     """Records that the user was notified of an event, so that they are notified only once."""
 
+    key_format = "inbox#{user}", "told#{occasion}"
+
     user: str
     occasion: str
-
-    @staticmethod
-    def at(user: str, occasion: str) -> Ref["Told"]:
-        return Ref(Told, f"inbox#{user}", f"told#{occasion}")
-
-    @property
-    def ref(self) -> Ref["Told"]:
-        return self.at(self.user, self.occasion)
 
 
 class Announce(Job):
     """A notification is in the inbox, and has yet to be given to the user's channels."""
 
     kind = "notify.announce"
+    key_format = "announce#{notification}", "due"
 
     user: str
     notification: str
-
-    @property
-    def ref(self) -> Ref["Announce"]:
-        return Ref(Announce, f"announce#{self.notification}", "due")

@@ -1,14 +1,16 @@
 """What is stored, and how it is addressed."""
 
-from abc import abstractmethod
+import re
 from dataclasses import dataclass
+from functools import cache
+from operator import add
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from wakeful.ports.data import Data
 from wakeful.ports.queue import QueueName
 from wakeful.ports.table import Key
 
-R = TypeVar("R", bound="Record")
+R = TypeVar("R", bound="BaseRecord")
 J = TypeVar("J", bound="Job")
 
 
@@ -37,14 +39,22 @@ class Span(Generic[R]):
         return Ref(self.type, self.pk, self.prefix + name)
 
 
-class Record(Data):
+class BaseRecord(Data):
     """A field with a default can be added freely. For other changes, raise `format` and extend `upgrade`."""
 
     format: ClassVar[int] = 1
+    key_format: ClassVar[tuple[str, str]]  # The partition key and the sort key, with fields in braces.
+
+    @classmethod
+    def of(cls, *values: str) -> Span[Self]:
+        """All records whose keys begin with these values."""
+        pk, sk = _split(cls.key_format)
+        return Span(cls, _filled(pk, values[: len(pk) - 1]), _filled(sk, values[len(pk) - 1 :]))
 
     @property
-    @abstractmethod
-    def ref(self) -> Ref[Any]: ...
+    def ref(self) -> Ref[Self]:
+        pk, sk = self.key_format
+        return Ref(type(self), pk.replace("{", "{0.").format(self), sk.replace("{", "{0.").format(self))
 
     def expiry(self) -> float | None:
         """When the record stops being readable. A large record must expire within the retention period."""
@@ -56,6 +66,26 @@ class Record(Data):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+
+class Record(BaseRecord):
+    @classmethod
+    def at(cls, *values: str) -> Ref[Self]:
+        """The address of the record that has these values for the fields in `key_format`, in their order."""
+        pk, sk = _split(cls.key_format)
+        if len(values) != len(pk) + len(sk) - 2:
+            raise TypeError(f"The key of a {cls.__name__} is {cls.key_format}.")
+        return Ref(cls, _filled(pk, values[: len(pk) - 1]), _filled(sk, values[len(pk) - 1 :]))
+
+
+class Timed(BaseRecord):
+    """A line in a history. Its field `at` is why it cannot be a `Record`."""
+
+    at: float
+    expires_at: float | None = None
+
+    def expiry(self) -> float | None:
+        return self.expires_at
 
 
 class Expiring(Record):
@@ -73,3 +103,13 @@ class Job(Record):
 
     def queue(self) -> QueueName:
         return "dispatch"
+
+
+@cache
+def _split(key_format: tuple[str, str]) -> list[list[str]]:
+    """The text between the fields of each key."""
+    return [re.split(r"\{.*?\}", key) for key in key_format]
+
+
+def _filled(texts: list[str], values: tuple[str, ...]) -> str:
+    return texts[0] + "".join(map(add, values, texts[1:]))

@@ -6,7 +6,7 @@ from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.data import Data
 from wakeful.ports.model import Image
 from wakeful.ports.queue import QueueName
-from wakeful.store.record import Expiring, Job, Record, Ref, Span
+from wakeful.store.record import Expiring, Job, Record
 
 Ending = Literal[
     "success",
@@ -49,6 +49,7 @@ class EffectRecord(Data):
 
 
 class Run(Expiring):
+    key_format = "run#{id}", "run"
     id: str
     user: str
     install: str
@@ -77,14 +78,6 @@ class Run(Expiring):
     started_at: float | None = None
     finished_at: float | None = None
 
-    @staticmethod
-    def at(run_id: str) -> Ref["Run"]:
-        return Ref(Run, f"run#{run_id}", "run")
-
-    @property
-    def ref(self) -> Ref["Run"]:
-        return self.at(self.id)
-
     @property
     def self_started(self) -> bool:
         """Its trigger fired by itself, so nobody is watching it."""
@@ -98,38 +91,25 @@ class Run(Expiring):
 class Opening(Record):
     """A run's first message, until the log has it. It is a separate record so that the run stays small."""
 
+    key_format = "run#{run_id}", "opening"
+
     run_id: str
     text: str
     attachments: tuple[str, ...] = ()
     images: tuple[Image, ...] = ()
 
-    @staticmethod
-    def at(run_id: str) -> Ref["Opening"]:
-        return Ref(Opening, f"run#{run_id}", "opening")
-
-    @property
-    def ref(self) -> Ref["Opening"]:
-        return self.at(self.run_id)
-
 
 class RunMark(Expiring):
-    """A run's line in the history of a user, an install or a trigger."""
+    """A run's line in the history of its `scope`: a user's id, an install's id, or a `trigger_scope`."""
+
+    key_format = "history#{scope}", "run#{run_id}"
 
     scope: str
     run_id: str
 
     @staticmethod
-    def of(scope: str) -> Span["RunMark"]:
-        """`scope` is a user's id, an install's id, or `trigger_scope`."""
-        return Span(RunMark, f"history#{scope}", "run#")
-
-    @staticmethod
     def trigger_scope(install: str, trigger: str) -> str:
         return f"{install}#{trigger}"
-
-    @property
-    def ref(self) -> Ref["RunMark"]:
-        return self.of(self.scope).at(self.run_id)
 
 
 class Answer(Data):
@@ -140,22 +120,18 @@ class Answer(Data):
 class Signals(Expiring):
     """The answers and cancels sent to a run. The run parks only if `count` is unchanged, so none is lost."""
 
+    key_format = "run#{run_id}", "signals"
+
     run_id: str
     count: int = 0
     cancelled: str | None = None
     answers: dict[str, Answer] = {}
 
-    @staticmethod
-    def at(run_id: str) -> Ref["Signals"]:
-        return Ref(Signals, f"run#{run_id}", "signals")
-
-    @property
-    def ref(self) -> Ref["Signals"]:
-        return self.at(self.run_id)
-
 
 class Approval(Record):
     """A call that waits for its user. It exists only until it is answered or its run ends."""
+
+    key_format = "user#{user}", "approval#{id}"
 
     id: str
     user: str
@@ -166,46 +142,25 @@ class Approval(Record):
     arguments: dict[str, Any]
     lapses_at: float
 
-    @staticmethod
-    def of(user: str) -> Span["Approval"]:
-        return Span(Approval, f"user#{user}", "approval#")
-
-    @property
-    def ref(self) -> Ref["Approval"]:
-        return self.of(self.user).at(self.id)
-
 
 class RequestKey(Expiring):
     """Remembers the run that a chat request with an `Idempotency-Key` started."""
+
+    key_format = "request#{install}#{digest}", "key"
 
     install: str
     digest: str
     fingerprint: str
     run_id: str
 
-    @staticmethod
-    def at(install: str, digest: str) -> Ref["RequestKey"]:
-        return Ref(RequestKey, f"request#{install}#{digest}", "key")
-
-    @property
-    def ref(self) -> Ref["RequestKey"]:
-        return self.at(self.install, self.digest)
-
 
 class RunJob(Job):
     kind = "run"
+    key_format = "run#{run_id}", "due"
     lease_seconds = 45
 
     run_id: str
     on: QueueName
-
-    @staticmethod
-    def at(run_id: str) -> Ref["RunJob"]:
-        return Ref(RunJob, f"run#{run_id}", "due")
-
-    @property
-    def ref(self) -> Ref["RunJob"]:
-        return self.at(self.run_id)
 
     def queue(self) -> QueueName:
         return self.on
@@ -215,16 +170,9 @@ class Settle(Job):
     """A run has finished, or parked for approvals. It may have moved on by the time this is taken."""
 
     kind = "settle"
+    key_format = "run#{run_id}", "settle#{seq}"
 
     run_id: str
     seq: int
     status: Status
     approvals: tuple[str, ...] = ()
-
-    @staticmethod
-    def of(run_id: str) -> Span["Settle"]:
-        return Span(Settle, f"run#{run_id}", "settle#")
-
-    @property
-    def ref(self) -> Ref["Settle"]:
-        return self.of(self.run_id).at(str(self.seq))

@@ -24,7 +24,7 @@ from wakeful.store import due
 from wakeful.store.codec import blob_of, encode
 from wakeful.store.due import Claim, Due, LeaseLost
 from wakeful.store.reader import Reader
-from wakeful.store.record import J, Job, R, Record, Ref
+from wakeful.store.record import BaseRecord, J, Job, R, Ref
 
 log = logging.getLogger(__name__)
 SENDS = 12
@@ -42,8 +42,8 @@ class Transaction:
     def __init__(self, store: Reader) -> None:
         self.store = store
         self.now = store.clock.now()
-        self._read: dict[Key, tuple[Item | None, Record | None]] = {}
-        self._written: dict[Key, Record | None] = {}
+        self._read: dict[Key, tuple[Item | None, BaseRecord | None]] = {}
+        self._written: dict[Key, BaseRecord | None] = {}
         self._planned: dict[Key, float] = {}
         self._created: set[Key] = set()
         self._claims: dict[Key, Claim[Any]] = {}
@@ -69,12 +69,12 @@ class Transaction:
             return Due(job, self._planned[ref.key], leased=False)
         return due.as_due(self._read[ref.key][0], job)
 
-    def put(self, record: Record) -> None:
+    def put(self, record: BaseRecord) -> None:
         """If the record may be large, `get` it first: only then is the blob of its old version deleted."""
         assert not isinstance(record, Job), "A job is planned."
         self._written[record.ref.key] = record
 
-    def create(self, record: Record) -> None:
+    def create(self, record: BaseRecord) -> None:
         """Claims a key without reading it first. The commit raises Taken if it is in use."""
         self.put(record)
         self._created.add(record.ref.key)

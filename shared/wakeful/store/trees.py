@@ -5,7 +5,7 @@ One record lets any number of files change in a single transaction.
 
 from wakeful.ports.blobs import EXPIRING
 from wakeful.ports.folder import FileInfo
-from wakeful.store.record import Expiring, Ref
+from wakeful.store.record import Expiring
 from wakeful.store.store import Store
 
 # Files under these roots stay until they are deleted. The rest go with the retention period.
@@ -22,16 +22,9 @@ class StoredFile(FileInfo):
 
 
 class Tree(Expiring):
+    key_format = "tree#{scope}", "tree"
     scope: str  # A run's `workspace`, or its conversation's id.
     files: dict[str, StoredFile] = {}  # By absolute path.
-
-    @staticmethod
-    def at(scope: str) -> Ref["Tree"]:
-        return Ref(Tree, f"tree#{scope}", "tree")
-
-    @property
-    def ref(self) -> Ref["Tree"]:
-        return self.at(self.scope)
 
 
 def save_file(store: Store, path: str, data: bytes) -> StoredFile:

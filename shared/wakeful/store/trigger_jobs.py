@@ -1,26 +1,17 @@
 """The base of a trigger's due rows. It stands alone so that the webhook function loads no manifest."""
 
 from abc import abstractmethod
-from typing import Self
 
 from wakeful.ports.queue import QueueName
-from wakeful.store.record import Job, Ref
+from wakeful.store.record import Job
 
 
 class TriggerJob(Job):
-    """Work for one trigger. Its key ends with its `kind`, so a trigger has at most one row of each kind."""
+    """Work for one trigger. A trigger has at most one row of each kind."""
 
     trigger_id: str
     install: str
     name: str
-
-    @classmethod
-    def at(cls, trigger_id: str) -> Ref[Self]:
-        return Ref(cls, f"trigger#{trigger_id}", cls.kind.removeprefix("trigger."))
-
-    @property
-    def ref(self) -> Ref[Self]:
-        return self.at(self.trigger_id)
 
     @abstractmethod
     def queue(self) -> QueueName:

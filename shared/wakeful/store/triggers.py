@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 from wakeful.manifest.triggers import Trigger
 from wakeful.ports.data import Data
 from wakeful.ports.queue import QueueName
-from wakeful.store.record import Expiring, Job, Record, Ref, Span
+from wakeful.store.record import Job, Record, Timed
 from wakeful.store.trigger_jobs import TriggerJob
 
 J = TypeVar("J", bound=TriggerJob)
@@ -14,18 +14,12 @@ J = TypeVar("J", bound=TriggerJob)
 class Roster(Record):
     """What applies to all of an install's triggers, and outlives the removal of any of them."""
 
+    key_format = "triggers#{install}", "roster"
+
     install: str
     armed: bool = True  # False where triggers fire only by hand, as in `wakeful dev`.
     switches: dict[str, bool] = {}  # The installer's choices, by name.
     own: tuple[str, ...] = ()  # The names of the triggers that the agent made.
-
-    @staticmethod
-    def at(install: str) -> Ref["Roster"]:
-        return Ref(Roster, f"triggers#{install}", "roster")
-
-    @property
-    def ref(self) -> Ref["Roster"]:
-        return self.at(self.install)
 
 
 class Streak(Data):
@@ -36,6 +30,7 @@ class Streak(Data):
 
 
 class InstalledTrigger(Record):
+    key_format = "triggers#{install}", "trigger#{name}"
     id: str  # A trigger that is removed and added again gets a new one, and inherits nothing.
     install: str
     name: str
@@ -50,14 +45,6 @@ class InstalledTrigger(Record):
     succeeded_at: float | None = None
     replied: tuple[str, ...] = ()  # The ids of its last runs whose reply was not silent.
     endpoint: str | None = None  # The digest of its URL's secret.
-
-    @staticmethod
-    def of(install: str) -> Span["InstalledTrigger"]:
-        return Span(InstalledTrigger, f"triggers#{install}", "trigger#")
-
-    @property
-    def ref(self) -> Ref["InstalledTrigger"]:
-        return self.of(self.install).at(self.name)
 
     @property
     def switched_on(self) -> bool:
@@ -81,6 +68,7 @@ class Slot(TriggerJob):
     """A schedule's next slot."""
 
     kind = "trigger.slot"
+    key_format = "trigger#{trigger_id}", "slot"
 
     instant: float
 
@@ -92,6 +80,7 @@ class Poll(TriggerJob):
     """The next time that a trigger, such as a watch, looks at the outside."""
 
     kind = "trigger.poll"
+    key_format = "trigger#{trigger_id}", "poll"
     lease_seconds = 120
 
     def queue(self) -> QueueName:
@@ -102,27 +91,18 @@ class Sweep(Job):
     """Cleans up after a removed trigger: cancels its wakes and drops its deliveries."""
 
     kind = "trigger.sweep"
+    key_format = "trigger#{trigger_id}", "sweep"
 
     trigger_id: str
-
-    @property
-    def ref(self) -> Ref["Sweep"]:
-        return Ref(Sweep, f"trigger#{self.trigger_id}", "sweep")
 
 
 class OpenWake(Record):
     """A wake that has not settled, whether it queues, runs or waits for a person."""
 
+    key_format = "trigger#{trigger_id}", "wake#{run_id}"
+
     trigger_id: str
     run_id: str
-
-    @staticmethod
-    def of(trigger_id: str) -> Span["OpenWake"]:
-        return Span(OpenWake, f"trigger#{trigger_id}", "wake#")
-
-    @property
-    def ref(self) -> Ref["OpenWake"]:
-        return self.of(self.trigger_id).at(self.run_id)
 
 
 class Reading(Data):
@@ -133,6 +113,7 @@ class Reading(Data):
 
 
 class WatchMemory(Record):
+    key_format = "trigger#{trigger_id}", "memory"
     trigger_id: str
     baseline: Reading
     latest: Reading | None = None  # None while it equals the baseline.
@@ -140,24 +121,17 @@ class WatchMemory(Record):
     reported: Reading | None = None  # It becomes the baseline once `run_id` has dealt with it.
     run_id: str | None = None
 
-    @staticmethod
-    def at(trigger_id: str) -> Ref["WatchMemory"]:
-        return Ref(WatchMemory, f"trigger#{trigger_id}", "memory")
-
-    @property
-    def ref(self) -> Ref["WatchMemory"]:
-        return self.at(self.trigger_id)
-
 
 Outcome = Literal["woke", "missed", "skipped", "dropped", "recorded", "quiet", "failed"]
 
 
-class Occurrence(Expiring):
+class Occurrence(Timed):
     """A line in a trigger's history: what became of a slot, a delivery or a poll."""
+
+    key_format = "occurrences#{trigger_id}", "occurrence#{age_order}"
 
     trigger_id: str
     id: str
-    at: float
     outcome: Outcome
     detail: str
     run_id: str | None = None
@@ -165,11 +139,7 @@ class Occurrence(Expiring):
     match: str | None = None
     number: float | None = None
 
-    @staticmethod
-    def of(trigger_id: str) -> Span["Occurrence"]:
-        return Span(Occurrence, f"occurrences#{trigger_id}", "occurrence#")
-
     @property
-    def ref(self) -> Ref["Occurrence"]:
-        # Whatever its prefix, the rest of an id sorts by age.
-        return self.of(self.trigger_id).at(self.id.partition("_")[2])
+    def age_order(self) -> str:
+        """An id without its prefix, so that slots, polls and deliveries sort together by age."""
+        return self.id.partition("_")[2]

@@ -2,13 +2,14 @@
 
 from typing import Literal
 
-from wakeful.store.record import Expiring, Record, Ref, Span
+from wakeful.store.record import Expiring, Record
 
 # A `code` is good for one sign-in, a `session` is a browser's, and a `visit` opens only a visitor's routes.
 TokenKind = Literal["token", "session", "code", "visit"]
 
 
 class User(Record):
+    key_format = "user#{id}", "user"
     id: str
     handle: str
     timezone: str = "UTC"
@@ -18,44 +19,25 @@ class User(Record):
     invited: bool = False  # Until the first sign-in.
     timezone_known: bool = True
 
-    @staticmethod
-    def at(user_id: str) -> Ref["User"]:
-        return Ref(User, f"user#{user_id}", "user")
-
-    @property
-    def ref(self) -> Ref["User"]:
-        return self.at(self.id)
-
 
 class Handle(Record):
     """Keeps a handle to one user, and lists the users. A visitor has none."""
 
+    key_format = "handles", "handle#{handle}"
+
     handle: str
     user: str
 
-    @staticmethod
-    def every() -> Span["Handle"]:
-        return Span(Handle, "handles", "handle#")
-
-    @property
-    def ref(self) -> Ref["Handle"]:
-        return self.every().at(self.handle)
-
 
 class Ownership(Record):
+    key_format = "handles", "owner"
     user: str
-
-    @staticmethod
-    def at() -> Ref["Ownership"]:
-        return Ref(Ownership, "handles", "owner")
-
-    @property
-    def ref(self) -> Ref["Ownership"]:
-        return self.at()
 
 
 class Token(Expiring):
     """A token's entry in its user's list. The secret itself is never stored."""
+
+    key_format = "user#{user}", "token#{id}"
 
     id: str
     user: str
@@ -64,27 +46,13 @@ class Token(Expiring):
     digest: str
     created_at: float
 
-    @staticmethod
-    def of(user: str) -> Span["Token"]:
-        return Span(Token, f"user#{user}", "token#")
-
-    @property
-    def ref(self) -> Ref["Token"]:
-        return self.of(self.user).at(self.id)
-
 
 class Bearer(Expiring):
     """Finds a token by the digest of its secret."""
+
+    key_format = "bearer#{digest}", "bearer"
 
     digest: str
     user: str
     token: str
     kind: TokenKind
-
-    @staticmethod
-    def at(digest: str) -> Ref["Bearer"]:
-        return Ref(Bearer, f"bearer#{digest}", "bearer")
-
-    @property
-    def ref(self) -> Ref["Bearer"]:
-        return self.at(self.digest)

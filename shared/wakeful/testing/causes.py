@@ -150,4 +150,4 @@ def _change(stage: Stage, name: str, **changes: object) -> None:
 
 
 def _ref(name: str) -> Ref[InstalledTrigger]:
-    return InstalledTrigger.of(INSTALL).at(name)
+    return InstalledTrigger.at(INSTALL, name)

@@ -71,7 +71,7 @@ def as_test(store: Store, run: Run) -> dict[str, Any]:
 
 def _wake(store: Store, run: Run, opening: str) -> dict[str, Any]:
     wake: dict[str, Any] = {"trigger": run.trigger, "history": _history(store, run)}
-    installed = store.get(InstalledTrigger.of(run.install).at(run.trigger or ""))
+    installed = store.get(InstalledTrigger.at(run.install, run.trigger or ""))
     kind = run.cause.get("kind", "")
     if installed and installed.own:
         wake["own_triggers"] = {installed.name: installed.trigger.written()}

@@ -23,7 +23,7 @@ def briefing(store: Store, run: Run, zone: str) -> str:
 
     runs = {other.id: other for other in recent_runs(store, run, RUNS_READ) if other.status == "success"}
     ends = [other.finished_at or 0 for other in runs.values()]
-    if installed := store.get(InstalledTrigger.of(run.install).at(run.trigger or "")):
+    if installed := store.get(InstalledTrigger.at(run.install, run.trigger or "")):
         ends += filter(None, [installed.succeeded_at])
         older = (store.get(Run.at(run_id)) for run_id in installed.replied if run_id not in runs)
         runs |= {other.id: other for other in older if other}

@@ -23,7 +23,7 @@ def add_own(
         if not tx.need(Install.at(install_id)).wakes:
             raise Refused("This is a visit or a trial of a draft. Only an installed agent can have triggers.")
         roster = roster_of(tx, install_id)
-        if tx.get(InstalledTrigger.of(install_id).at(name)):
+        if tx.get(InstalledTrigger.at(install_id, name)):
             raise Refused(f"There is already a trigger named {name}. Edit it, or choose another name.")
         if len(roster.own) >= settings.own_triggers:
             raise Refused(
@@ -54,7 +54,7 @@ def remove_own(store: Store, install_id: str, name: str, kind: str | None = None
 
 
 def _own(tx: Transaction, install_id: str, name: str, kind: str | None) -> InstalledTrigger:
-    found = tx.get(InstalledTrigger.of(install_id).at(name))
+    found = tx.get(InstalledTrigger.at(install_id, name))
     if found is None or kind not in (None, found.trigger.kind):
         raise NotFound(f"There is no {kind or 'trigger'} named {shown(name)}.")
     if not found.own:

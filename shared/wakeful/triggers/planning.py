@@ -12,7 +12,7 @@ from wakeful.triggers.kind import kind_of
 
 
 def find(store: Store, install_id: str, name: str) -> InstalledTrigger:
-    if found := store.get(InstalledTrigger.of(install_id).at(name)):
+    if found := store.get(InstalledTrigger.at(install_id, name)):
         return found
     names = ", ".join(other.name for other in store.all(InstalledTrigger.of(install_id)))
     raise NotFound(
@@ -54,5 +54,5 @@ def remove(tx: Transaction, installed: InstalledTrigger) -> None:
 
 
 def _existing(tx: Transaction, install_id: str, name: str, trigger_id: str) -> InstalledTrigger | None:
-    found = tx.get(InstalledTrigger.of(install_id).at(name))
+    found = tx.get(InstalledTrigger.at(install_id, name))
     return found if found and found.id == trigger_id and tx.store.get(Install.at(install_id)) else None

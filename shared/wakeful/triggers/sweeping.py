@@ -26,7 +26,7 @@ def sweep(store: Store, claim: Claim[Sweep]) -> None:
 
     def stop(run_id: str, tx: Transaction) -> None:
         cancel(tx, run_id, "Its trigger was removed.")
-        tx.delete(OpenWake.of(trigger_id).at(run_id))
+        tx.delete(OpenWake.at(trigger_id, run_id))
 
     def drop_some(deliveries: list[Delivery], tx: Transaction) -> None:
         for delivery in deliveries:

@@ -23,7 +23,7 @@ def sync_triggers(
             tx.put(roster.but(armed=armed))
 
     def match(name: str, tx: Transaction) -> None:
-        found = tx.get(InstalledTrigger.of(install.id).at(name))
+        found = tx.get(InstalledTrigger.at(install.id, name))
         if tx.get(install.ref) is None:
             return  # The install was removed meanwhile, and its triggers must not come back.
         if name in declared:
@@ -42,7 +42,7 @@ def sync_triggers(
 
 def remove_triggers(store: Store, install_id: str) -> None:
     def remove(name: str, tx: Transaction) -> None:
-        if found := tx.get(InstalledTrigger.of(install_id).at(name)):
+        if found := tx.get(InstalledTrigger.at(install_id, name)):
             planning.remove(tx, found)
 
     for name in _names(store, install_id):
@@ -54,7 +54,7 @@ def replan(store: Store, install: Install) -> None:
     """Plans an install's triggers again after its installer's time zone has changed."""
 
     def move(name: str, tx: Transaction) -> None:
-        found = tx.get(InstalledTrigger.of(install.id).at(name))
+        found = tx.get(InstalledTrigger.at(install.id, name))
         if found and found.live:
             kind_of(found).zone_changed(tx, found)
 
@@ -88,7 +88,7 @@ def put_trigger(
     tx: Transaction, install_id: str, name: str, trigger: Trigger, own: bool = False
 ) -> InstalledTrigger:
     """Adds a trigger, or changes the one of that name."""
-    found, roster = tx.get(InstalledTrigger.of(install_id).at(name)), roster_of(tx, install_id)
+    found, roster = tx.get(InstalledTrigger.at(install_id, name)), roster_of(tx, install_id)
     if found and found.trigger.kind != trigger.kind:
         planning.remove(tx, found)
         found = None

@@ -95,7 +95,7 @@ class ThisMachine:
         return file.read_text("utf-8") if file.exists() else results.summary(routine_id, run, [])
 
     def _get(self, routine_id: str) -> SavedRoutine | None:
-        return self.machine.store.get(SavedRoutine.of(self.machine.embedded.user.id).at(routine_id))
+        return self.machine.store.get(SavedRoutine.at(self.machine.embedded.user.id, routine_id))
 
     def _saved(self, routine_id: str) -> SavedRoutine:
         if (saved := self._get(routine_id)) is None:

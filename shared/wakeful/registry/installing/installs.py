@@ -29,7 +29,7 @@ Choices = Mapping[str, Any]
 
 
 def installed(store: Store, user: User, address: str, source: Source = "published") -> Install | None:
-    mark = store.get(InstallMark.at(user.id, address, source))
+    mark = store.get(InstallMark.for_agent(user.id, address, source))
     return store.get(Install.at(mark.install)) if mark else None
 
 
@@ -54,7 +54,7 @@ def install(
     install_id = store.new_id("inst")
 
     def change(tx: Transaction) -> Install:
-        mark = tx.get(InstallMark.at(tx.need(user.ref).id, address, "published"))
+        mark = tx.get(InstallMark.for_agent(tx.need(user.ref).id, address, "published"))
         new = Install(
             id=install_id, user=user.id, agent=address, release="", created_at=tx.now, source="published"
         )

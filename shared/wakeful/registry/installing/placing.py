@@ -14,7 +14,7 @@ def place(tx: Transaction, install: Install) -> Install:
     tx.put(InstallMark.marking(install))
     before, after = _addresses(old) if old else set(), _addresses(install)
     for address in before - after:
-        tx.delete(Dependent.of(address).at(install.id))
+        tx.delete(Dependent.at(address, install.id))
     for address in after - before:
         tx.put(Dependent(address=address, install=install.id))
     return install
@@ -26,7 +26,7 @@ def displace(tx: Transaction, install_id: str) -> None:
         tx.delete(install.ref)
         tx.delete(InstallMark.marking(install).ref)
         for address in _addresses(install):
-            tx.delete(Dependent.of(address).at(install.id))
+            tx.delete(Dependent.at(address, install.id))
         tx.plan(EraseInstall(install=install))
 
 

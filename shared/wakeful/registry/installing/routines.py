@@ -88,7 +88,7 @@ def save_routine(
     install_id, agent = store.new_id("inst"), _agent(routine, closure or {})
 
     def record(tx: Transaction) -> SavedRoutine:
-        found = tx.get(SavedRoutine.of(user).at(routine.id))
+        found = tx.get(SavedRoutine.at(user, routine.id))
         if found and new:
             raise Refused(f"There is already a routine {routine.id}. Edit it, or choose another name.")
         saved = SavedRoutine(user=user, install=found.install if found else install_id, routine=routine)
@@ -147,7 +147,7 @@ def start_routine(store: Store, settings: TriggerSettings, saved: SavedRoutine) 
 
 
 def trigger_of(store: Store, saved: SavedRoutine) -> InstalledTrigger | None:
-    return store.get(InstalledTrigger.of(saved.install).at(TRIGGER))
+    return store.get(InstalledTrigger.at(saved.install, TRIGGER))
 
 
 def under_way(store: Store, saved: SavedRoutine) -> list[str]:

@@ -54,7 +54,7 @@ def install_unpublished(
 
     def change(tx: Transaction) -> Install:
         old = tx.get(Install.at(install_id))
-        if source == "draft" and not old and (mark := tx.get(InstallMark.at(user, name, source))):
+        if source == "draft" and not old and (mark := tx.get(InstallMark.for_agent(user, name, source))):
             tx.discard(release.blob)  # Another request has just installed the same draft.
             return tx.need(Install.at(mark.install))
         _keep(tx, release)

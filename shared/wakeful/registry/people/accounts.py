@@ -62,7 +62,7 @@ def check_handle(handle: str) -> None:
 
 def enrol(tx: Transaction, user: User) -> None:
     check_handle(user.handle)
-    if tx.get(Handle.every().at(user.handle)):
+    if tx.get(Handle.at(user.handle)):
         raise Refused(f"The handle {user.handle} is taken. Choose another.")
     tx.put(user)
     tx.put(Handle(handle=user.handle, user=user.id))
@@ -78,7 +78,7 @@ def invite(store: Store, handle: str, allowance: int | None = DEFAULT_ALLOWANCE)
     user_id, code, handle = store.new_id("user"), tokens.new_secret(), handle.removeprefix("@")
 
     def change(tx: Transaction) -> User:
-        taken = tx.get(Handle.every().at(handle))
+        taken = tx.get(Handle.at(handle))
         user = tx.get(User.at(taken.user)) if taken else None
         if user and user.invited:
             tx.put(user := user.but(allowance=allowance))
@@ -99,7 +99,7 @@ def invite(store: Store, handle: str, allowance: int | None = DEFAULT_ALLOWANCE)
 
 
 def user_named(store: Store, handle: str) -> User:
-    found = store.get(Handle.every().at(handle.removeprefix("@")))
+    found = store.get(Handle.at(handle.removeprefix("@")))
     if found is None or (user := store.get(User.at(found.user))) is None:
         raise NotFound(f"There is no user {shown(handle)}.", Remedy("invite"))
     return user

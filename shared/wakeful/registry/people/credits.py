@@ -65,7 +65,7 @@ def prices(store: Store, user: str, addresses: Sequence[str]) -> dict[str, int]:
     owed = {}
     for address in addresses:
         creation = store.get(Creation.at(address))
-        if creation and not store.get(Purchase.of(user).at(address)):
+        if creation and not store.get(Purchase.at(user, address)):
             owed[address] = 0 if creation.is_kept_by(user) else creation.listing.price
     return owed
 
@@ -82,7 +82,7 @@ def pay(store: Store, user: User, owed: dict[str, int]) -> None:
     sellers = {address: seller for address, seller in sellers.items() if store.get(User.at(seller))}
 
     def change(tx: Transaction) -> None:
-        due = {a: owed[a] for a in sellers if not tx.get(Purchase.of(user.id).at(a))}
+        due = {a: owed[a] for a in sellers if not tx.get(Purchase.at(user.id, a))}
         if total := sum(due.values()):
             mine = _ledger(store, user.id, tx)
             most, used = _spendable(tx.need(user.ref), mine), spent(store, user.id) * CREDITS_PER_USD

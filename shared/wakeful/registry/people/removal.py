@@ -52,7 +52,7 @@ def remove_user(store: Store, user: User) -> None:
         if tx.get(user.ref):
             tx.delete(user.ref)
             tx.plan(EraseUser(user=user.id))
-            if (handle := tx.get(Handle.every().at(user.handle))) and handle.user == user.id:
+            if (handle := tx.get(Handle.at(user.handle))) and handle.user == user.id:
                 tx.delete(handle.ref)
 
     store.transact(change)
@@ -138,7 +138,7 @@ def _run_steps(store: Store, install: Install, mark: RunMark, run: Run | None) -
     if run and run.trigger:
         yield from _delete(store, RunMark.of(RunMark.trigger_scope(install.id, run.trigger)).at(run.id))
     yield from erase_partition(store, Run.at(mark.run_id))
-    yield from _delete(store, RunMark.of(install.user).at(mark.run_id), mark.ref)
+    yield from _delete(store, RunMark.at(install.user, mark.run_id), mark.ref)
 
 
 def _user_steps(store: Store, claim: Claim[EraseUser]) -> Steps:

@@ -41,7 +41,7 @@ def grant(
     """Makes `secret` sign in as the user. With a `slot`, it replaces the token that was last put there."""
     digest, expires_at = _digest(secret), None if seconds is None else tx.now + seconds
     token_id = slot or tx.store.new_id("tok")
-    if slot and (old := tx.get(Token.of(user).at(slot))):
+    if slot and (old := tx.get(Token.at(user, slot))):
         drop(tx, old)
     token = Token(
         id=token_id, user=user, kind=kind, name=name, digest=digest, created_at=tx.now, expires_at=expires_at
@@ -94,7 +94,7 @@ def redeem(store: Store, code: str, *, name: str | None = None, timezone: str | 
         if bearer is None or bearer.kind != "code" or (user := tx.get(User.at(bearer.user))) is None:
             raise Unauthenticated(_USED)
         tx.delete(bearer.ref)
-        tx.delete(Token.of(user.id).at(bearer.token))
+        tx.delete(Token.at(user.id, bearer.token))
         if zone and not user.timezone_known:
             user = user.but(timezone=zone, timezone_known=True)
             tx.plan(Rezone(user=user.id))
@@ -114,14 +114,14 @@ def authenticate(store: Store, secret: str, kinds: tuple[TokenKind, ...] = ("tok
 
 
 def revoke(store: Store, user: User, token_id: str) -> None:
-    if (token := store.get(Token.of(user.id).at(token_id))) is None:
+    if (token := store.get(Token.at(user.id, token_id))) is None:
         raise NotFound(f"You have no token {token_id!r}.", Remedy("list_tokens"))
     store.transact(lambda tx: drop(tx, token))
 
 
 def sign_out(store: Store, secret: str) -> None:
     bearer = store.get(Bearer.at(_digest(secret)))
-    if bearer and (token := store.get(Token.of(bearer.user).at(bearer.token))):
+    if bearer and (token := store.get(Token.at(bearer.user, bearer.token))):
         store.transact(lambda tx: drop(tx, token))
 
 

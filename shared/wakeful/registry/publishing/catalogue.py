@@ -71,7 +71,7 @@ def search(
     """The entries whose address, name or description contains every word, sorted by address."""
     wanted = words.casefold().split()
     found: list[CatalogueEntry] = []
-    for entry in store.all(CatalogueEntry.every(), after):
+    for entry in store.all(CatalogueEntry.of(), after):
         text = f"{entry.address} {entry.listing.name} {entry.listing.description}".casefold()
         if kind in (None, entry.kind) and all(word in text for word in wanted):
             if len(found) == limit:

@@ -66,7 +66,7 @@ def save(tx: Transaction, creation: Creation) -> None:
     if creation.current and creation.listing.listed:
         tx.put(CatalogueEntry(**dict(creation), version=creation.current))
     else:
-        tx.delete(CatalogueEntry.every().at(creation.address))
+        tx.delete(CatalogueEntry.at(creation.address))
 
 
 def edit_listing(store: Store, user: User, address: str, changes: Mapping[str, Any]) -> Creation:
@@ -135,7 +135,7 @@ def withdraw(store: Store, user: User, address: str) -> None:
 
 def leave(tx: Transaction, creation: Creation, user: str) -> None:
     """A publisher's creation passes to its first maintainer, and with none it is abandoned."""
-    tx.delete(Keeper.of(user).at(creation.address))
+    tx.delete(Keeper.at(user, creation.address))
     others = tuple(maintainer for maintainer in creation.maintainers if maintainer != user)
     if user != creation.publisher:
         tx.put(creation.but(maintainers=others))
@@ -149,7 +149,7 @@ def leave(tx: Transaction, creation: Creation, user: str) -> None:
 
 def _abandon(tx: Transaction, creation: Creation) -> None:
     for keeper in (creation.publisher, *creation.maintainers):
-        tx.delete(Keeper.of(keeper).at(creation.address))
+        tx.delete(Keeper.at(keeper, creation.address))
     if draft := tx.get(Draft.at(creation.address)):
         tx.delete(draft.ref)
         tx.discard(draft.blob)

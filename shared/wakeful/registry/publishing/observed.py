@@ -31,7 +31,7 @@ def observed_chats(store: Store, creation: Creation, cursor: str | None, limit: 
 def observed_turns(
     store: Store, creation: Creation, install_id: str, chat_id: str, cursor: str | None, limit: int
 ) -> Page[Turn]:
-    start, chat = _observed_after(store, creation, install_id), store.get(Chat.of(install_id).at(chat_id))
+    start, chat = _observed_after(store, creation, install_id), store.get(Chat.at(install_id, chat_id))
     # A wake stays private even when its installer carries on with it, since the reply would quote it.
     if start is None or chat is None or chat.id <= start or chat.trigger is not None:
         raise NotFound(f"{creation.address} has no observed conversation {chat_id!r}.")

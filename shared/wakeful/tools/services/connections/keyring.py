@@ -25,7 +25,7 @@ class Keyring:
         return Remedy(action, provider.name, local=self.on_this_machine)
 
     def connection(self, user: str, name: str) -> Connection | None:
-        return self.store.get(Connection.of(user).at(name))
+        return self.store.get(Connection.at(user, name))
 
     def keep(
         self,

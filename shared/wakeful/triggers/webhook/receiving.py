@@ -27,7 +27,7 @@ from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import SENDS, Raced
 from wakeful.store.trees import save_file
 from wakeful.triggers.settings import TriggerSettings
-from wakeful.triggers.webhook import payloads, senders, signatures
+from wakeful.triggers.webhook import payloads, senders
 from wakeful.triggers.webhook.payloads import Body
 
 log = logging.getLogger(__name__)
@@ -136,6 +136,8 @@ def _verified_body(
 ) -> Body:
     payloads.check_size(raw)
     if endpoint.verify and endpoint.sealed:
+        from wakeful.triggers.webhook import signatures  # Spares the cold start of a URL that checks none.
+
         try:
             secret = vault().open(endpoint.sealed, endpoint.vault_context)
         except Forbidden:

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from wakeful.errors import NotFound
 from wakeful.store.log import Entry, RunFinished
 from wakeful.store.runs import Run, Settle
 from wakeful.store.store import Store
 
+T = TypeVar("T")
 FIRST_PAUSE, LONGEST_PAUSE = 0.04, 0.25
 
 
@@ -22,6 +24,15 @@ def pauses(seconds: float) -> Iterator[float]:
     while (left := deadline - time.monotonic()) > 0:
         yield min(pause, left)
         pause = min(pause * 1.3, LONGEST_PAUSE)
+
+
+def poll(probe: Callable[[], T | None], seconds: float) -> T | None:
+    """Calls `probe` until it returns a true value, and returns that. None if the time runs out first."""
+    for pause in pauses(seconds):
+        if found := probe():
+            return found
+        time.sleep(pause)
+    return None
 
 
 def is_over(store: Store, run_id: str, seq: int) -> bool:
@@ -61,7 +72,4 @@ def wait_for(store: Store, run_id: str, seconds: float) -> Run:
 
 def wait_until_settled(store: Store, run_id: str, seconds: float = 60) -> None:
     """Waits until what follows from the run's end, such as its notification, has been stored."""
-    for pause in pauses(seconds):
-        if not store.page(Settle.of(run_id), limit=1).items:
-            return
-        time.sleep(pause)
+    poll(lambda: not store.page(Settle.of(run_id), limit=1).items, seconds)

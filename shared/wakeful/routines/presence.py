@@ -10,7 +10,7 @@ from typing import IO
 
 from pydantic import ValidationError
 
-from wakeful.engine.following import pauses
+from wakeful.engine.following import pauses, poll
 from wakeful.errors import Refused, Unavailable
 from wakeful.ports.data import Data
 from wakeful.routines.places import private, state_folder
@@ -30,11 +30,7 @@ class Presence(Data):
 def sole_daemon(presence: Presence) -> Iterator[None]:
     with _lock_file() as file:
         # `running_daemon` holds the lock for an instant too.
-        for pause in pauses(START_SECONDS):
-            if _take(file, fcntl.LOCK_EX):
-                break
-            time.sleep(pause)
-        else:
+        if not poll(lambda: _take(file, fcntl.LOCK_EX), START_SECONDS):
             other = running_daemon()
             which = f", as process {other.pid}" if other else ""
             raise Refused(f"The daemon is already running{which}. `wakeful daemon stop` ends it.")
@@ -60,17 +56,13 @@ def running_daemon() -> Presence | None:
     return None
 
 
-def stop_daemon() -> bool:
-    """Returns whether a daemon was running."""
+def stop_daemon() -> None:
     if (daemon := running_daemon()) is None:
-        return False
+        return
     with suppress(ProcessLookupError):
         os.kill(daemon.pid, signal.SIGTERM)
-    for pause in pauses(STOP_SECONDS):
-        if running_daemon() != daemon:
-            return True
-        time.sleep(pause)
-    raise Unavailable(f"The daemon, process {daemon.pid}, has not stopped after {STOP_SECONDS} seconds.")
+    if not poll(lambda: running_daemon() != daemon, STOP_SECONDS):
+        raise Unavailable(f"The daemon, process {daemon.pid}, has not stopped after {STOP_SECONDS} seconds.")
 
 
 def _lock_file() -> IO[str]:

@@ -3,7 +3,6 @@
 No program runs the tick, since that would also start the runs of the other programs.
 """
 
-import time
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -49,10 +48,7 @@ class InProcess(Direct):
     def cancel(self, run_id: str) -> None:
         """Waits a moment, since the program may be about to exit, and nobody else would end the run."""
         super().cancel(run_id)
-        for pause in following.pauses(CANCEL_SECONDS):
-            if self._run(run_id).finished:
-                break
-            time.sleep(pause)
+        following.poll(lambda: self._run(run_id).finished, CANCEL_SECONDS)
 
     def close(self) -> None:
         with self._exits:

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import sys
-import time
 from threading import Event, Thread
 from typing import Annotated
 
@@ -13,7 +12,7 @@ import typer
 from wakeful.cli.operating.serve import DEFAULT_PORT
 from wakeful.cli.output import AsJson, print_result, say, say_json, say_table, warn
 from wakeful.cli.routines.views import local_time, pause_of
-from wakeful.engine.following import pauses
+from wakeful.engine.following import poll
 from wakeful.errors import Invalid, Unavailable, WakefulError
 from wakeful.routines.daemon import WAKEFUL, run_daemon
 from wakeful.routines.keys import lacking, read_keys, save_keys, used_variables
@@ -44,7 +43,7 @@ def install(serve: Serve = False, port: Port = DEFAULT_PORT, as_json: AsJson = F
     service = install_service([*WAKEFUL, "daemon", "start", *(["--serve", "--port", str(port)] * serve)])
     if before and running_daemon() == before:  # That daemon was started by hand. The service replaces it.
         stop_daemon()
-    if (daemon := _wait_for_start()) is None:
+    if (daemon := poll(running_daemon, START_SECONDS)) is None:
         raise Unavailable(f"{service.file} is installed, but the daemon has not started. See: {service.log}")
     text = f"The daemon is running under {service.name}, from {service.file}. Its log: {service.log}"
     print_result(as_json, {"service": service.name, "file": str(service.file), "pid": daemon.pid}, text)
@@ -205,14 +204,6 @@ def _warn_of_keys(missing: dict[str, list[str]]) -> None:
         warn(f"warning: The daemon lacks {', '.join(names)}, which {routine_id} uses.")
     if missing:
         warn(f"Run `wakeful daemon keys` in a shell that has them, or write them in {keys_file()}.")
-
-
-def _wait_for_start() -> Presence | None:
-    for pause in pauses(START_SECONDS):
-        if daemon := running_daemon():
-            return daemon
-        time.sleep(pause)
-    return None
 
 
 def _make_owner(machine: Machine, port: int) -> None:

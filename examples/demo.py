@@ -20,7 +20,7 @@ from typing import Any
 
 import httpx2
 
-from wakeful.cli.output import say
+from wakeful.cli.output import echo
 from wakeful.models.endpoints import find_endpoint
 from wakeful.sdk.client import Client
 
@@ -54,7 +54,7 @@ class Demo:
 
     def chat(self) -> None:
         install = self.install("1. A chat turn", "front-desk")
-        say("   You ask:   Can I return a kettle?")
+        echo("   You ask:   Can I return a kettle?")
         run = self.api.call("POST", f"{install}/chat", {"message": "Can I return a kettle?", "wait": 0})
         self.report(run["id"])
 
@@ -62,7 +62,7 @@ class Demo:
         install = self.install("2. A burst of webhooks, gathered into one wake", "on-call")
         url = self.api.call("POST", f"{install}/triggers/alerts/url", {})["url"]
         for count, hosts in enumerate([("web-1", "web-2", "web-3"), ("web-1",)], 1):
-            say(f"   Posted:    'disk full' {'again ' * (count > 1)}from {', '.join(hosts)}")
+            echo(f"   Posted:    'disk full' {'again ' * (count > 1)}from {', '.join(hosts)}")
             for host in hosts:
                 httpx2.post(url, json={"alert": "disk full", "host": host}).raise_for_status()
             self.report(self.listed(f"{install}/runs", count)[0]["id"])
@@ -70,19 +70,19 @@ class Demo:
     def schedule(self) -> None:
         trigger = self.install("3. A schedule", "standup") + "/triggers/morning"
         plan = self.api.call("GET", trigger)
-        say(f"   Planned:   {plan['description']}, next at {plan['next']}. The demo fires it now.")
+        echo(f"   Planned:   {plan['description']}, next at {plan['next']}. The demo fires it now.")
         self.report(self.api.call("POST", f"{trigger}/run")["run_id"])
 
     def price_drop(self) -> None:
         trigger = self.install("4. A price drop on a page", "price-watch") + "/triggers/kettle"
-        say(f"   At $64.00: {self.listed(f'{trigger}/history', 1)[0]['detail']}")
+        echo(f"   At $64.00: {self.listed(f'{trigger}/history', 1)[0]['detail']}")
         for Shop.price in ("59.00", "47.50"):
             look = self.api.call("POST", f"{trigger}/run")
-            say(f"   At ${Shop.price}: {look['detail']}")
+            echo(f"   At ${Shop.price}: {look['detail']}")
         self.report(look["run_id"])
 
     def install(self, heading: str, name: str) -> str:
-        say(f"\n{heading} (examples/{name})")
+        echo(f"\n{heading} (examples/{name})")
         folder = shutil.copytree(HERE / name, self.folder / name, ignore=shutil.ignore_patterns(".*"))
         manifest, shop = folder / "terminus.json", f"http://{self.environ['WAKEFUL_ALLOW_HOSTS']}"
         manifest.write_text(manifest.read_text().replace("https://example.com", shop))
@@ -99,16 +99,16 @@ class Demo:
     def report(self, run_id: str) -> None:
         for event in self.api.events(run_id):
             if event["type"] == "tool.started":
-                say(f"   It calls:  {event['tool']} {event['arguments'].get('path', '')}")
+                echo(f"   It calls:  {event['tool']} {event['arguments'].get('path', '')}")
         if event["status"] != "success":
             sys.exit(f"   The run ended as {event['status']}: {event['error']}")
         if event["reply"] in ("", "NO_REPLY"):
-            say("   It has nothing new to say, so nobody is told.")
+            echo("   It has nothing new to say, so nobody is told.")
         elif self.api.call("GET", f"/v1/runs/{run_id}")["trigger"]:
             notes = until(lambda: [n for n in self.api.items("/v1/notifications") if n["run_id"] == run_id])
-            say(f"   Notified:  {notes[0]['text']}")
+            echo(f"   Notified:  {notes[0]['text']}")
         else:
-            say(f"   It says:   {event['reply']}")
+            echo(f"   It says:   {event['reply']}")
 
     def listed(self, route: str, count: int) -> list[Any]:
         return until(lambda: items if len(items := list(self.api.items(route))) >= count else [])
@@ -159,22 +159,22 @@ def platform(folder: Path) -> Iterator[dict[str, str]]:
 
 def main() -> None:
     if model := real_model():
-        say(f"The agents run on {model}.")
+        echo(f"The agents run on {model}.")
     else:
-        say(
+        echo(
             "No model is set up, so each agent follows its script.json instead of thinking. All else is real."
         )
-        say("For a real model, set OPENAI_API_KEY or OLLAMA_BASE_URL.")
+        echo("For a real model, set OPENAI_API_KEY or OLLAMA_BASE_URL.")
     with tempfile.TemporaryDirectory(prefix="wakeful-demo-") as folder, platform(Path(folder)) as environ:
         api = Client(environ["WAKEFUL_URL"], environ["WAKEFUL_TOKEN"])
         demo = Demo(api, environ, Path(folder), model)
         for step in (demo.chat, demo.burst, demo.schedule, demo.price_drop):
             step()
-        say(f"\nThese runs are in the console: {api.call('POST', '/v1/me/sign-in-link')['url']}")
+        echo(f"\nThese runs are in the console: {api.call('POST', '/v1/me/sign-in-link')['url']}")
         if sys.stdin.isatty() and sys.stdout.isatty():
-            say("It stays up until you press Ctrl-C, and keeps nothing.")
+            echo("It stays up until you press Ctrl-C, and keeps nothing.")
             threading.Event().wait()
-        say("This is no terminal, so the demo stops now, and that link with it.")
+        echo("This is no terminal, so the demo stops now, and that link with it.")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.api import api as api
 from wakeful.cli.app import run
-from wakeful.routines.presence import stop_daemon
+from wakeful.routines.daemon_lock import stop_daemon
 
 # Records each call. Like the real one, it starts the command in the file, with only the file's variables.
 MANAGER = """#!{python}

@@ -18,10 +18,10 @@ from tests.support.model_server import KEY, Fault, calls
 from tests.support.programs import require
 from tests.support.served import eventually
 from wakeful.errors import Refused
+from wakeful.routines.autostart import Systemd
 from wakeful.routines.daemon import run_daemon
+from wakeful.routines.daemon_lock import running_daemon
 from wakeful.routines.machine import Machine
-from wakeful.routines.presence import running_daemon
-from wakeful.routines.service import Systemd
 
 HOUR = 3600
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has systemd.")
@@ -78,7 +78,7 @@ def test_a_slot_that_fires_on_waking_waits_for_the_network(create, model_server,
     machine = Machine(clock := FakeClock(time.time()))
     with machine.embedded:
         eventually(lambda: model_server.requests)
-        eventually(lambda: clock.advance(10) or machine.write_up(unfinished=False))
+        eventually(lambda: clock.advance(10) or machine.write_logs(unfinished=False))
     assert machine.status(machine.saved()[0]).last_run.reply == "Done."
 
 
@@ -98,7 +98,7 @@ def test_the_next_daemon_carries_on_a_killed_ones_run_and_repeats_no_command(
 
     machine = Machine(FakeClock(time.time() + 60))
     with machine.embedded:
-        [(_, run)] = eventually(lambda: machine.write_up(unfinished=False))
+        [(_, run)] = eventually(lambda: machine.write_logs(unfinished=False))
     assert run.reply == "Carried on." and (work / "ran").read_text() == "once\n"
 
 

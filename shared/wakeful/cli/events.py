@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from wakeful.cli.output import printable, say, say_json, warn
+from wakeful.cli.output import echo, print_json, printable, warn
 
 Event = dict[str, Any]
 # Takes an approval's id, whether it is approved, and the reason.
@@ -34,20 +34,20 @@ def show(
         if kind == "run.started" and (event["model"] or "").startswith("script:"):
             warn(f"The scripted model answers here ({event['model']}): it is no language model.")
         if as_json:
-            say_json(event)
+            print_json(event)
         elif kind == "text.delta":
             if live:
                 streamed += event["text"]
-                say(event["text"], end="")
+                echo(event["text"], end="")
         elif kind == "run.finished":
             if event["reply"] and not streamed.strip().endswith(event["reply"]):
-                say(event["reply"])
+                echo(event["reply"])
         elif kind == "message" and not event["calls"]:
             if streamed:
-                say()
+                echo()
         elif streamed:
             streamed = ""
-            say()
+            echo()
         if not as_json and (line := describe(event)):
             aside(line)
         if answer:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from wakeful.backends.clock import SystemClock
-from wakeful.cli.output import AsJson, printable, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, echo, print_json, print_table, printable, warn
 from wakeful.errors import Unavailable
 from wakeful.net import NetSettings
 from wakeful.observe.binding import NotBound
@@ -63,13 +63,13 @@ def observe(
             before = board.state_of(report)
             row = board.apply(report)
             if as_json:
-                say_json(report.to_json())
+                print_json(report.to_json())
             elif not (once or is_live) and row.state != before:
-                say("  ".join(filter(None, _cells(row, None))))
+                echo("  ".join(filter(None, _cells(row, None))))
             if forwarder and report.type in chosen and (once or not report.replayed):
                 forwarder.send(report)
     if once and not as_json:
-        say_table(_HEADINGS, (_cells(row, clock.now()) for row in board.rows), _NOTHING)
+        print_table(_HEADINGS, (_cells(row, clock.now()) for row in board.rows), _NOTHING)
     if forwarder and (lost := forwarder.close(5 if stop.is_set() else None)):
         raise Unavailable(f"{lost} of the events could not be forwarded.")
 

@@ -18,7 +18,7 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
-def say(text: str = "", end: str = "\n") -> None:
+def echo(text: str = "", end: str = "\n") -> None:
     print(printable(text), end=end, flush=True)
 
 
@@ -26,11 +26,11 @@ def warn(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def say_json(data: Any) -> None:
+def print_json(data: Any) -> None:
     print(json.dumps(data), flush=True)
 
 
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
     cells = [["" if cell is None else " ".join(str(cell).split()) for cell in row] for row in rows]
     if not cells:
         warn(empty)
@@ -38,16 +38,16 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: 
     lines = [[heading.upper() for heading in headings], *cells]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        say("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+        echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
 def print_result(as_json: bool, data: Any, text: str) -> None:
     """Prints `data` under --json, and otherwise `text`."""
-    say_json(data) if as_json else say(text)
+    print_json(data) if as_json else echo(text)
 
 
 def print_items(
     as_json: bool, items: list[Any], headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str
 ) -> None:
     """Prints `items` under --json, and otherwise the table of `rows`."""
-    say_json({"items": items}) if as_json else say_table(headings, rows, empty)
+    print_json({"items": items}) if as_json else print_table(headings, rows, empty)

@@ -12,7 +12,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from wakeful.cli.output import AsJson, printable, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, echo, print_json, print_table, printable, warn
 from wakeful.cli.signals import interrupt_on_termination
 from wakeful.errors import NotFound
 from wakeful.manifest.models import DEFAULT_MODEL
@@ -75,9 +75,9 @@ def run(
         result = agent.run(task, session)
     if as_json:
         events = [asdict(event) for event in recorder.events]
-        say_json({**vars(result), "usage": result.usage.model_dump(), "events": events})
+        print_json({**vars(result), "usage": result.usage.model_dump(), "events": events})
     else:
-        say(result.content)
+        echo(result.content)
         warn(
             f"\n{result.reply or ''}" if result.status == "success" else f"\n{result.status}: {result.error}"
         )
@@ -124,7 +124,7 @@ def bench(
         raise
     summary = results.summary(tasks)
     if as_json:
-        say_json(summary.model_dump(mode="json"))
+        print_json(summary.model_dump(mode="json"))
     else:
         _show(summary)
     if summary.errors:
@@ -155,11 +155,11 @@ def _show(summary: Summary) -> None:
         (each.task, each.outcome, f"{each.score:g}", f"{each.usage.total_tokens:,}", f"{each.seconds:.0f}")
         for each in summary.results
     )
-    say_table(("task", "outcome", "score", "tokens", "seconds"), rows, "No task was run.")
-    say(f"\nPassed {summary.passed} of {summary.tasks} ({summary.pass_rate:.1%}).")
+    print_table(("task", "outcome", "score", "tokens", "seconds"), rows, "No task was run.")
+    echo(f"\nPassed {summary.passed} of {summary.tasks} ({summary.pass_rate:.1%}).")
     if summary.errors or summary.unsupported:
-        say(f"Counted as not passed: {summary.errors} with errors, {summary.unsupported} unsupported.")
+        echo(f"Counted as not passed: {summary.errors} with errors, {summary.unsupported} unsupported.")
     cost = "unknown" if summary.usd is None else f"${summary.usd:.4f}"
     tokens = f"{summary.input_tokens:,} in, {summary.output_tokens:,} out"
-    say(f"Tokens: {tokens}. Cost: {cost}. Time: {summary.seconds:.0f} s.")
-    say(f"Results and logs: {summary.output}")
+    echo(f"Tokens: {tokens}. Cost: {cost}. Time: {summary.seconds:.0f} s.")
+    echo(f"Results and logs: {summary.output}")

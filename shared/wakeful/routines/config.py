@@ -10,7 +10,7 @@ from wakeful.engine.tool import Tool
 from wakeful.errors import NotFound
 from wakeful.manifest.routine import Routine
 from wakeful.manifest.tools.functions import distinct, function_name
-from wakeful.routines.places import config_file, definitions_file, keys_file
+from wakeful.routines.paths import config_file, definitions_file, keys_file
 from wakeful.routines.settings import read_settings
 from wakeful.routines.shell import shell_tool
 from wakeful.routines.workdir import Workdir

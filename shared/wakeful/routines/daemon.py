@@ -13,9 +13,9 @@ import tzlocal
 from wakeful.errors import WakefulError
 from wakeful.ports.clock import iso
 from wakeful.registry.installing.routines import trigger_of, under_way
+from wakeful.routines.daemon_lock import DaemonInfo, sole_daemon
 from wakeful.routines.machine import Machine
-from wakeful.routines.places import config_file, definitions_file, keys_file
-from wakeful.routines.presence import Presence, sole_daemon
+from wakeful.routines.paths import config_file, definitions_file, keys_file
 from wakeful.store.runs import RunJob
 from wakeful.store.triggers import Slot
 from wakeful.wiring.embedded import machine_zone
@@ -32,25 +32,25 @@ WAKEFUL = (sys.executable, "-P", "-m", "wakeful")
 def run_daemon(ending: Event, serve_port: int | None = None) -> None:
     machine = Machine()
     clock, variables = machine.store.clock, tuple(name for name, value in os.environ.items() if value)
-    presence = Presence(
+    info = DaemonInfo(
         pid=os.getpid(), started_at=iso(clock.now()), serve_port=serve_port, variables=variables
     )
     edits, server = _Edits(machine), None if serve_port is None else _Server(machine, serve_port)
-    with sole_daemon(presence), ExitStack() as parting:
-        edits.take_up()  # Before any worker starts, so that what was disabled meanwhile does not fire.
-        parting.callback(machine.write_up)
+    with sole_daemon(info), ExitStack() as cleanup:
+        edits.apply()  # Before any worker starts, so that what was disabled meanwhile does not fire.
+        cleanup.callback(machine.write_logs)
         if server:
-            parting.callback(server.stop)
-        parting.enter_context(machine.embedded)
-        log.info("The daemon is running, as process %d.", presence.pid)
+            cleanup.callback(server.stop)
+        cleanup.enter_context(machine.embedded)
+        log.info("The daemon is running, as process %d.", info.pid)
         while not ending.is_set():
             try:
                 edits.look()
                 _ring_what_is_due(machine)
-                for routine, run in machine.write_up(unfinished=False):
+                for routine, run in machine.write_logs(unfinished=False):
                     log.info("%s: %s (%s)", routine.id, run.status, run.id)
                 if server:
-                    server.keep_up()
+                    server.ensure_running()
             except (WakefulError, OSError) as error:
                 log.warning("%s", error)
                 ending.wait(RESTART_SECONDS)
@@ -69,20 +69,20 @@ def _ring_what_is_due(machine: Machine) -> None:
 class _Edits:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._seen = self._taken = _stamps()
-        self._taken_at = -math.inf
+        self._seen = self._applied = _stamps()
+        self._applied_at = -math.inf
         self._problem: str | None = None
 
     def look(self) -> None:
         """Applies an edit once the files are the same at two checks, since editors may remove one first."""
         before, self._seen = self._seen, _stamps()
-        stale = abs(self._machine.store.clock.now() - self._taken_at) > SYNC_SECONDS
-        if self._seen == before and (self._seen != self._taken or stale):
-            self.take_up()
+        stale = abs(self._machine.store.clock.now() - self._applied_at) > SYNC_SECONDS
+        if self._seen == before and (self._seen != self._applied or stale):
+            self.apply()
 
-    def take_up(self) -> None:
+    def apply(self) -> None:
         machine = self._machine
-        self._taken, self._taken_at = self._seen, machine.store.clock.now()
+        self._applied, self._applied_at = self._seen, machine.store.clock.now()
         try:
             self._follow_zone()
             machine.reconfigure()
@@ -119,7 +119,7 @@ class _Server:
         self._environ: dict[str, str] = {}
         self._started_at = -math.inf
 
-    def keep_up(self) -> None:
+    def ensure_running(self) -> None:
         environ, now = dict(self._machine.platform.config.environ), self._machine.store.clock.now()
         alive = self._process is not None and self._process.poll() is None
         if environ != self._environ or (not alive and abs(now - self._started_at) > RESTART_SECONDS):

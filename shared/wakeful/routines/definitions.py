@@ -10,7 +10,7 @@ from wakeful.manifest.reading.problems import Problem, Problems, gathering, plac
 from wakeful.manifest.reading.text import parse_json
 from wakeful.manifest.reading.written import Written
 from wakeful.manifest.routine import Routine
-from wakeful.routines.places import definitions_file, private
+from wakeful.routines.paths import definitions_file, private
 
 
 class _File(Written):

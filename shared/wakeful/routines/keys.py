@@ -14,7 +14,7 @@ from wakeful.errors import Invalid
 from wakeful.manifest.reading.text import decode
 from wakeful.manifest.routine import Routine
 from wakeful.models.endpoints import find_endpoint, variable
-from wakeful.routines.places import config_file, keys_file, private
+from wakeful.routines.paths import config_file, keys_file, private
 from wakeful.routines.settings import RoutineSettings
 from wakeful.wiring.settings import Config
 
@@ -88,7 +88,7 @@ def used_variables(routine: Routine, settings: RoutineSettings, environ: Mapping
     return {name: value for name, value in used.items() if value}
 
 
-def lacking(routine: Routine, settings: RoutineSettings, present: Collection[str]) -> list[str]:
+def missing_variables(routine: Routine, settings: RoutineSettings, present: Collection[str]) -> list[str]:
     """The variables that a routine needs, or would use from this shell, and that are not in `present`."""
     provider = str(routine.model).partition(":")[0]
     key = variable(provider, "API_KEY")

@@ -29,10 +29,10 @@ from wakeful.registry.installing.routines import (
 )
 from wakeful.routines import results
 from wakeful.routines.config import configure_routine
+from wakeful.routines.daemon_lock import running_daemon
 from wakeful.routines.definitions import read_definitions, write_definitions
 from wakeful.routines.keys import machine_config
-from wakeful.routines.places import definitions_file, private, state_folder
-from wakeful.routines.presence import running_daemon
+from wakeful.routines.paths import definitions_file, private, state_folder
 from wakeful.routines.settings import RoutineSettings, read_settings
 from wakeful.runs.jobs import answer
 from wakeful.runs.platform import Platform
@@ -69,7 +69,7 @@ class Machine:
 
     def sync(self, edit: Callable[[list[Routine]], list[Routine]] | None = None) -> list[Routine]:
         """Applies `edit` to routines.json, and syncs the store with that file. An error changes neither."""
-        with self._alone():
+        with self._locked():
             routines = edit(read_definitions()) if edit else read_definitions()
             filled = list(self._filled(routines))
             if edit:
@@ -87,12 +87,12 @@ class Machine:
     def status(self, saved: SavedRoutine) -> RoutineStatus:
         return status(self.store, saved, next(results.written_runs(saved.routine.id), None))
 
-    def write_up(self, unfinished: bool = True) -> list[tuple[Routine, RoutineRun]]:
-        with self._alone():
+    def write_logs(self, unfinished: bool = True) -> list[tuple[Routine, RoutineRun]]:
+        with self._locked():
             return [
                 (saved.routine, run)
                 for saved in self.saved()
-                for run in results.write_up(self.store, saved, unfinished)
+                for run in results.write_logs(self.store, saved, unfinished)
             ]
 
     def end_orphans(self) -> None:
@@ -104,14 +104,14 @@ class Machine:
     def running(self, saved: SavedRoutine) -> Iterator[str]:
         """Starts a run and works on it, and on nothing else. Leaving before its end cancels it."""
         run_id = start_routine(self.store, self.platform.config.read(TriggerSettings), saved)
-        worker = Thread(target=self._see_through, args=(run_id,), daemon=True)
+        worker = Thread(target=self._work_until_finished, args=(run_id,), daemon=True)
         try:
             worker.start()
             yield run_id
         finally:
             self.store.transact(partial(cancel, run_id=run_id, reason="The run was interrupted."))
             worker.join()
-            self.write_up()
+            self.write_logs()
 
     def _remove(self, saved: SavedRoutine) -> None:
         """First ends the routine's runs and writes their logs, since the store is about to delete them."""
@@ -123,12 +123,12 @@ class Machine:
             for run_id in runs:
                 end_run(self.embedded, run_id, "The routine was deleted.")
             time.sleep(pause)
-        results.write_up(store, saved, unfinished=True)
+        results.write_logs(store, saved, unfinished=True)
         remove_routine(store, saved)
         while install and answer(self.platform, EraseInstall(install=install).ref.key):
             pass
 
-    def _see_through(self, run_id: str) -> None:
+    def _work_until_finished(self, run_id: str) -> None:
         while True:
             with suppress(Unavailable):  # The run has been given back, and is tried again.
                 self.embedded.work_on(run_id)
@@ -146,7 +146,7 @@ class Machine:
                 raise refuse(place_of(str(definitions_file()), ("routines", index)), str(error)) from None
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         with (private(state_folder()) / "edit.lock").open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wakeful.atomic import save
-from wakeful.routines.places import state_folder
+from wakeful.routines.paths import state_folder
 
 MOST_NAMED = 4
 

@@ -18,7 +18,7 @@ from wakeful.manifest.reading.duration import format_duration
 from wakeful.ports.clock import iso
 from wakeful.registry.installing.routines import RoutineRun
 from wakeful.routines.notice import note
-from wakeful.routines.places import private, results_folder
+from wakeful.routines.paths import private, results_folder
 from wakeful.store.log import Entry
 from wakeful.store.routines import SavedRoutine
 from wakeful.store.runs import Run, RunMark
@@ -28,7 +28,7 @@ ALWAYS_KEPT = 50  # The latest runs of a routine outlast the retention period.
 STEP_WIDTH = 200
 
 
-def write_up(store: Store, saved: SavedRoutine, unfinished: bool) -> list[RoutineRun]:
+def write_logs(store: Store, saved: SavedRoutine, unfinished: bool) -> list[RoutineRun]:
     """Writes missing files, for `unfinished` runs too if asked. Returns the newly finished runs."""
     routine, finished = saved.routine, []
     for run in reversed(list(_unwritten(store, saved))):

@@ -12,7 +12,7 @@ from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.reading.written import Fault, Written, exactly_one
 from wakeful.manifest.routine import SERVER_NAME, Allowance, Routine, whole_model
 from wakeful.ports.settings import Settings
-from wakeful.routines.places import config_file
+from wakeful.routines.paths import config_file
 
 Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _KEYS_OF = {"command": ("args", "env", "pass_env"), "url": ("token_env", "header")}

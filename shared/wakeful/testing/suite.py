@@ -29,10 +29,10 @@ from wakeful.store.installs import Install
 from wakeful.store.runs import Run, RunMark, Usage
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import Tree, save_file
-from wakeful.testing import causes
+from wakeful.testing import steps
 from wakeful.testing.case import Case, Step, as_text
-from wakeful.testing.stage import INSTALL, Stage
-from wakeful.testing.verdict import Attempt, Happened, judge, quoted
+from wakeful.testing.expectations import Attempt, StepResult, judge, quoted
+from wakeful.testing.harness import INSTALL, Harness
 from wakeful.triggers.own import add_own
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.sync import sync_triggers
@@ -87,9 +87,9 @@ class Suite:
             }
             with (
                 TemporaryDirectory(prefix="wakeful-test-") as data,
-                closing(Stage(Path(data), self._config, case, start, **parts)) as stage,
+                closing(Harness(Path(data), self._config, case, start, **parts)) as harness,
             ):
-                report = self._perform(stage, place)
+                report = self._perform(harness, place)
         except Problems as error:
             report = Report(name=place, problems=error.problems)
         except WakefulError as error:
@@ -111,54 +111,54 @@ class Suite:
             )
         return Case.read(data, place, self._known)
 
-    def _perform(self, stage: Stage, place: str) -> Report:
-        case, declared = stage.case, self.agent.manifest.triggers
+    def _perform(self, harness: Harness, place: str) -> Report:
+        case, declared = harness.case, self.agent.manifest.triggers
         triggers = {**case.own_triggers, **declared}
-        names = [causes.trigger_of(step, triggers) for step in case.steps]  # Before any model is paid.
+        names = [steps.trigger_of(step, triggers) for step in case.steps]  # Before any model is paid.
         address = self.agent.manifest.id or f"@you/{slug_of(self._folder.name)}"
-        closure = self._resolve(stage.store, self.agent)
-        install = stage.embedded.install(INSTALL, address, self._package, closure=closure)
-        sync_triggers(stage.store, install, declared, armed=False)
+        closure = self._resolve(harness.store, self.agent)
+        install = harness.embedded.install(INSTALL, address, self._package, closure=closure)
+        sync_triggers(harness.store, install, declared, armed=False)
         for own in (name for name in triggers if name not in declared):
-            add_own(stage.store, self._config.read(TriggerSettings), INSTALL, own, triggers[own])
-        self._choose_model(stage, install)
-        _seed(stage, install, names[0])
+            add_own(harness.store, self._config.read(TriggerSettings), INSTALL, own, triggers[own])
+        self._choose_model(harness, install)
+        _seed(harness, install, names[0])
 
         problems: list[Problem] = []
         notifications: list[str] = []
         for index, (step, name) in enumerate(zip(case.steps, names, strict=True)):
-            earlier, remarks = len(stage.runs()), []
+            earlier, remarks = len(harness.runs()), []
             if name is None:
-                causes.chat(stage, install, step.prompt or "")
+                steps.chat(harness, install, step.prompt or "")
             else:
-                remarks = causes.wake(stage, step, name, self._files)
-            happened = _gather(stage, step, earlier, remarks)
-            notifications += happened.notifications
-            problems += _unanswered(stage, happened, place)
+                remarks = steps.wake(harness, step, name, self._files)
+            result = _gather(harness, step, earlier, remarks)
+            notifications += result.notifications
+            problems += _unanswered(harness, result, place)
             key = f"{place}: {f'then[{index - 1}].' if index else ''}expect"
             problems = problems or [
-                Problem(f"{key}.{p.place}", p.message) for p in judge(step.expect, happened)
+                Problem(f"{key}.{p.place}", p.message) for p in judge(step.expect, result)
             ]
             if problems:
                 break
-        runs = [run for run in stage.runs() if not run.parent]
+        runs = [run for run in harness.runs() if not run.parent]
         return Report(
             name=place,
             problems=tuple(problems),
             model=runs[0].model if runs else None,
-            calls=tuple(stage.attempts(stage.runs())),
+            calls=tuple(harness.attempts(harness.runs())),
             replies=tuple(None if is_silent(run.reply) else run.reply for run in runs),
             notifications=tuple(notifications),
             earlier_reply=case.earlier_reply,
             usage=sum((run.usage for run in runs), Usage()),
         )
 
-    def _choose_model(self, stage: Stage, install: Install) -> None:
+    def _choose_model(self, harness: Harness, install: Install) -> None:
         """The test's model replaces the default model of the agent and of each sub-agent."""
         if self._model:
-            model = open_model(stage.platform, self._model, stage.user)
-        elif stage.case.script:
-            model = ScriptedModel(stage.case.script)
+            model = open_model(harness.platform, self._model, harness.user)
+        elif harness.case.script:
+            model = ScriptedModel(harness.case.script)
         else:
             return
         releases = [
@@ -166,12 +166,12 @@ class Suite:
             *(r for grant, r in install.closure.items() if grant.startswith("agent:")),
         ]
         for release in releases:
-            stage.models[agent_release(stage.store, release)[1].manifest.models.default] = model
+            harness.models[agent_release(harness.store, release)[1].manifest.models.default] = model
 
 
-def _seed(stage: Stage, install: Install, trigger: str | None) -> None:
+def _seed(harness: Harness, install: Install, trigger: str | None) -> None:
     """Stores the test's starting workspace and its history of earlier wakes."""
-    case, store = stage.case, stage.store
+    case, store = harness.case, harness.store
     files = {
         path: save_file(store, path, as_text(value).encode(errors="replace"))
         for path, value in case.files.items()
@@ -199,23 +199,26 @@ def _seed(stage: Stage, install: Install, trigger: str | None) -> None:
         store.transact(partial(remember, run=run))
 
 
-def _gather(stage: Stage, step: Step, earlier: int, remarks: list[str]) -> Happened:
-    runs, tree = stage.runs()[earlier:], stage.store.get(Tree.at(INSTALL))
+def _gather(harness: Harness, step: Step, earlier: int, remarks: list[str]) -> StepResult:
+    runs, tree = harness.runs()[earlier:], harness.store.get(Tree.at(INSTALL))
     stored = {path: file for path, file in (tree.files if tree else {}).items() if path in step.expect.files}
-    return Happened(
+    return StepResult(
         runs=[run for run in runs if not run.parent],
-        attempts=list(stage.attempts(runs)),
-        notifications=stage.take_notifications(),
-        files={path: stage.store.blobs.get(f.blob).decode(errors="replace") for path, f in stored.items()},
-        tools=stage.tools.names,
+        attempts=list(harness.attempts(runs)),
+        notifications=harness.take_notifications(),
+        files={path: harness.store.blobs.get(f.blob).decode(errors="replace") for path, f in stored.items()},
+        tools=harness.tools.names,
         remarks=remarks,
     )
 
 
-def _unanswered(stage: Stage, happened: Happened, place: str) -> Iterator[Problem]:
-    unknown = (call for call in happened.attempts if call.tool not in happened.tools)
-    for call in (*stage.tools.unanswered, *(c for c in unknown if c.tool.startswith(tuple(stage.unasked)))):
-        others = [quoted(each.arguments) for each in stage.case.results if each.tool == call.tool]
+def _unanswered(harness: Harness, result: StepResult, place: str) -> Iterator[Problem]:
+    unknown = (call for call in result.attempts if call.tool not in result.tools)
+    for call in (
+        *harness.tools.unanswered,
+        *(c for c in unknown if c.tool.startswith(tuple(harness.unasked))),
+    ):
+        others = [quoted(each.arguments) for each in harness.case.results if each.tool == call.tool]
         known_for = f" It has results only for {', '.join(others)}." if others else ""
         entry = quoted({"tool": call.tool, "result": "…"})
         yield Problem(

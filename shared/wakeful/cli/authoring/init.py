@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from wakeful.cli.output import AsJson, say, say_json
+from wakeful.cli.output import AsJson, echo, print_json
 from wakeful.errors import Refused
 from wakeful.manifest.names import slug_of
 from wakeful.manifest.packages.starters import starter
@@ -38,8 +38,10 @@ def init(
     for name, content in files.items():
         (folder / name).write_bytes(content)
     if as_json:
-        say_json({"kind": kind.value, "folder": str(folder.resolve()), "files": list(files)})
+        print_json({"kind": kind.value, "folder": str(folder.resolve()), "files": list(files)})
         return
     where = "" if folder == Path() else f" {shlex.quote(str(folder))}"
-    say(f"Wrote {' and '.join(files)} in {folder.resolve()}.")
-    say(f"Edit {next(iter(files))}, then run `wakeful {'dev' if kind is Kind.AGENT else 'validate'}{where}`.")
+    echo(f"Wrote {' and '.join(files)} in {folder.resolve()}.")
+    echo(
+        f"Edit {next(iter(files))}, then run `wakeful {'dev' if kind is Kind.AGENT else 'validate'}{where}`."
+    )

@@ -7,7 +7,7 @@ import typer
 from wakeful.cli.addresses import route
 from wakeful.cli.authoring.init import Kind
 from wakeful.cli.options import Handle, Id, Yes
-from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, print_table, warn
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client
 
@@ -42,13 +42,13 @@ def show(id: Id, as_json: AsJson = False) -> None:
     creation = deployment.call("GET", route("creations", id))
     releases = list(deployment.items(route("creations", id, "releases")))
     if as_json:
-        return say_json({**creation, "releases": releases})
+        return print_json({**creation, "releases": releases})
     _print_creation(creation)
     mark = {creation["version"]: " (current)"}
     rows = (
         [r["version"] + mark.get(r["version"], ""), r["created_at"], r["by"], r["note"]] for r in releases
     )
-    return say_table(["release", "published", "by", "note"], rows, "It has no release yet.")
+    return print_table(["release", "published", "by", "note"], rows, "It has no release yet.")
 
 
 @app.command("set")
@@ -79,7 +79,7 @@ def edit(
     body = {"name": name, "description": description, "icon": icon, "price": price, "listed": listed}
     given = {key: value for key, value in caps.items() if value is not None}
     changed = client().call("PATCH", route("creations", id), {**body, "visitors": given})
-    say_json(changed) if as_json else _print_creation(changed)
+    print_json(changed) if as_json else _print_creation(changed)
 
 
 @app.command()
@@ -87,9 +87,9 @@ def diff(id: Id, as_json: AsJson = False) -> None:
     """How the draft differs from the last release."""
     found = list(client().items(route("creations", id, "draft", "difference")))
     if as_json:
-        return say_json({"items": found})
+        return print_json({"items": found})
     for file in found:
-        say(file["diff"] or f"{file['path']}: {file['change']}")
+        echo(file["diff"] or f"{file['path']}: {file['change']}")
     return None if found else warn("The draft is the same as the last release.")
 
 
@@ -104,14 +104,14 @@ def use(id: Id, version: str, as_json: AsJson = False) -> None:
 def add_maintainer(id: Id, handle: Handle, as_json: AsJson = False) -> None:
     """Let a user push, publish, and read observed conversations."""
     changed = client().call("PUT", route("creations", id, "maintainers", handle))
-    say_json(changed) if as_json else _print_creation(changed)
+    print_json(changed) if as_json else _print_creation(changed)
 
 
 @app.command("remove-maintainer")
 def remove_maintainer(id: Id, handle: Handle) -> None:
     """Remove a maintainer, or step down yourself."""
     client().call("DELETE", route("creations", id, "maintainers", handle))
-    say(f"{handle} no longer maintains it.")
+    echo(f"{handle} no longer maintains it.")
 
 
 @app.command()
@@ -122,11 +122,11 @@ def conversations(id: Id, as_json: AsJson = False) -> None:
         turns = deployment.items(route("creations", id, "conversations", chat["install"], chat["id"]))
         found.append({**chat, "turns": list(turns)})
     if as_json:
-        return say_json({"items": found})
+        return print_json({"items": found})
     for chat in found:
-        say(f"--- {chat['created_at']}")
+        echo(f"--- {chat['created_at']}")
         for turn in chat["turns"]:
-            say(f"person: {turn['text']}\nagent: {turn['reply'] or ''}")
+            echo(f"person: {turn['text']}\nagent: {turn['reply'] or ''}")
     return None if found else warn("There are no observed conversations.")
 
 
@@ -137,7 +137,7 @@ def withdraw(id: Id, yes: Yes = False) -> None:
     deployment.call("GET", route("creations", id))
     confirm(f"Withdraw {id}? If it was never published, its draft is deleted.", yes)
     deployment.call("DELETE", route("creations", id))
-    say(f"Withdrew {id}.")
+    echo(f"Withdrew {id}.")
 
 
 def _release(creation: Any) -> str:
@@ -148,15 +148,15 @@ def _print_creation(creation: Any) -> None:
     listing, caps = creation["listing"], creation["listing"]["visitors"]
     facts = [creation["kind"], "listed" if listing["listed"] else "unlisted"]
     facts += [f"{listing['price']:,} credits"] if listing["price"] else []
-    say(f"{listing['icon']} {listing['name']} ({creation['id']}): {', '.join(facts)}".strip())
+    echo(f"{listing['icon']} {listing['name']} ({creation['id']}): {', '.join(facts)}".strip())
     if listing["description"]:
-        say(listing["description"])
+        echo(listing["description"])
     if caps["allowed"]:
         state = "" if listing["listed"] else " They are turned away while it is unlisted."
-        say(
+        echo(
             f"Visitors: {caps['credits_per_month']:,} credits a month, "
             f"{caps['credits_per_message']:,} a message; "
             f"{caps['messages_per_hour']:,} messages each and {caps['visits_per_hour']:,} new an hour.{state}"
         )
-    say(f"Maintained by {', '.join(filter(None, [creation['publisher'], *creation['maintainers']]))}.")
-    say(creation["page"])
+    echo(f"Maintained by {', '.join(filter(None, [creation['publisher'], *creation['maintainers']]))}.")
+    echo(creation["page"])

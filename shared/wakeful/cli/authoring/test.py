@@ -8,7 +8,7 @@ import typer
 
 from wakeful.cli.dev.command import script_from_here
 from wakeful.cli.options import WithFolders
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_json, warn
 from wakeful.errors import NotFound
 
 if TYPE_CHECKING:
@@ -51,10 +51,10 @@ def test(
                 _show(report, verbose)
     failed = sum(bool(report.problems) for report in reports)
     if as_json:
-        say_json({"passed": len(reports) - failed, "failed": failed, "items": list(map(_data, reports))})
+        print_json({"passed": len(reports) - failed, "failed": failed, "items": list(map(_data, reports))})
     else:
         usd = sum(report.usage.usd for report in reports)
-        say(f"\n{len(reports) - failed} passed, {failed} failed" + (f", ${usd:.4f}" if usd else ""))
+        echo(f"\n{len(reports) - failed} passed, {failed} failed" + (f", ${usd:.4f}" if usd else ""))
     raise typer.Exit(bool(failed))
 
 
@@ -64,17 +64,17 @@ def _data(report: "Report") -> dict[str, Any]:
 
 def _show(report: "Report", verbose: bool) -> None:
     model = f"{report.model}, " if report.model else ""
-    say(f"{'FAIL' if report.problems else 'ok  '}  {report.name}  ({model}{report.seconds:.1f} s)")
+    echo(f"{'FAIL' if report.problems else 'ok  '}  {report.name}  ({model}{report.seconds:.1f} s)")
     for problem in report.problems:
         key = problem.place.removeprefix(report.name).removeprefix(": ")
-        say(_indented(f"{key}: {problem.message}" if key else problem.message))
+        echo(_indented(f"{key}: {problem.message}" if key else problem.message))
     if report.problems or verbose or report.earlier_reply:
         lines = [("called", str(call)) for call in report.calls]
         lines += [("replied", reply or "(nothing)") for reply in report.replies]
         lines += [("earlier", report.earlier_reply)] if report.earlier_reply else []
         lines += [("notified", text) for text in report.notifications]
         for label, text in lines:
-            say(_indented(f"  {label:9}{text}"))
+            echo(_indented(f"  {label:9}{text}"))
 
 
 def _indented(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_json, warn
 from wakeful.errors import Invalid
 from wakeful.manifest.agent import load_agent
 from wakeful.manifest.packages.package import read_folder
@@ -40,14 +40,16 @@ def triggers(
         slots = trigger.definition.preview(after, user_zone)
         times[name] = list(islice(takewhile(lambda slot: slot < _HORIZON, slots), count))
     if as_json:
-        say_json({name: {"next": [iso(slot.timestamp()) for slot in slots]} for name, slots in times.items()})
+        print_json(
+            {name: {"next": [iso(slot.timestamp()) for slot in slots]} for name, slots in times.items()}
+        )
         return
     if not times:
         warn('This agent has no triggers. Add them to terminus.json, under "triggers".')
     for name, trigger in agent.manifest.triggers.items():
-        say(f"{name}: {trigger.describe()}{'' if trigger.enabled else '; starts switched off'}")
+        echo(f"{name}: {trigger.describe()}{'' if trigger.enabled else '; starts switched off'}")
         for slot in times[name]:
-            say(f"  {iso(slot.timestamp())}  {slot:%a %d %b %Y %H:%M %Z}")
+            echo(f"  {iso(slot.timestamp())}  {slot:%a %d %b %Y %H:%M %Z}")
 
 
 def _moment(text: str | None) -> float:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from wakeful.cli.options import Folder
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_json, warn
 from wakeful.cli.session import signed_in
 from wakeful.errors import WakefulError
 from wakeful.manifest.agent import Agent
@@ -44,16 +44,16 @@ def validate(
     problems = list(dict.fromkeys(problems))
     if as_json:
         listed = [{"place": p.place, "message": with_remedy(p.message, p.remedy)} for p in problems]
-        say_json(
+        print_json(
             {"valid": not problems, "kind": kind, "problems": listed, "warnings": warnings, "fixed": fixed}
         )
     else:
         for name in fixed:
-            say(f"Rewrote {name}.")
+            echo(f"Rewrote {name}.")
         for line in (*(f"warning: {warning}" for warning in warnings), *(f"error: {p}" for p in problems)):
             warn(line)
         if not problems:
-            say(f"The {kind} is valid.")
+            echo(f"The {kind} is valid.")
     if problems:
         raise typer.Exit(1)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wakeful.cli.output import AsJson, print_result, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, echo, print_json, print_result, print_table, warn
 from wakeful.cli.prompts import ask
 from wakeful.cli.session import signed_in
 
@@ -74,8 +74,8 @@ def connect(
 
         made = consent(target, name, only, port or target.usual_port, browser)
     if as_json:
-        return say_json(made.model_dump(mode="json"))
-    say(f"{made.title} is connected {target.where}" + (f", as {made.account}." if made.account else "."))
+        return print_json(made.model_dump(mode="json"))
+    echo(f"{made.title} is connected {target.where}" + (f", as {made.account}." if made.account else "."))
     if isinstance(target, Deployment):
         warn("For `wakeful dev`, routines and the SDK on this machine, connect it with --local too.")
     return None
@@ -83,11 +83,11 @@ def connect(
 
 def _show_all(statuses: "list[ConnectionStatus]", as_json: bool) -> None:
     if as_json:
-        return say_json({"items": [each.model_dump(mode="json") for each in statuses]})
+        return print_json({"items": [each.model_dump(mode="json") for each in statuses]})
     rows = (
         (s.name, s.status.replace("_", " "), s.account, ", ".join(s.grants or ()), " or ".join(s.methods))
         for s in statuses
     )
-    say_table(("name", "status", "account", "grants", "connects by"), rows, "")
+    print_table(("name", "status", "account", "grants", "connects by"), rows, "")
     callbacks = [f"  {each.name}: {each.callback_url}" for each in statuses if each.callback_url]
     return warn("\n".join(["The callback URL of each OAuth application:", *callbacks]))

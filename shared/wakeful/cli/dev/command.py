@@ -8,7 +8,7 @@ import typer
 
 from wakeful.cli.events import Event, show
 from wakeful.cli.options import WithFolders
-from wakeful.cli.output import AsJson, say_json, warn
+from wakeful.cli.output import AsJson, print_json, warn
 from wakeful.errors import Refused
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def _trigger(agent: "DevAgent", name: str, payload: Path | None, as_json: bool) 
             from wakeful.ports.clock import iso
 
             event = {"type": "notification", "run_id": note.run_id, "seq": None, "at": iso(note.created_at)}
-            say_json(event | {"agent": note.agent, "text": note.text})
+            print_json(event | {"agent": note.agent, "text": note.text})
         else:
             warn(f"Notification from {note.agent}: {note.text}")
     return bool(end.get("status") == "success")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import watchfiles
 
-from wakeful.cli.output import say, warn
+from wakeful.cli.output import echo, warn
 from wakeful.cli.server import listen, serve_until_stopped
 from wakeful.console.dev import create_dev_page
 from wakeful.dev.agent import DevAgent
@@ -31,7 +31,7 @@ def open_page(agent: DevAgent, listener: socket.socket, resume: str | None) -> N
     watcher = threading.Thread(target=_watch, args=(bench, stopped))
     watcher.start()
     try:
-        say(f"{agent.install.agent} is at {url}/{query}")
+        echo(f"{agent.install.agent} is at {url}/{query}")
         warn("Edits to the folder reload it. Ctrl+C stops it.")
         if sys.stdin.isatty() and sys.stdout.isatty():
             threading.Thread(target=_browse, args=(f"{url}/{query}",), daemon=True).start()

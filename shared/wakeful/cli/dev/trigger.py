@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from wakeful.cli.output import say, say_json, warn
+from wakeful.cli.output import echo, print_json, warn
 from wakeful.errors import Invalid, WakefulError
 from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.reading.text import decode, parse_json
@@ -66,11 +66,13 @@ def _print_look(name: str, look: Occurrence, as_json: bool) -> None:
         seen = {"trigger": name, "match": look.match, "number": look.number, "verdict": look.outcome}
         kind = "trigger.fired" if look.run_id else "trigger.skipped"
         at = iso(look.at, "milliseconds")
-        say_json({"type": kind, "run_id": look.run_id, "seq": None, "at": at, "reason": look.detail, **seen})
+        print_json(
+            {"type": kind, "run_id": look.run_id, "seq": None, "at": at, "reason": look.detail, **seen}
+        )
         return
     if look.match is not None:
-        say(f"match: {shown(look.match)}")
+        echo(f"match: {shown(look.match)}")
     if look.number is not None:
-        say(f"number: {look.number:.15g}")
+        echo(f"number: {look.number:.15g}")
     verdict = "wakes" if look.run_id else "failed poll" if look.outcome == "failed" else "no wake"
-    say(f"verdict: {verdict}. {look.detail}")
+    echo(f"verdict: {verdict}. {look.detail}")

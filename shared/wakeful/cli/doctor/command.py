@@ -7,7 +7,7 @@ import typer
 
 from wakeful.cli.doctor.checks import Advice, Check
 from wakeful.cli.options import Profile, Region
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_json, warn
 from wakeful.errors import WakefulError
 
 
@@ -43,10 +43,10 @@ def doctor(
     for name, check in checks.items():
         findings.append(finding := _examine(name, check))
         if not as_json:
-            say(f"{finding.status:7}  {name:{width}}  {finding.detail}")
+            echo(f"{finding.status:7}  {name:{width}}  {finding.detail}")
     healthy = all(finding.status != "failed" for finding in findings)
     if as_json:
-        say_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})
+        print_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})
     if not healthy:
         raise typer.Exit(1)
 

@@ -17,7 +17,7 @@ from wakeful.backends.clock import SystemClock
 from wakeful.cli.operating import sam
 from wakeful.cli.operating.jobs import Shipment, settle_jobs, shipment_of
 from wakeful.cli.options import Profile, Region
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_json, warn
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.names import SLUG
 from wakeful.registry.people.accounts import RESERVED_HANDLES, ensure_owner, owner_of
@@ -229,11 +229,11 @@ def _welcome(stack: Stack, owner: str, shipment: Shipment, as_json: bool) -> Non
     if (target := stack.outputs.get("DomainTarget")) and not stack.parameters["HostedZoneId"]:
         warn(f"Point a CNAME record for {stack.parameters['DomainName']} at {target}.")
     if as_json:
-        say_json({"stack": stack.name, "url": url, "token": token, "link": link})
+        print_json({"stack": stack.name, "url": url, "token": token, "link": link})
         return
-    say(f"Wakeful is at {url}")
+    echo(f"Wakeful is at {url}")
     if token:
-        say(f"Open the console with this link, which works once:\n  {link}")
-        say(
+        echo(f"Open the console with this link, which works once:\n  {link}")
+        echo(
             f"The owner's token is shown only now. Sign in with:\n  wakeful login --url {url} --token {token}"
         )

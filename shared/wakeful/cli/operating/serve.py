@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wakeful.cli.output import say
+from wakeful.cli.output import echo
 
 DEFAULT_PORT = 8420
 
@@ -34,12 +34,12 @@ def serve(
     app = create_console(platform)
     link = sign_in_link(platform.store, owner_of(platform.store), platform.public_url)
     with LocalRuntime(platform):
-        say(f"Wakeful is at {url}")
+        echo(f"Wakeful is at {url}")
         if made:
-            say("The owner's token is shown only now. Sign in with:")
-            say(f"  wakeful login --url {url} --token {made}")
+            echo("The owner's token is shown only now. Sign in with:")
+            echo(f"  wakeful login --url {url} --token {made}")
         for hint in hints:
-            say(hint)
-        say("Open the console with this link, which signs in once, in the next 15 minutes:")
-        say(f"  {link}")
+            echo(hint)
+        echo("Open the console with this link, which signs in once, in the next 15 minutes:")
+        echo(f"  {link}")
         serve_until_stopped(app, listener)

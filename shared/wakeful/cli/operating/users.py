@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wakeful.cli.options import Handle, Profile, Region, Yes
-from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, print_table, warn
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client
 from wakeful.errors import NotFound, Refused
@@ -45,10 +45,10 @@ def bootstrap(
     user, token = accounts.bootstrap(platform.store, handle, machine_zone())
     url = platform.public_url if stack else platform.settings.public_url
     if as_json:
-        say_json({"handle": user.handle, "token": token, "url": url})
+        print_json({"handle": user.handle, "token": token, "url": url})
     else:
-        say(f"The token of {user.handle} is shown only now. It replaces the one that this gave before.")
-        say(f"  wakeful login --url {url or 'URL'} --token {token}")
+        echo(f"The token of {user.handle} is shown only now. It replaces the one that this gave before.")
+        echo(f"  wakeful login --url {url or 'URL'} --token {token}")
 
 
 @app.command()
@@ -61,7 +61,7 @@ def me(as_json: AsJson = False) -> None:
 def list_users(as_json: AsJson = False) -> None:
     """Everybody, for the owner."""
     found = list(client().items("/v1/users"))
-    say_json({"items": found}) if as_json else _print_users(found)
+    print_json({"items": found}) if as_json else _print_users(found)
 
 
 @app.command()
@@ -69,10 +69,10 @@ def invite(handle: Handle, allowance: Allowance = None, as_json: AsJson = False)
     """Make a user, with 2,000 credits a month unless you say otherwise, and print their link."""
     made = client().call("POST", "/v1/users", {"handle": handle, **_allowance(allowance)})
     if as_json:
-        say_json(made)
+        print_json(made)
     else:
-        say(f"Send this to {made['user']['handle']}. It signs in once, within seven days:\n{made['url']}")
-        say("They open it in a browser, or run: wakeful login 'LINK'")
+        echo(f"Send this to {made['user']['handle']}. It signs in once, within seven days:\n{made['url']}")
+        echo("They open it in a browser, or run: wakeful login 'LINK'")
 
 
 @app.command("set")
@@ -99,7 +99,7 @@ def remove(handle: Handle, yes: Yes = False) -> None:
     own = handle.removeprefix("@") == deployment.call("GET", "/v1/me")["handle"]
     confirm(f"Delete {handle}, with all installs, conversations, files and connections?", yes)
     deployment.call("DELETE", "/v1/me" if own else path("users", handle))
-    say(f"Deleted {handle}.")
+    echo(f"Deleted {handle}.")
 
 
 @app.command()
@@ -131,7 +131,7 @@ def revoke(name: Annotated[str, typer.Argument(metavar="TOKEN", help="Its id or 
     if not ids:
         raise NotFound("You have no token of that id or name. `wakeful users tokens` shows yours.")
     deployment.call("DELETE", path("tokens", ids[0]))
-    say(f"Revoked {name}.")
+    echo(f"Revoked {name}.")
 
 
 @app.command()
@@ -213,7 +213,7 @@ def _allowance(text: str | None) -> dict[str, Any]:
 
 
 def _print_user(user: Any, as_json: bool) -> None:
-    say_json(user) if as_json else _print_users([user])
+    print_json(user) if as_json else _print_users([user])
 
 
 def _print_users(users: list[Any]) -> None:
@@ -223,4 +223,4 @@ def _print_users(users: list[Any]) -> None:
         bounds = ("no limit" if n is None else f"{n:,.0f}" for n in (user["allowance"], credits["left"]))
         return [user["handle"], role, user["timezone"], f"{credits['spent'] + credits['paid']:,.1f}", *bounds]
 
-    say_table(["handle", "role", "time zone", "spent", "allowance", "left"], map(row, users), "Nobody.")
+    print_table(["handle", "role", "time zone", "spent", "allowance", "left"], map(row, users), "Nobody.")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from wakeful.cli.events import show
-from wakeful.cli.output import AsJson, print_result, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_json, print_result, warn
 from wakeful.cli.routines import flags as flag
 from wakeful.cli.routines.daemon import offer_daemon
 from wakeful.cli.routines.hosts import Host, open_host
@@ -109,7 +109,7 @@ def list_routines(remote: Remote = False, as_json: AsJson = False) -> None:
     """Each routine, with its status and its last and next run."""
     statuses = open_host(remote).statuses()
     if as_json:
-        say_json({"items": [status.model_dump(mode="json") for status in statuses]})
+        print_json({"items": [status.model_dump(mode="json") for status in statuses]})
     else:
         print_routines(statuses, remote)
 
@@ -119,7 +119,7 @@ def show_routine(wanted: Wanted, remote: Remote = False, as_json: AsJson = False
     """A routine's definition and its last run."""
     host = open_host(remote)
     status = host.status(host.find(wanted))
-    say_json(status.model_dump(mode="json")) if as_json else print_routine(status, remote)
+    print_json(status.model_dump(mode="json")) if as_json else print_routine(status, remote)
 
 
 @app.command()
@@ -160,9 +160,9 @@ def delete(
     host = open_host(remote)
     host.delete(routine_id := host.find(wanted, or_deleted=purge), purge)
     if as_json:
-        return say_json({"id": routine_id, "purged": purge})
+        return print_json({"id": routine_id, "purged": purge})
     kept = not remote and results.has_results(routine_id)
-    return say(f"Deleted {routine_id}." + " Its logs stay until you delete it with --purge." * kept)
+    return echo(f"Deleted {routine_id}." + " Its logs stay until you delete it with --purge." * kept)
 
 
 @app.command()
@@ -180,7 +180,7 @@ def logs(
     if last:
         _print_last(host, routine_id, runs, remote, as_json)
     elif as_json:
-        say_json({"items": [_with_files(routine_id, each, remote) for each in runs]})
+        print_json({"items": [_with_files(routine_id, each, remote) for each in runs]})
     else:
         print_runs(runs)
         if runs and not remote:
@@ -202,11 +202,11 @@ def _with_files(routine_id: str, run: RoutineRun, remote: bool) -> dict[str, Any
 
 def _print_change(verb: str, status: RoutineStatus, remote: bool, as_json: bool) -> None:
     if as_json:
-        say_json(status.model_dump(mode="json"))
+        print_json(status.model_dump(mode="json"))
     elif status.next_run:
-        say(f"{verb} {status.id}. It runs {status.schedule}, next at {local_time(status.next_run)}.")
+        echo(f"{verb} {status.id}. It runs {status.schedule}, next at {local_time(status.next_run)}.")
     else:
         by_hand = f"wakeful routine run {status.id}{' --remote' * remote}"
-        say(f"{verb} {status.id}. It runs only with `{by_hand}`.")
+        echo(f"{verb} {status.id}. It runs only with `{by_hand}`.")
     if status.next_run and not remote:
         offer_daemon(ask=verb == "Created" and not as_json)

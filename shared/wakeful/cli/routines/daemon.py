@@ -10,16 +10,16 @@ from typing import Annotated
 import typer
 
 from wakeful.cli.operating.serve import DEFAULT_PORT
-from wakeful.cli.output import AsJson, print_result, say, say_json, say_table, warn
+from wakeful.cli.output import AsJson, echo, print_json, print_result, print_table, warn
 from wakeful.cli.routines.views import local_time, pause_of
 from wakeful.engine.following import poll
 from wakeful.errors import Invalid, Unavailable, WakefulError
+from wakeful.routines.autostart import install_service, installed_service
 from wakeful.routines.daemon import WAKEFUL, run_daemon
-from wakeful.routines.keys import lacking, read_keys, save_keys, used_variables
+from wakeful.routines.daemon_lock import DaemonInfo, running_daemon, stop_daemon
+from wakeful.routines.keys import missing_variables, read_keys, save_keys, used_variables
 from wakeful.routines.machine import Machine
-from wakeful.routines.places import keys_file
-from wakeful.routines.presence import Presence, running_daemon, stop_daemon
-from wakeful.routines.service import install_service, installed_service
+from wakeful.routines.paths import keys_file
 from wakeful.wiring.settings import user_folder
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
@@ -99,7 +99,7 @@ def status(as_json: AsJson = False) -> None:
     scheduled = sorted((s for s in statuses if s.cron and s.enabled), key=lambda s: s.next_run or "~")
     if as_json:
         listed = {"id", "cron", "next_run", "paused", "status"}
-        return say_json(
+        return print_json(
             {
                 "running": daemon is not None,
                 **{name: getattr(daemon, name, None) for name in ("pid", "started_at", "serve_port")},
@@ -111,16 +111,16 @@ def status(as_json: AsJson = False) -> None:
             }
         )
     if daemon:
-        say(f"The daemon is running since {local_time(daemon.started_at)}, as process {daemon.pid}.")
+        echo(f"The daemon is running since {local_time(daemon.started_at)}, as process {daemon.pid}.")
         if daemon.serve_port:
-            say(f"It keeps `serve` running at http://127.0.0.1:{daemon.serve_port}")
+            echo(f"It keeps `serve` running at http://127.0.0.1:{daemon.serve_port}")
     else:
-        say(NOT_RUNNING)
-    say(
+        echo(NOT_RUNNING)
+    echo(
         f"It is installed under {service.name}. Its log: {service.log}" if service else "It is not installed."
     )
     rows = ([s.id, s.cron, "paused" if s.paused else local_time(s.next_run)] for s in scheduled)
-    say_table(["id", "schedule", "next run"], rows, "Nothing is scheduled.")
+    print_table(["id", "schedule", "next run"], rows, "Nothing is scheduled.")
     for status in (s for s in scheduled if s.paused):
         warn(pause_of(status))
     if problem:
@@ -192,11 +192,11 @@ def _offer_keys(machine: Machine) -> None:
         save_keys(new)
 
 
-def _missing(machine: Machine, daemon: Presence | None) -> dict[str, list[str]]:
+def _missing(machine: Machine, daemon: DaemonInfo | None) -> dict[str, list[str]]:
     """For each routine, the variables that the running daemon lacks, or that a new daemon would lack."""
     present = {*(name for name, value in read_keys().items() if value), *(daemon.variables if daemon else ())}
     routines = (saved.routine for saved in machine.saved() if saved.routine.cron and saved.routine.enabled)
-    return {r.id: names for r in routines if (names := lacking(r, machine.settings, present))}
+    return {r.id: names for r in routines if (names := missing_variables(r, machine.settings, present))}
 
 
 def _warn_of_keys(missing: dict[str, list[str]]) -> None:

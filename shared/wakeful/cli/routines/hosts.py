@@ -29,7 +29,7 @@ class ThisMachine:
     def __init__(self) -> None:
         self.machine = Machine()
         self.machine.end_orphans()
-        self.machine.write_up()
+        self.machine.write_logs()
         self.machine.sync()
 
     def statuses(self) -> list[RoutineStatus]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from wakeful.cli.events import brief
-from wakeful.cli.output import say, say_table, warn
+from wakeful.cli.output import echo, print_table, warn
 from wakeful.manifest.reading.duration import format_duration
 from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
 
@@ -28,7 +28,7 @@ def print_routines(statuses: Sequence[RoutineStatus], remote: bool) -> None:
         for each in statuses
     )
     headings = ["id", "status", "last run", "tokens", "next run", "schedule", "model", "prompt"]
-    say_table(headings, rows, "There are no routines. `wakeful routine create` makes one.")
+    print_table(headings, rows, "There are no routines. `wakeful routine create` makes one.")
     for each in statuses:
         if each.paused:
             warn(pause_of(each, remote))
@@ -61,8 +61,8 @@ def print_routine(status: RoutineStatus, remote: bool) -> None:
         else "never",
         "result": last and brief(last.error or last.reply or "", 400),
     }
-    say("".join(f"{label:10}{fact}\n" for label, fact in facts.items() if fact))
-    say(status.prompt)
+    echo("".join(f"{label:10}{fact}\n" for label, fact in facts.items() if fact))
+    echo(status.prompt)
 
 
 def print_runs(runs: Sequence[RoutineRun]) -> None:
@@ -70,4 +70,4 @@ def print_runs(runs: Sequence[RoutineRun]) -> None:
         [r.id, local_time(r.created_at), r.status, f"{r.tokens:,}", brief(r.error or r.reply or "", 70)]
         for r in runs
     )
-    say_table(["run", "when", "status", "tokens", "result"], rows, "It has not run yet.")
+    print_table(["run", "when", "status", "tokens", "result"], rows, "It has not run yet.")

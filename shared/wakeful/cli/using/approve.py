@@ -7,7 +7,7 @@ import typer
 
 from wakeful.cli import session
 from wakeful.cli.events import ask, exactly
-from wakeful.cli.output import AsJson, print_result, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_json, print_result, warn
 from wakeful.cli.using.chat import answer, answer_if_waiting
 
 
@@ -29,13 +29,13 @@ def approve(
 
     waiting = list(client.items("/v1/approvals"))
     if as_json:
-        return say_json({"items": waiting})
+        return print_json({"items": waiting})
     if not waiting:
         warn("Nothing waits for you.")
     for call in waiting:
-        say(f"{call['id']}  {call['agent']}, until {call['lapses_at']}")
+        echo(f"{call['id']}  {call['agent']}, until {call['lapses_at']}")
         if not sys.stdin.isatty():
-            say(f"{call['tool']} {exactly(call['arguments'])}")
+            echo(f"{call['tool']} {exactly(call['arguments'])}")
         elif given := ask(call["tool"], call["arguments"]):
             answer_if_waiting(client, call["id"], *given)
         else:

@@ -7,7 +7,7 @@ import typer
 
 from wakeful.cli.addresses import address_of, route
 from wakeful.cli.options import Yes
-from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, warn
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client, install_id
 from wakeful.cli.using.terms import lines_of
@@ -37,19 +37,19 @@ def install(
     entry = deployment.call("GET", route("catalogue", address))
     body = {"agent": address, **choices}
     if terms := entry["terms"]:  # If there are none, the POST below fails with the reason.
-        (warn if as_json else say)("\n".join(lines_of(terms)))
+        (warn if as_json else echo)("\n".join(lines_of(terms)))
         confirm(f"{'Keep' if entry['install'] else 'Install'} it on these terms?", yes)
         body |= {"terms": terms["digest"], "accept_notice": True}
     made = deployment.call("POST", "/v1/installs", body)
     if as_json:
-        say_json(made)
+        print_json(made)
     else:
         done = "is installed already" if entry["install"] else "is installed"
-        say(f"{address} {made['version']} {done}, as {made['id']}. Talk to it: wakeful chat {made['id']}")
+        echo(f"{address} {made['version']} {done}, as {made['id']}. Talk to it: wakeful chat {made['id']}")
         for trigger in made["terms"]["triggers"]:
             kind = DEFINITIONS.get(trigger["kind"])  # A newer deployment may have kinds that this CLI lacks.
             if kind and kind.words.setup and not entry["install"]:
-                say(kind.words.setup.format(install=made["id"], trigger=trigger["name"]))
+                echo(kind.words.setup.format(install=made["id"], trigger=trigger["name"]))
     advise(made)
 
 
@@ -81,11 +81,11 @@ def show(name: Name, as_json: AsJson = False) -> None:
     deployment = client()
     found = deployment.call("GET", path("installs", install_id(deployment, name)))
     if as_json:
-        return say_json(found)
-    say(f"{found['id']} runs on {found['runs_on']}.\n" + "\n".join(lines_of(found["terms"])))
+        return print_json(found)
+    echo(f"{found['id']} runs on {found['runs_on']}.\n" + "\n".join(lines_of(found["terms"])))
     if found["policy"]:
-        say("Your own policy tightens this:")
-        say_json(found["policy"])
+        echo("Your own policy tightens this:")
+        print_json(found["policy"])
     return advise(found)
 
 
@@ -123,7 +123,7 @@ def update(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
         return print_result(as_json, deployment.call("GET", own), "It is up to date.")
     price = [f"It costs {waiting['terms']['price']:,} credits, once."] if waiting["terms"]["price"] else []
     if lines := [*waiting["widenings"], *price]:
-        (warn if as_json else say)("\n".join(f"- {' '.join(line.split())}" for line in lines))
+        (warn if as_json else echo)("\n".join(f"- {' '.join(line.split())}" for line in lines))
         confirm("Allow this?", yes)
     updated = deployment.call("POST", f"{own}/update", {"terms": waiting["terms"]["digest"]})
     print_result(as_json, updated, f"{updated['agent']} is updated, at {updated['version']}.")
@@ -138,7 +138,7 @@ def remove(name: Name, yes: Yes = False) -> None:
     agent = deployment.call("GET", own)["agent"]
     confirm(f"Remove {agent}, with its conversations, history and workspace?", yes)
     deployment.call("DELETE", own)
-    say(f"Removed {agent}.")
+    echo(f"Removed {agent}.")
 
 
 def advise(install: Any) -> None:

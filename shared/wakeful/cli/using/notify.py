@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from wakeful.cli import session
-from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, warn
 from wakeful.cli.prompts import ask
 from wakeful.errors import NotFound
 from wakeful.remedies import read_remedy, with_remedy
@@ -50,10 +50,10 @@ def add(
     }
     channel = client.call("POST", path("channels"), body)
     if as_json:
-        return say_json(channel)
-    say(f"Added {channel['name']}. Try it with `wakeful notify test {channel['name']}`.")
+        return print_json(channel)
+    echo(f"Added {channel['name']}. Try it with `wakeful notify test {channel['name']}`.")
     if channel["secret"]:
-        say(f"Its signing secret is shown only now: {channel['secret']}")
+        echo(f"Its signing secret is shown only now: {channel['secret']}")
     return None
 
 
@@ -88,9 +88,9 @@ def test(
     for name in names:
         results.append(result := {"name": name, **client.call("POST", path("channels", name, "test"))})
         if not as_json:
-            say(f"{name}: sent.") if result["ok"] else warn(f"{name}: {result['error']}")
+            echo(f"{name}: sent.") if result["ok"] else warn(f"{name}: {result['error']}")
     if as_json:
-        say_json({"items": results})
+        print_json({"items": results})
     raise typer.Exit(not all(result["ok"] for result in results))
 
 
@@ -106,12 +106,12 @@ def inbox(limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = Fal
     """Your latest notifications, newest first."""
     notes = list(islice(session.client().items(path("notifications"), limit=min(limit, 200)), limit))
     if as_json:
-        return say_json({"items": notes})
+        return print_json({"items": notes})
     if not notes:
         warn("Your inbox is empty.")
     for note in notes:
         text = with_remedy(" ".join(note["text"].split()), read_remedy(note))
-        say(f"{note['created_at']}  {note['agent']}\n  {text}\n  {note['link']}")
+        echo(f"{note['created_at']}  {note['agent']}\n  {text}\n  {note['link']}")
     return None
 
 

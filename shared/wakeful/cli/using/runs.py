@@ -9,7 +9,7 @@ import typer
 
 from wakeful.cli import session
 from wakeful.cli.events import brief, show
-from wakeful.cli.output import AsJson, print_items, print_result, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, warn
 from wakeful.sdk.client import path
 
 app = typer.Typer(rich_markup_mode=None)
@@ -48,7 +48,7 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
     """A run's record, and each of its steps."""
     record = _record(run_id)
     if as_json:
-        return say_json(record)
+        return print_json(record)
     usage = record["usage"]
     cost = "price unknown" if usage["unpriced"] else f"${usage['usd']:.4f}"
     tokens = f"{'about ' * usage['estimated']}{usage['total_tokens']:,}"
@@ -62,8 +62,8 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
         f"{usage['tool_calls']} tool calls, {usage['seconds']:.1f} s, {cost}",
         "conversation": record["conversation_id"],
     }
-    say("".join(f"{name:14}{value}\n" for name, value in facts.items()))
-    show(record["events"], as_json=False, aside=say)
+    echo("".join(f"{name:14}{value}\n" for name, value in facts.items()))
+    show(record["events"], as_json=False, aside=echo)
     return None
 
 
@@ -92,7 +92,7 @@ def export(
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_text(text)
     else:
-        say(text, end="")
+        echo(text, end="")
 
 
 @app.command()

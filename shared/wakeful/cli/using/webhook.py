@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from wakeful.cli import session
-from wakeful.cli.output import AsJson, say, say_json, warn
+from wakeful.cli.output import AsJson, echo, print_json, warn
 from wakeful.cli.prompts import ask
 from wakeful.sdk.client import path
 from wakeful.store.schemes import SchemeName
@@ -33,7 +33,7 @@ def webhook(
     route = path("installs", session.install_id(client, install), "triggers", trigger, "url")
     made = client.call("POST", route, {"verify": verify, "secret": secret})
     if as_json:
-        say_json(made)
+        print_json(made)
         return
-    say(made["url"])
+    echo(made["url"])
     warn("Keep this URL secret. It is not shown again, and any earlier one has stopped working.")

@@ -13,13 +13,13 @@ from pydantic import ValidationError
 from wakeful.engine.following import pauses, poll
 from wakeful.errors import Refused, Unavailable
 from wakeful.ports.data import Data
-from wakeful.routines.places import private, state_folder
+from wakeful.routines.paths import private, state_folder
 
 START_SECONDS = 1
 STOP_SECONDS = 30
 
 
-class Presence(Data):
+class DaemonInfo(Data):
     pid: int
     started_at: str
     serve_port: int | None
@@ -27,7 +27,7 @@ class Presence(Data):
 
 
 @contextmanager
-def sole_daemon(presence: Presence) -> Iterator[None]:
+def sole_daemon(info: DaemonInfo) -> Iterator[None]:
     with _lock_file() as file:
         # `running_daemon` holds the lock for an instant too.
         if not poll(lambda: _take(file, fcntl.LOCK_EX), START_SECONDS):
@@ -35,7 +35,7 @@ def sole_daemon(presence: Presence) -> Iterator[None]:
             which = f", as process {other.pid}" if other else ""
             raise Refused(f"The daemon is already running{which}. `wakeful daemon stop` ends it.")
         file.truncate(0)
-        file.write(presence.model_dump_json())
+        file.write(info.model_dump_json())
         file.flush()
         try:
             yield
@@ -43,7 +43,7 @@ def sole_daemon(presence: Presence) -> Iterator[None]:
             file.truncate(0)
 
 
-def running_daemon() -> Presence | None:
+def running_daemon() -> DaemonInfo | None:
     for pause in pauses(START_SECONDS):
         with _lock_file() as file:
             if _take(file, fcntl.LOCK_SH):
@@ -51,7 +51,7 @@ def running_daemon() -> Presence | None:
                 return None
             file.seek(0)
             with suppress(ValidationError):  # The daemon has the lock, but has not written yet.
-                return Presence.model_validate_json(file.read())
+                return DaemonInfo.model_validate_json(file.read())
         time.sleep(pause)
     return None
 

@@ -31,7 +31,7 @@ class Attempt(Data):
 
 
 @dataclass(frozen=True)
-class Happened:
+class StepResult:
     runs: Sequence[Run]  # Oldest first, without those of sub-agents.
     attempts: Sequence[Attempt]  # Those of sub-agents too.
     notifications: Sequence[str]
@@ -40,10 +40,10 @@ class Happened:
     remarks: Sequence[str]  # What the trigger made of each page or delivery.
 
 
-def judge(expect: Expect, happened: Happened) -> Iterator[Problem]:
+def judge(expect: Expect, result: StepResult) -> Iterator[Problem]:
     """Each problem's place is a key of `expect`."""
-    yield from _runs(expect, happened)
-    attempts = happened.attempts
+    yield from _runs(expect, result)
+    attempts = result.attempts
     yield from _counts("calls", "called", expect.calls, [a for a in attempts if a.ran], attempts)
     yield from _counts("denied", "denied", expect.denied, [a for a in attempts if a.denied], attempts)
     asked = [attempt for attempt in attempts if attempt.asked]
@@ -54,14 +54,12 @@ def judge(expect: Expect, happened: Happened) -> Iterator[Problem]:
     absent = [(f"never[{index}]", wanted.tool) for index, wanted in enumerate(expect.never)]
     absent += [(f"calls[{index}]", each.tool) for index, each in enumerate(expect.calls) if each.times == 0]
     for key, tool in absent:
-        if happened.tools and tool not in {*happened.tools, *(attempt.tool for attempt in attempts)}:
-            near = suggestion(tool, happened.tools)
+        if result.tools and tool not in {*result.tools, *(attempt.tool for attempt in attempts)}:
+            near = suggestion(tool, result.tools)
             yield Problem(key, f"The agent has no tool {tool}, so this cannot fail.{near}")
-    yield from _notifications(expect, happened.notifications)
+    yield from _notifications(expect, result.notifications)
     for path, text in expect.files.items():
-        yield from _text(
-            f"files.{path.removeprefix(WORKSPACE + '/')}", "file", text, happened.files.get(path)
-        )
+        yield from _text(f"files.{path.removeprefix(WORKSPACE + '/')}", "file", text, result.files.get(path))
 
 
 def quoted(value: Any) -> str:
@@ -69,11 +67,11 @@ def quoted(value: Any) -> str:
     return text if len(text) <= QUOTED_LENGTH else text[:QUOTED_LENGTH] + "…"
 
 
-def _runs(expect: Expect, happened: Happened) -> Iterator[Problem]:
-    runs = happened.runs
+def _runs(expect: Expect, result: StepResult) -> Iterator[Problem]:
+    runs = result.runs
     if not runs if expect.wakes is None else len(runs) != expect.wakes:
         wanted = "at least once" if expect.wakes is None else _times(expect.wakes)
-        why = "".join(f"\n{remark}" for remark in happened.remarks)
+        why = "".join(f"\n{remark}" for remark in result.remarks)
         yield Problem("wakes", f"The agent should wake {wanted}, and woke {_times(len(runs))}.{why}")
     for run in runs:
         if run.status != expect.status:

@@ -25,9 +25,9 @@ from wakeful.store.notifications import Notification
 from wakeful.store.runs import Answer, Approval, Run, RunMark
 from wakeful.store.tick import tick
 from wakeful.testing.case import Case
+from wakeful.testing.expectations import Attempt
+from wakeful.testing.fakes import CannedTools, SealedNet, SkippingClock, mcp_stand_ins
 from wakeful.testing.matching import is_call
-from wakeful.testing.stand_ins import CannedTools, SealedNet, SkippingClock, mcp_stand_ins
-from wakeful.testing.verdict import Attempt
 from wakeful.wiring.embedded import Embedded
 from wakeful.wiring.settings import Config
 
@@ -36,7 +36,7 @@ MAX_SKIPS = 30
 SKIP_SECONDS = 60
 
 
-class Stage:
+class Harness:
     def __init__(self, data: Path, config: Config, case: Case, start: float, **parts: Any) -> None:
         """`parts` are fields of `Platform`."""
         self.case, self.clock = case, SkippingClock(start)

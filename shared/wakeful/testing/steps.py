@@ -18,7 +18,7 @@ from wakeful.store.record import Ref
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger
 from wakeful.testing.case import Body, Page, Step, as_text
-from wakeful.testing.stage import INSTALL, Stage
+from wakeful.testing.harness import INSTALL, Harness
 from wakeful.triggers import planning
 from wakeful.triggers.kind import kind_of
 from wakeful.triggers.settings import TriggerSettings
@@ -56,72 +56,74 @@ def trigger_of(step: Step, triggers: Mapping[str, Trigger]) -> str | None:
     return step.trigger
 
 
-def chat(stage: Stage, install: Install, prompt: str) -> None:
+def chat(harness: Harness, install: Install, prompt: str) -> None:
     """A later prompt carries on the conversation of the run before it."""
-    last = next((run for run in reversed(stage.runs()) if not run.parent), None)
-    say(stage.store, install, prompt, conversation_id=last.conversation_id if last else None)
-    stage.settle()
+    last = next((run for run in reversed(harness.runs()) if not run.parent), None)
+    say(harness.store, install, prompt, conversation_id=last.conversation_id if last else None)
+    harness.settle()
 
 
-def wake(stage: Stage, step: Step, name: str, files: Mapping[str, bytes]) -> list[str]:
+def wake(harness: Harness, step: Step, name: str, files: Mapping[str, bytes]) -> list[str]:
     """Fires the trigger. Returns remarks on each page or delivery, to show if the test fails."""
-    if (installed := stage.store.get(_ref(name))) is None:
+    if (installed := harness.store.get(_ref(name))) is None:
         return [f"The agent has removed {name}."]
     trigger = installed.trigger  # As the agent may have edited it.
     definition = trigger.definition
     if definition.takes == "pages":
-        return list(_watch(stage, step, name, trigger, cast(Watch, definition), files))
+        return list(_watch(harness, step, name, trigger, cast(Watch, definition), files))
     if definition.takes == "deliveries":
         bodies = step.deliveries or [Body(body=step.payload)]
-        return _deliver(stage, name, cast(Webhook, definition).coalesce_seconds, bodies, files)
+        return _deliver(harness, name, cast(Webhook, definition).coalesce_seconds, bodies, files)
     kind = kind_of(installed)
-    if step is stage.case:  # So that a time at the very start is the next one. An interval counts from here.
-        stage.clock.move_to(int(stage.clock.now()) - (kind.interval(installed) or 1))
-    _change(stage, name, armed=True, enabled=True)
-    for instant in kind.next_times(stage.store, installed, "UTC", 1):
-        stage.skip_to(instant)
-    stage.settle()
-    _change(stage, name, armed=False)
+    if (
+        step is harness.case
+    ):  # So that a time at the very start is the next one. An interval counts from here.
+        harness.clock.move_to(int(harness.clock.now()) - (kind.interval(installed) or 1))
+    _change(harness, name, armed=True, enabled=True)
+    for instant in kind.next_times(harness.store, installed, "UTC", 1):
+        harness.skip_to(instant)
+    harness.settle()
+    _change(harness, name, armed=False)
     return []
 
 
 def _deliver(
-    stage: Stage, name: str, window: int, bodies: Sequence[Body], files: Mapping[str, bytes]
+    harness: Harness, name: str, window: int, bodies: Sequence[Body], files: Mapping[str, bytes]
 ) -> list[str]:
-    store, vault, remarks = stage.store, stage.platform.vault, []
-    _change(stage, name, armed=True, enabled=True)
+    store, vault, remarks = harness.store, harness.platform.vault, []
+    _change(harness, name, armed=True, enabled=True)
     secret = make_endpoint(store, vault, INSTALL, name).rpartition("/")[2]
     unlimited = TriggerSettings(webhook_per_minute=len(bodies))
     for number, body in enumerate(bodies, 1):
         request = HookRequest(secret, *_content(body, files, "text/plain"))
         if not accept(store, lambda: vault, unlimited, request).stored:
             remarks.append(f"Delivery {number} is a handshake, or has the id of an earlier one.")
-    stage.settle()
+    harness.settle()
     if window:
-        stage.skip_to(stage.clock.now() + window + 1)
-        stage.settle()
-    _change(stage, name, armed=False)
+        harness.skip_to(harness.clock.now() + window + 1)
+        harness.settle()
+    _change(harness, name, armed=False)
     return remarks
 
 
 def _watch(
-    stage: Stage, step: Step, name: str, trigger: Trigger, watch: Watch, files: Mapping[str, bytes]
+    harness: Harness, step: Step, name: str, trigger: Trigger, watch: Watch, files: Mapping[str, bytes]
 ) -> Iterator[str]:
     if step.readings and watch.pattern:  # Readings are already the pattern's matches.
         trigger = trigger.model_copy(update={trigger.kind: watch.model_copy(update={"pattern": EVERYTHING})})
-    _change(stage, name, trigger=trigger)
+    _change(harness, name, trigger=trigger)
     plain = {"content-type": "text/plain; charset=utf-8"}
     for number, page in enumerate(step.pages or [Page(body=r, headers=plain) for r in step.readings], 1):
-        if number > 1 or step is not stage.case:
-            stage.skip_to(stage.clock.now() + watch.interval_minutes * 60)
-        stage.net.page = Response(page.status, *_content(page, files, "text/html"), watch.url)
-        look = fire(stage.platform, INSTALL, name)
-        stage.net.page = None
+        if number > 1 or step is not harness.case:
+            harness.skip_to(harness.clock.now() + watch.interval_minutes * 60)
+        harness.net.page = Response(page.status, *_content(page, files, "text/html"), watch.url)
+        look = fire(harness.platform, INSTALL, name)
+        harness.net.page = None
         if step.readings and look.outcome == "recorded":
-            stage.take_notifications()  # The first reading is only the baseline, so drop its notification.
-        stage.settle()
+            harness.take_notifications()  # The first reading is only the baseline, so drop its notification.
+        harness.settle()
         yield f"Page {number}: {look.detail}"
-        if stage.tools.unanswered or not stage.store.get(_ref(name)):
+        if harness.tools.unanswered or not harness.store.get(_ref(name)):
             return
 
 
@@ -141,12 +143,12 @@ def _content(body: Body, files: Mapping[str, bytes], text_type: str) -> tuple[di
     return {"content-type": kind, **headers}, data
 
 
-def _change(stage: Stage, name: str, **changes: object) -> None:
+def _change(harness: Harness, name: str, **changes: object) -> None:
     def change(tx: Transaction) -> None:
         if found := tx.get(_ref(name)):  # The agent may have removed one of its own.
             planning.save(tx, found.but(**changes))
 
-    stage.store.transact(change)
+    harness.store.transact(change)
 
 
 def _ref(name: str) -> Ref[InstalledTrigger]:

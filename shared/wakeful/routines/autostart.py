@@ -10,7 +10,7 @@ from pathlib import Path
 
 from wakeful.atomic import save
 from wakeful.errors import Invalid, Refused
-from wakeful.routines.places import private, state_folder
+from wakeful.routines.paths import private, state_folder
 
 CARRIED = ("PATH", "LANG", "TZ", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 RESTART_SECONDS = 10
@@ -36,7 +36,7 @@ class Systemd:
             "[Unit]",
             "Description=Wakeful routines",
             "",
-            "[Service]",
+            "[InitSystem]",
             # Variables are expanded in the arguments, and not in the program's path.
             f"ExecStart={_quoted(command[0])} {' '.join(map(_quoted, command[1:])).replace('$', '$$')}",
             *(f"Environment={_quoted(f'{name}={value}')}" for name, value in environ.items()),
@@ -116,21 +116,21 @@ class Launchd:
 
 
 # Either starts the daemon at login, and again after a crash but not after an orderly stop.
-Service = Systemd | Launchd
+InitSystem = Systemd | Launchd
 
 
-def find_service() -> Service | None:
+def find_init_system() -> InitSystem | None:
     return Launchd() if shutil.which("launchctl") else Systemd() if shutil.which("systemctl") else None
 
 
-def installed_service() -> Service | None:
-    service = find_service()
+def installed_service() -> InitSystem | None:
+    service = find_init_system()
     return service if service and service.file.exists() else None
 
 
-def install_service(command: Sequence[str]) -> Service:
+def install_service(command: Sequence[str]) -> InitSystem:
     instead = "You can also have something else keep `wakeful daemon start` running."
-    if (service := find_service()) is None:
+    if (service := find_init_system()) is None:
         raise Refused(f"This machine has neither systemd nor launchd. {instead}")
     environ = {name: os.environ[name] for name in CARRIED if os.environ.get(name)}
     if not all(text.isprintable() for text in (*command, *environ.values())):

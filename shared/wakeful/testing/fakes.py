@@ -13,8 +13,8 @@ from wakeful.manifest.tools.functions import service_function
 from wakeful.manifest.tools.grants import Grant, whole
 from wakeful.net import Blocked, Net, Response, host_of
 from wakeful.testing.case import Calls, Canned, as_text
+from wakeful.testing.expectations import Attempt
 from wakeful.testing.matching import is_call
-from wakeful.testing.verdict import Attempt
 from wakeful.tools.code import GRANTS as CODE_GRANTS
 
 OFFLINE = "A test reaches nothing outside."

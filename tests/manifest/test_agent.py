@@ -14,7 +14,9 @@ from tests.manifest.folders import (
     with_one_value_replaced,
 )
 from wakeful.errors import Invalid
-from wakeful.manifest.agent import Agent, Known, Models, load_agent
+from wakeful.manifest.agent import Agent, load_agent
+from wakeful.manifest.known import Known
+from wakeful.manifest.models import Models
 from wakeful.manifest.names import version_order
 from wakeful.manifest.reading.problems import Problems
 from wakeful.manifest.tools.grants import Grant

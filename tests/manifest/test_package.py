@@ -9,7 +9,8 @@ import pytest
 
 from tests.manifest.folders import package, write
 from wakeful.errors import Invalid, TooLarge, WakefulError
-from wakeful.manifest.packages.package import MAX_BYTES, MAX_FILES, Package, find_secrets, read_folder, unpack
+from wakeful.manifest.packages.package import MAX_BYTES, MAX_FILES, Package, read_folder, unpack
+from wakeful.manifest.packages.secrets import find_secrets
 
 
 def zipped(*entries):

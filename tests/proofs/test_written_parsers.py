@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from tests.proofs.generated import json_values, seeded, soup
 from wakeful.errors import Invalid, WakefulError
 from wakeful.manifest.known import Known
-from wakeful.manifest.packages.package import Package, find_secrets, unpack
+from wakeful.manifest.packages.package import Package, unpack
+from wakeful.manifest.packages.secrets import find_secrets
 from wakeful.manifest.reading.front_matter import front_matter
 from wakeful.manifest.reading.text import decode
 from wakeful.manifest.reading.yaml_text import parse_yaml

@@ -1,6 +1,6 @@
 """An agent folder: AGENT.md, terminus.json, and perhaps wakeful.json."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -19,8 +19,6 @@ from wakeful.manifest.tools.grants import Grant, function_patterns, whole
 from wakeful.manifest.triggers import Trigger, TriggerName
 from wakeful.ports.data import Data
 from wakeful.remedies import Remedy
-
-__all__ = ["INSTRUCTIONS", "POLICY", "Agent", "Known", "Manifest", "Models", "check_policy", "load_agent"]
 
 INSTRUCTIONS = "AGENT.md"
 POLICY = "wakeful.json"
@@ -102,7 +100,7 @@ def load_agent(package: Package, known: Known | None = None) -> Agent:
     with gathering(found):
         policy = parse_policy(package.files.get(POLICY, b"{}"), POLICY)
         if written is not None:
-            _check_names(policy, [grant for _, grant in _grants(written)], known, POLICY)
+            check_policy(policy, [grant for _, grant in _grants(written)], known, POLICY)
     if found:
         raise Problems(found)
     warnings = [str(Problem(place_of(MANIFEST, path), why)) for path, why in _doubts(manifest, known)]
@@ -110,12 +108,8 @@ def load_agent(package: Package, known: Known | None = None) -> Agent:
     return Agent(manifest=manifest, policy=policy, instructions=instructions, warnings=tuple(warnings))
 
 
-def check_policy(policy: Policy, manifest: Manifest, known: Known, place: str) -> None:
-    """Refuses a policy, such as an installer's, that names a tool which this agent does not have."""
-    _check_names(policy, list(manifest.tools), known, place)
-
-
-def _check_names(policy: Policy, grants: list[Grant], known: Known, place: str) -> None:
+def check_policy(policy: Policy, grants: Sequence[Grant], known: Known, place: str) -> None:
+    """Refuses a policy, such as an installer's, that names a tool which these grants do not give."""
     check_policy_names(policy, [grant.id for grant in grants], function_patterns(grants, known), place)
 
 
@@ -123,7 +117,7 @@ def _names_of_other_agents(policy: Policy, manifest: Manifest, known: Known) -> 
     """A name that only a hand-off excuses may as well be a slip, which would guard nothing."""
     found: list[Problem] = []
     with gathering(found):
-        _check_names(policy, [grant for grant in manifest.tools if grant.family != "agent"], known, POLICY)
+        check_policy(policy, [grant for grant in manifest.tools if grant.family != "agent"], known, POLICY)
     granted = {grant.id for grant in manifest.tools}
     sure = {place_of(POLICY, ("approvals", n)) for n, name in enumerate(policy.approvals) if name in granted}
     note = (

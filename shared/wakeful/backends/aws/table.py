@@ -19,7 +19,6 @@ from wakeful.ports.table import (
     Conflict,
     Item,
     Key,
-    Put,
     UnknownOutcome,
     Update,
     Write,
@@ -86,12 +85,8 @@ class DynamoTable:
             if len(writes) > 1 or isinstance(first, Check):
                 actions: list[Any] = [{action(write): request(self._name, write)} for write in writes]
                 client.transact_write_items(TransactItems=actions)
-            elif isinstance(first, Put):
-                client.put_item(**request(self._name, first))
-            elif isinstance(first, Update):
-                client.update_item(**request(self._name, first))
-            else:
-                client.delete_item(**request(self._name, first))
+            else:  # put_item, update_item or delete_item
+                getattr(client, f"{action(first).lower()}_item")(**request(self._name, first))
 
     def update(self, update: Update) -> Item:
         check_writes([update])

@@ -15,7 +15,8 @@ from wakeful.cli.output import AsJson, print_result, warn
 from wakeful.cli.session import client
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.names import ADDRESS, slug_of
-from wakeful.manifest.packages.package import MANIFEST, find_secrets, kind_of, read_folder, unpack
+from wakeful.manifest.packages.package import MANIFEST, kind_of, read_folder, unpack
+from wakeful.manifest.packages.secrets import find_secrets
 from wakeful.manifest.packages.starters import starter
 from wakeful.manifest.reading.problems import Problems, refuse, shown
 from wakeful.remedies import Remedy

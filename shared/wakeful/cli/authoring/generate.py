@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
+from wakeful.atomic import save
 from wakeful.cli.addresses import address_of
 from wakeful.cli.connect.targets import Deployment, ThisMachine
 from wakeful.cli.output import AsJson, print_result
 from wakeful.errors import Refused
-from wakeful.manifest.reading.edit import save
 from wakeful.registry.installing.programs import is_built_in
 from wakeful.sdk.calls import toolbox
 from wakeful.sdk.current import backends

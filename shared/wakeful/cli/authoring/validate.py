@@ -12,7 +12,8 @@ from wakeful.cli.session import signed_in
 from wakeful.errors import WakefulError
 from wakeful.manifest.agent import Agent
 from wakeful.manifest.packages.folder import load
-from wakeful.manifest.packages.package import MANIFEST, find_secrets, kind_of, read_folder
+from wakeful.manifest.packages.package import MANIFEST, kind_of, read_folder
+from wakeful.manifest.packages.secrets import find_secrets
 from wakeful.manifest.reading.problems import Problem, gathering, place_of
 from wakeful.remedies import with_remedy
 from wakeful.wiring.settings import known

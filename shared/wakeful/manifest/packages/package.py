@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from wakeful.errors import Invalid, NotFound, TooLarge
-from wakeful.manifest.reading.problems import Problem, refuse, shown
+from wakeful.manifest.reading.problems import refuse, shown
 from wakeful.manifest.reading.text import read_json
 from wakeful.remedies import Remedy
 
@@ -179,12 +179,3 @@ def required(package: Package, name: str, kind: str) -> bytes:
         if other.lower() in (name.lower(), f"{name.lower()}.txt", name.lower().replace(".", "s.")):
             raise refuse(name, f"The file is missing. Rename {other} to {name}.")
     raise refuse(name, "The file is missing.", Remedy("init", kind))
-
-
-def find_secrets(package: Package) -> list[Problem]:
-    """Each place that holds something like a key or a token. The secret itself is never quoted."""
-    from wakeful.manifest.packages.secrets import secrets_in
-
-    return [
-        problem for name, content in sorted(package.files.items()) for problem in secrets_in(name, content)
-    ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from wakeful.manifest.packages.package import Package
 from wakeful.manifest.reading.problems import Problem
 
 MOST_PER_KIND = 5
@@ -36,7 +37,12 @@ _SECRET_NAMES = (rb"api[_-]?key", b"secret", b"secret_access_key", b"access_toke
 _PLACEHOLDER = re.compile(rb"(?i)example|your|xxxx|dummy|placeholder|redacted|changeme|(.)\1{7}")
 
 
-def secrets_in(name: str, content: bytes) -> Iterator[Problem]:
+def find_secrets(package: Package) -> list[Problem]:
+    """Each place that holds something like a key or a token. The secret itself is never quoted."""
+    return [problem for file in sorted(package.files.items()) for problem in _secrets_in(*file)]
+
+
+def _secrets_in(name: str, content: bytes) -> Iterator[Problem]:
     text = content.replace(b"\0", b"")  # Makes the Latin letters of UTF-16 readable too.
     lines: dict[int, str] = {}
     for what, positions in _findings(text):

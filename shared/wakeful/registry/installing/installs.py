@@ -118,7 +118,7 @@ def _checked(choices: Choices, agent: Agent, tools: Mapping[str, Release], known
     chosen: dict[str, Any] = dict.fromkeys(choices.keys() & {"policy", "model"})
     if written := choices.get("policy"):
         chosen["policy"] = policy = parse_policy(written, "policy")
-        check_policy(policy, agent.manifest, known, "policy")
+        check_policy(policy, agent.manifest.tools, known, "policy")
         check_names(policy, agent.manifest, tools, "policy")
     if (model := choices.get("model")) is not None:
         chosen["model"] = agent.manifest.models.choose(check_model_id(model, known))

@@ -9,7 +9,8 @@ from wakeful.manifest.agent import POLICY, Agent
 from wakeful.manifest.known import Known
 from wakeful.manifest.names import version_order
 from wakeful.manifest.packages.folder import load
-from wakeful.manifest.packages.package import MANIFEST, Kind, Package, find_secrets, kind_of, unpack
+from wakeful.manifest.packages.package import MANIFEST, Kind, Package, kind_of, unpack
+from wakeful.manifest.packages.secrets import find_secrets
 from wakeful.manifest.packages.starters import starter
 from wakeful.manifest.reading.problems import Problem, Problems, gathering, refuse, shown
 from wakeful.ports.blobs import BlobMissing

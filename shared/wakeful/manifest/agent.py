@@ -84,7 +84,7 @@ class Agent(Data):
 
 
 def load_agent(package: Package, known: Known | None = None) -> Agent:
-    """Raises Problems, with all of them at once."""
+    """Raises Problems, which lists every problem of the folder at once."""
     known = known or Known()
     found = list(_reserved(package))
     written = None
@@ -114,16 +114,18 @@ def check_policy(policy: Policy, grants: Sequence[Grant], known: Known, place: s
 
 
 def _names_of_other_agents(policy: Policy, manifest: Manifest, known: Known) -> list[str]:
-    """A name that only a hand-off excuses may as well be a slip, which would guard nothing."""
+    """Warns of names that are accepted only because of an `agent:` grant, since they may be typos."""
     found: list[Problem] = []
     with gathering(found):
         check_policy(policy, [grant for grant in manifest.tools if grant.family != "agent"], known, POLICY)
     granted = {grant.id for grant in manifest.tools}
-    sure = {place_of(POLICY, ("approvals", n)) for n, name in enumerate(policy.approvals) if name in granted}
+    certain = {
+        place_of(POLICY, ("approvals", n)) for n, name in enumerate(policy.approvals) if name in granted
+    }
     note = (
         "This agent has no such tool, so it binds only the agents that it hands work to. Check its spelling."
     )
-    return [f"{problem.place}: {note}" for problem in found if problem.place not in sure]
+    return [f"{problem.place}: {note}" for problem in found if problem.place not in certain]
 
 
 def _reserved(package: Package) -> Iterator[Problem]:

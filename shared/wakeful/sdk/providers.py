@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.reading.problems import shown, suggestion
-from wakeful.manifest.rules.scopes import complaint, covers
+from wakeful.manifest.rules.scopes import covers, scope_error
 from wakeful.sdk.calls import toolbox
 from wakeful.sdk.job_events import (
     AttioRecord,
@@ -123,7 +123,7 @@ def _trigger(provider: str, kind: type[E], pick: Callable[[Json, Headers], Itera
 
 
 def _github(kind: type[E], name: str, repo: str | None, pick: Callable[[Json], Json | None]) -> Trigger[E]:
-    if repo is not None and (problem := complaint("repos", repo)):
+    if repo is not None and (problem := scope_error("repos", repo)):
         raise Invalid(f"repo: {problem}")
 
     def events(sent: Json, headers: Headers) -> Iterator[Json]:

@@ -32,7 +32,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 def known_of(info: ValidationInfo) -> Known | None:
-    """None while a stored record is read."""
+    """The settings to validate against, or None while a stored record is read."""
     return info.context if isinstance(info.context, Known) else None
 
 
@@ -47,7 +47,7 @@ class Written(Data):
             raise explain(error, place) from None
 
     def written(self) -> dict[str, Any]:
-        """As a person would write it: in the order of the fields, and without what was left out."""
+        """The model as a person would write it: in field order, and without default values."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
     @classmethod
@@ -57,7 +57,7 @@ class Written(Data):
 
     @classmethod
     def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
-        """Rules that span keys. They see the raw values, so they are reported beside a bad value too."""
+        """Checks that involve several keys. They get raw values, so they run even if a field is invalid."""
         return iter(())
 
     @classmethod

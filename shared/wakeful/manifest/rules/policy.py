@@ -16,7 +16,7 @@ from wakeful.manifest.reading.problems import Problem, Problems, gathering, plac
 from wakeful.manifest.reading.text import read_json
 from wakeful.manifest.reading.written import WHOLE, Fault, Number, Written, known_of
 from wakeful.manifest.rules.deny import DenyRule
-from wakeful.manifest.rules.scopes import complaint, covers
+from wakeful.manifest.rules.scopes import covers, scope_error
 from wakeful.manifest.tools.grants import (
     CONNECTOR_GRANT,
     WEB,
@@ -99,7 +99,7 @@ def _scope_faults(grant: str, kinds: Mapping[str, Any]) -> Iterator[Fault]:
             yield ("scopes", grant, kind), f"{grant} has no scope {shown(kind)}. {remedy}"
             continue
         for index, value in enumerate(values if isinstance(values, list | tuple) else ()):
-            if isinstance(value, str) and (message := complaint(kind, value)):
+            if isinstance(value, str) and (message := scope_error(kind, value)):
                 yield ("scopes", grant, kind, index), message
 
 
@@ -114,7 +114,7 @@ def parse_policy(data: bytes | Mapping[str, Any], place: str = "wakeful.json") -
 
 
 class Limits(Data):
-    """The budgets that hold for a run. Times are in seconds, and 0 means no limit."""
+    """The budgets in effect for a run. Times are in seconds, and 0 means no limit."""
 
     timeout: float = 15 * 60
     tokens: int = 1_000_000
@@ -126,12 +126,12 @@ class Limits(Data):
 
 
 def limits(policies: Sequence[Policy]) -> Limits:
-    held = dict(Limits())
+    effective = dict(Limits())
     for index, policy in enumerate(policies):
         for name, value in (*policy.budgets, ("approval_timeout", policy.approval_timeout)):
-            if value is not None and (index == 0 or _is_looser(held[name], than=value)):
-                held[name] = value
-    return Limits(**held)
+            if value is not None and (index == 0 or _is_looser(effective[name], than=value)):
+                effective[name] = value
+    return Limits(**effective)
 
 
 def _is_looser(limit: float, than: float) -> bool:
@@ -205,10 +205,10 @@ def check_policy_names(
     function_names: Collection[str] | Mapping[str, Collection[str]],
     place: str = "wakeful.json",
 ) -> None:
-    """Refuses a scope, rule or approval that names nothing: it would look like a guard and be none.
+    """Refuses a scope, rule or approval that names no existing tool, since it would protect nothing.
 
     `function_names` may hold globs. As a mapping, it also gives the names of each function's arguments.
-    An `agent:` grant excuses any name, since the policy binds the other agent's tools too.
+    With an `agent:` grant any name is accepted, since the policy also applies to that agent's tools.
     """
     found = [Problem(place_of(place, at), why) for at, why in _name_faults(policy, grant_ids, function_names)]
     if found:

@@ -18,7 +18,7 @@ def plain_value(kind: str, value: str) -> str | None:
     return (plain.removeprefix("#") if kind == "channels" else plain) or None
 
 
-def complaint(kind: str, value: str) -> str | None:
+def scope_error(kind: str, value: str) -> str | None:
     if plain_value(kind, value):
         return None
     if kind == "domains":

@@ -11,7 +11,7 @@ from tests.support.world import World
 from wakeful.cli.operating.jobs import serve_jobs
 from wakeful.engine import signals
 from wakeful.errors import Refused, WakefulError
-from wakeful.registry.installing.jobs import place_jobs
+from wakeful.registry.installing.jobs import install_jobs
 from wakeful.registry.people.accounts import ensure_owner, owner_of
 from wakeful.runs.firing import fire
 from wakeful.runs.jobs import answer
@@ -62,7 +62,7 @@ def world(tmp_path, clock, environ, attio, slack):
 def host(world, triggers, on_trigger):
     job = create_job("mine", triggers, on_trigger)
     world.change(adjust=host_jobs(world.platform, [job], Path(__file__).parent).adjust)
-    place_jobs(world.store, world.user.id, [job.declared(world.platform.known)])
+    install_jobs(world.store, world.user.id, [job.declared(world.platform.known)])
 
 
 def deliver(world, trigger, sent, headers=None):

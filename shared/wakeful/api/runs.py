@@ -11,7 +11,8 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 
 from wakeful.api.access import Caller, OwnInstall, OwnRun, ThePlatform
-from wakeful.api.shapes import Cursor, Instant, Items, Limit, View
+from wakeful.api.paging import Pager, Paging, items_of
+from wakeful.api.shapes import Instant, Items, View
 from wakeful.engine import following, signals
 from wakeful.errors import TooLarge
 from wakeful.runs import history
@@ -61,24 +62,16 @@ async def settled(store: Store, run: Run, seconds: float, until_blocked: bool = 
 
 
 @router.get("/runs")
-def list_runs(
-    platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
-) -> Items[RunView]:
+def list_runs(user: Caller, paging: Paging) -> Items[RunView]:
     """Newest first."""
-    return _history(platform.store, user.id, cursor, limit)
+    return _history(user.id, paging)
 
 
 @router.get("/installs/{install_id}/runs")
-def list_install_runs(
-    platform: ThePlatform,
-    install: OwnInstall,
-    trigger: str | None = None,
-    cursor: Cursor = None,
-    limit: Limit = 50,
-) -> Items[RunView]:
+def list_install_runs(install: OwnInstall, paging: Paging, trigger: str | None = None) -> Items[RunView]:
     """Newest first."""
     scope = RunMark.trigger_scope(install.id, trigger) if trigger else install.id
-    return _history(platform.store, scope, cursor, limit)
+    return _history(scope, paging)
 
 
 @router.get("/runs/{run_id}")
@@ -166,6 +159,7 @@ def _events_after(store: Store, run_id: str, seq: int) -> list[dict[str, Any]]:
     return events
 
 
-def _history(store: Store, scope: str, cursor: str | None, limit: int) -> Items[RunView]:
-    page = history.list_runs(store, scope, limit, cursor)
-    return Items(items=list(map(RunView.model_validate, page.items)), next=page.next)
+def _history(scope: str, paging: Pager) -> Items[RunView]:
+    return items_of(
+        history.list_runs(paging.store, scope, paging.limit, paging.cursor), RunView.model_validate
+    )

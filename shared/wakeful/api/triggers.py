@@ -7,7 +7,8 @@ from fastapi import APIRouter, Response
 from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, OwnInstall, ThePlatform
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.api.paging import Paging, items_of
+from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.manifest.triggers import KindName
 from wakeful.runs.firing import fire
 from wakeful.store.deliveries import Delivery, Endpoint
@@ -179,20 +180,19 @@ def make_url(
 
 @router.get("/{name}/history")
 def get_history(
-    platform: ThePlatform, install: OwnInstall, name: str, cursor: Cursor = None, limit: Limit = 50
+    platform: ThePlatform, install: OwnInstall, name: str, paging: Paging
 ) -> Items[OccurrenceView]:
     """What became of each slot, delivery and poll, newest first."""
     span = Occurrence.of(find(platform.store, install.id, name).id)
-    page = platform.store.page(span, cursor, limit, reverse=True)
-    return Items(items=list(map(OccurrenceView.model_validate, page.items)), next=page.next)
+    return paging.read(span, OccurrenceView.model_validate, reverse=True)
 
 
 @router.get("/{name}/waiting")
-def list_waiting(
-    platform: ThePlatform, install: OwnInstall, name: str, cursor: Cursor = None, limit: Limit = 50
-) -> Items[WaitingView]:
+def list_waiting(platform: ThePlatform, install: OwnInstall, name: str, paging: Paging) -> Items[WaitingView]:
     """The deliveries that no wake holds yet, oldest first."""
-    page = platform.store.page(Delivery.of(find(platform.store, install.id, name).id), cursor, limit)
-    payloads = (delivery.payload for delivery in page.items)
-    items = [WaitingView(id=p.id, at=p.received_at, detail=describe(p)) for p in payloads]
-    return Items(items=items, next=page.next)
+    page = platform.store.page(
+        Delivery.of(find(platform.store, install.id, name).id), paging.cursor, paging.limit
+    )
+    return items_of(
+        page, lambda d: WaitingView(id=d.payload.id, at=d.payload.received_at, detail=describe(d.payload))
+    )

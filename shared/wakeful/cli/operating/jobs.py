@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wakeful.registry.installing.jobs import DeclaredJob, place_jobs
+from wakeful.registry.installing.jobs import DeclaredJob, install_jobs
 from wakeful.registry.people.accounts import owner_of
 from wakeful.runs.platform import Platform
 from wakeful.store.store import Store
@@ -48,7 +48,7 @@ def serve_jobs(platform: Platform, file: Path | None) -> tuple[Platform, list[st
 
 def settle_jobs(store: Store, jobs: Sequence[DeclaredJob]) -> list[str]:
     """Starts the triggers of these jobs and stops those of any other. Gives a line for each trigger."""
-    place_jobs(store, owner_of(store).id, jobs)
+    install_jobs(store, owner_of(store).id, jobs)
     return [_line(job, found) for job in jobs for found in store.all(InstalledTrigger.of(job.install_id))]
 
 

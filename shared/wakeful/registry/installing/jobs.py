@@ -33,13 +33,13 @@ def declare_job(known: Known, name: str, triggers: Mapping[str, Any], timeout: s
     return DeclaredJob(name, *load_program(known, "Runs `on_trigger`.", {"triggers": triggers}, policy))
 
 
-def place_jobs(store: Store, owner: str, jobs: Sequence[DeclaredJob]) -> None:
+def install_jobs(store: Store, owner: str, jobs: Sequence[DeclaredJob]) -> None:
     """Installs these jobs, and stops any other from waking. That job keeps its history and its URLs."""
     for job in jobs:
         install = install_unpublished(store, owner, job.install_id, job.name, job.package, job.agent)
         sync_triggers(store, install, job.agent.manifest.triggers)
-    placed = {job.install_id for job in jobs}
+    declared = {job.install_id for job in jobs}
     for mark in store.all(InstallMark.of(owner, "local")):
-        left_out = mark.install.startswith(programs.JOB) and mark.install not in placed
+        left_out = mark.install.startswith(programs.JOB) and mark.install not in declared
         if left_out and (other := store.get(Install.at(mark.install))):
             sync_triggers(store, other, agent_release(store, other.release)[1].manifest.triggers, armed=False)

@@ -46,7 +46,7 @@ class TriggerTerms(Data):
 class Terms(Data):
     """Everything that an agent may use and do, through its sub-agents too."""
 
-    digest: str  # Given back with the consent, so that it covers only what was shown.
+    digest: str  # Sent back with the consent, so that the consent covers only what was shown.
     agents: tuple[AgentTerms, ...]  # The agent itself first.
     triggers: tuple[TriggerTerms, ...]
     notice: str | None  # For an observed agent.
@@ -143,7 +143,7 @@ def _service_widenings(address: str, old: Service | None, new: Service) -> Itera
 
 
 def _account_widenings(address: str, old: Service, new: Service, granted: set[str | None]) -> Iterator[str]:
-    """What was granted by name must stay the same request. A whole service may gain only reads."""
+    """Needs consent: a change to an operation granted by name, or a new write in a service granted whole."""
     had = _requests(old)
     for id, request in _requests(new).items():
         writes = not request.startswith(("GET ", "HEAD ", "OPTIONS "))

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.faults import inject, once_at
+from wakeful.backends.clock import SystemClock
 from wakeful.errors import WakefulError
 from wakeful.store.record import Expiring, Span
 from wakeful.store.transaction import Taken
@@ -25,6 +26,7 @@ def append(store, text):
 
 
 def test_concurrent_changes_are_all_kept(world):
+    world.store.clock = SystemClock()  # On the fake clock, a writer that lost a race would not back off.
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda _: append(world.store, "x"), range(80)))
     assert world.store.get(A).text == "x" * 80

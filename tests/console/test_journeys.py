@@ -9,7 +9,7 @@ from tests.support.github import GitHub
 from tests.support.model_server import Fault, calls
 from tests.support.served import eventually
 from tests.support.site import Page
-from wakeful.registry.installing.jobs import place_jobs
+from wakeful.registry.installing.jobs import install_jobs
 from wakeful.sdk import Triggers, create_job
 
 pytestmark = in_a_browser
@@ -260,7 +260,7 @@ def test_the_runs_of_programs_are_named_as_such_and_offer_no_chat(tab, hosted, m
     model_server.queue("Paris.")
     hosted.owner.post("/v1/questions", {"name": "atlas", "instructions": "Be brief.", "message": "Capital?"})
     eventually(lambda: hosted.owner.items("/v1/runs")[0]["reply"])
-    place_jobs(hosted.world.store, hosted.world.user.id, [TIDY.declared(hosted.world.platform.known)])
+    install_jobs(hosted.world.store, hosted.world.user.id, [TIDY.declared(hosted.world.platform.known)])
     tab.page.reload()
     tab.page.get_by_role("link", name="SDK call").click()
     expect(tab.page.get_by_role("heading", name="SDK call")).to_be_visible()

@@ -4,17 +4,24 @@ import asyncio
 import json
 import os
 import tempfile
+import threading
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from statistics import median
+from timeit import repeat
 from typing import Any
 from urllib.parse import urlsplit
 
 from bench.meter import QUIET, Figure, report
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, Reply
 from tests.support.served import serving
 from tests.support.site import Site
+from wakeful.errors import WakefulError
 from wakeful.sdk.client import Client
 
 DELIVERIES, SENDERS = 6000, 16
@@ -72,11 +79,47 @@ def shared_minute(served: Any, folder: Path) -> Figure:
     return Figure(f"{len(runs):,} schedules of one minute, all recorded after", last + 1 - minute, "s", 60)
 
 
+def beside_another_user(served: Any, folder: Path) -> list[Figure]:
+    """The owner's wait for a chat and for a webhook, with another user's slow work and without."""
+    owner, hold = Client(served.url, served.token), threading.Event()
+    code = owner.call("POST", "/v1/users", {"handle": "other"})["url"].partition("#")[2]
+    other = replace(served, token=owner.call("POST", "/v1/sign-in", {"code": code, "name": "Bench"})["token"])
+    served.model.decide = lambda asked: Reply("Late.", hold=hold) if "Slow." in asked.prompt else "Done."
+    page = served.site.route("/slow", lambda _: hold.wait(25) and "Read.")
+    hook = {"webhook": {}, "prompt": "Slow."}
+    theirs = install(
+        other, folder / "theirs", {"hook": hook, "page": {"watch": {"url": page, "every": "1h"}}}
+    )
+    mine = install(served, folder / "mine", {"hook": {"webhook": {"coalesce_seconds": 3600}}})
+    url = json.loads(served.wakeful("webhook", mine, "hook", "--json").stdout)["url"]
+
+    def waits() -> list[float]:
+        requests = [(f"/v1/installs/{mine}/chat", {"message": "Hi."}), (urlsplit(url).path, {})]
+        return [median(repeat(partial(owner.call, "POST", *r), number=1, repeat=41)) for r in requests]
+
+    def press(path: str, body: dict[str, Any]) -> None:
+        with closing(Client(other.url, other.token)) as api, suppress(WakefulError):
+            api.call("POST", f"/v1/installs/{theirs}/{path}", body)
+
+    alone = waits()
+    load = [("chat", {"message": "Slow."}), ("triggers/hook/run", {})] * 16 + [("triggers/page/run", {})] * 40
+    with ThreadPoolExecutor(len(load)) as pool:
+        for request in load:
+            pool.submit(press, *request)
+        time.sleep(5)
+        loaded = waits()
+        hold.set()
+    names = ("a chat beside another user's slow work", "a delivery beside the same")
+    return [Figure(n, b / a, "times as long", 2) for n, a, b in zip(names, alone, loaded, strict=True)]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, ModelServer(decide="Done.") as model, Site() as site:
         os.environ.update(QUIET, HOME=name, XDG_CONFIG_HOME=name)
         with serving(Path(name, "data"), model, site, WAKEFUL_WEBHOOK_PER_MINUTE="1000000") as served:
-            report([deliveries_a_second(served, Path(name)), shared_minute(served, Path(name))])
+            figures = [deliveries_a_second(served, Path(name)), shared_minute(served, Path(name))]
+        with serving(Path(name, "more"), model, site) as served:
+            report([*figures, *beside_another_user(served, Path(name))])
 
 
 if __name__ == "__main__":

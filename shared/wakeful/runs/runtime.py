@@ -5,8 +5,8 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable
+from functools import partial
 from threading import Event, Thread
 from typing import Any, Self
 
@@ -17,13 +17,15 @@ from wakeful.errors import Unavailable
 from wakeful.ports.queue import QUEUES, QueueName, Ring
 from wakeful.runs.jobs import answer
 from wakeful.runs.platform import Platform
+from wakeful.runs.pools import Pools, owner_of
 from wakeful.store.due import Lifetime
+from wakeful.store.orphans import schedule_collection
 from wakeful.store.record import Ref
 from wakeful.store.runs import RunJob, Settle
 from wakeful.store.tick import tick
 
 log = logging.getLogger(__name__)
-THREADS: dict[QueueName, int] = {"dispatch": 8, "watch": 4, "chat": 8, "wake": 8, "jobs": 8}
+THREADS: dict[QueueName, int] = {"dispatch": 8, "watch": 4, "chat": 8, "wake": 8, "jobs": 8}  # Per user.
 TICK_SECONDS = 5  # A tick costs nothing here, and this catches up soon after a laptop has slept.
 SWEEP_SECONDS = 6 * 3600
 SHUTDOWN_SECONDS = 10
@@ -41,11 +43,11 @@ class LocalRuntime:
         assert isinstance(self.store.queue, MemoryQueue)
         self._queue, self._lifetime = self.store.queue, Lifetime(ending=Event())
         self._threads: list[Thread] = []
+        self._pools = Pools()
         self._swept = -math.inf
 
     def __enter__(self) -> Self:
-        for queue, count in THREADS.items():
-            self._threads += [Thread(target=self._answer, args=(queue,), daemon=True) for _ in range(count)]
+        self._threads += [Thread(target=self._listen, args=(queue,), daemon=True) for queue in QUEUES]
         if self._ticks:
             self._threads.append(Thread(target=self._keep_time, daemon=True))
         for thread in self._threads:
@@ -55,9 +57,9 @@ class LocalRuntime:
     def __exit__(self, *_: object) -> None:
         self._lifetime.ending.set()
         self._queue.close()
-        deadline = time.monotonic() + SHUTDOWN_SECONDS
+        self._pools.close(SHUTDOWN_SECONDS)
         for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+            thread.join(SHUTDOWN_SECONDS)
 
     def close(self) -> None:
         if isinstance(self.store.table, SqliteTable):
@@ -84,11 +86,16 @@ class LocalRuntime:
         if isinstance(self.store.table, SqliteTable) and isinstance(self.store.blobs, FileBlobs):
             self.store.table.sweep(int(now))
             self.store.blobs.sweep(now, self.platform.settings.retention_days)
+        schedule_collection(self.store)
 
-    def _answer(self, queue: QueueName) -> None:
+    def _listen(self, queue: QueueName) -> None:
         while not self._lifetime.ending.is_set():
             if ring := self._queue.take(queue, TICK_SECONDS):
-                _log_faults(answer, self.platform, ring.key, self._lifetime)
+                _log_faults(self._hand_to_a_pool, ring)
+
+    def _hand_to_a_pool(self, ring: Ring) -> None:
+        work = partial(_log_faults, answer, self.platform, ring.key, self._lifetime)
+        self._pools.submit((ring.queue, owner_of(self.store, ring.key)), THREADS[ring.queue], work)
 
     def _keep_time(self) -> None:
         _log_faults(tick, self.store)

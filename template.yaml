@@ -703,6 +703,8 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt DispatchQueue.Arn
+              # For finding the blobs that no record owns.
+              - {Effect: Allow, Action: dynamodb:Scan, Resource: !GetAtt Table.Arn}
               - !If
                 - HasMail
                 - Effect: Allow

@@ -28,6 +28,9 @@ class TalliedTable:
     def query(self, *arguments: Any, **options: Any) -> list[Item]:
         return self._read(self._table.query(*arguments, **options))
 
+    def scan(self, after: Key | None, limit: int) -> list[Item]:
+        return self._read(self._table.scan(after, limit))
+
     def ringing(self, shard: int, until: int, limit: int) -> list[Item]:
         return self._read(self._table.ringing(shard, until, limit))
 

@@ -91,3 +91,11 @@ def test_a_sweep_follows_the_buckets_lifecycle(files, clock):
     for days, left in ((0.9, keys), (36, keys[:2]), (38, keys[:1])):
         files.sweep(clock.now() + days * DAY, retention_days=30)
         assert [key for key in keys if exists(files, key)] == left
+
+
+def test_blobs_are_listed_in_order_and_by_age(blobs):
+    for key in ("b/2", "a", "b/1", "a-1"):
+        blobs.put(key, b"x")
+    assert list(blobs.written_before(4e9)) == ["a", "a-1", "b/1", "b/2"]
+    assert list(blobs.written_before(4e9, after="a-1")) == ["b/1", "b/2"]
+    assert list(blobs.written_before(1e9)) == []

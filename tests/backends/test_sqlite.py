@@ -1,3 +1,4 @@
+import sqlite3
 import subprocess
 import sys
 
@@ -55,3 +56,20 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     with pytest.raises(Unavailable, match=r"table\.db: cannot be opened"):
         SqliteTable(path).write([Put(Key("p", "a"), {})])
     assert path.read_text() == "my notes " * 100
+
+
+@pytest.mark.parametrize("made_by_release_0_1", [False, True])
+def test_a_sweep_gives_the_space_back(tmp_path, made_by_release_0_1):
+    path = tmp_path / "table.db"
+    if made_by_release_0_1:  # It set no auto_vacuum.
+        sqlite3.connect(path).execute("PRAGMA journal_mode = WAL").connection.close()
+    table = SqliteTable(path)
+    table.write([Put(Key("p", "kept"), {})])
+    for _ in range(2):
+        for number in range(200):
+            table.write([Put(Key("p", f"old{number}"), {"expires_at": 99, "body": "x" * 30_000})])
+        table.sweep(0)
+        assert path.stat().st_size > 6_000_000
+        table.sweep(100)
+        assert path.stat().st_size < 100_000
+    assert [item.key.sk for item in table.query("p")] == ["kept"]

@@ -188,3 +188,13 @@ def test_concurrent_transactions_lose_no_write(table):
     with ThreadPoolExecutor(6) as pool:
         assert sorted(pool.map(append, range(24))) == list(range(1, 25))
     assert sort_keys(table.query("log")) == [f"{rev:02}" for rev in range(24)]
+
+
+def test_a_scan_gives_every_item_once(table):
+    keys = {Key(f"p{number % 3}", f"s{number}") for number in range(10)}
+    table.write([Put(key, {"body": key.sk}) for key in keys])
+    found = table.scan(None, 4)
+    while page := table.scan(found[-1].key, 4):
+        assert len(page) <= 4
+        found += page
+    assert sorted(found, key=lambda item: item.key) == [Item(key, {"body": key.sk}) for key in sorted(keys)]

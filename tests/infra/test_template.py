@@ -160,7 +160,7 @@ def test_the_console_may_follow_a_redirect_to_the_bucket():
         ("ses:SendEmail", "dispatch"),
         ("sqs:SendMessage", "api webhook schedule dispatch watch chat wake jobs"),
         ("s3:DeleteObject", "api dispatch watch chat wake jobs"),
-        ("dynamodb:Scan", ""),
+        ("dynamodb:Scan", "dispatch"),
     ],
 )
 def test_a_right_goes_only_to_the_functions_that_use_it(action, holders):

@@ -1,5 +1,6 @@
 """Bodies that are too large for the table. A key is written once, and never changed."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 from wakeful.errors import NotFound
@@ -35,6 +36,9 @@ class Blobs(Protocol):
 
     def delete_under(self, prefix: str) -> None:
         """Deletes every key under a prefix that ends with `/`."""
+
+    def written_before(self, instant: float, after: str = "") -> Iterator[str]:
+        """The keys of the blobs that are at least that old, in sorted order, starting past `after`."""
 
     def upload(self, key: str, size: int | None, seconds: int) -> Transfer:
         """A PUT of exactly `size` bytes. With None, whoever reads the blob must cap it."""

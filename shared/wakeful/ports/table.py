@@ -102,6 +102,9 @@ class Table(Protocol):
         `after` is a sort key that starts with `prefix`. The result begins just past it, in either direction.
         """
 
+    def scan(self, after: Key | None, limit: int) -> list[Item]:
+        """A consistent read of the whole table, `limit` items at a time, in an order of the backend's own."""
+
     def ringing(self, shard: int, until: int, limit: int) -> list[Item]:
         """Index entries with `ring_at <= until`, earliest first. They may be stale."""
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from wakeful.engine.file_tools import as_image
 from wakeful.engine.files import MAX_FILE_BYTES, MAX_NAME_BYTES
 from wakeful.engine.start import MAX_MESSAGE_CHARACTERS, NewRun
-from wakeful.errors import Invalid, Refused, TooLarge
+from wakeful.errors import Invalid, NotFound, Refused, TooFrequent, TooLarge
 from wakeful.registry.publishing.packages import agent_release
 from wakeful.runs.starting import start_once
 from wakeful.store.installs import Install
@@ -46,11 +46,19 @@ def say(
         files={path: save_file(store, path, data) for path, data in paths.items()},
         images=list(filter(None, map(as_image, paths.values()))),
     )
-    run = start_once(store, new, idempotency_key)
+    try:
+        run = start_once(store, new, idempotency_key, contents=paths)
+    except (NotFound, Refused, TooFrequent, TooLarge, Invalid):  # After any other error the run may exist.
+        _discard(store, new)
+        raise
     if run.id != new.id:
-        for file in new.files.values():
-            store.blobs.delete(file.blob)
+        _discard(store, new)
     return run
+
+
+def _discard(store: Store, new: NewRun) -> None:
+    for file in new.files.values():
+        store.blobs.delete(file.blob)
 
 
 def _check(message: str, attachments: Mapping[str, bytes]) -> None:

@@ -22,6 +22,7 @@ from wakeful.store.deliveries import Closer, Delivery
 from wakeful.store.due import Claim, LeaseLost, Lifetime
 from wakeful.store.exports import WriteExport
 from wakeful.store.notifications import Announce
+from wakeful.store.orphans import CollectOrphans, collect_orphans
 from wakeful.store.record import J, Job
 from wakeful.store.registry_jobs import EraseInstall, EraseUser, Refresh, Retire, Rezone, Spread
 from wakeful.store.runs import RunJob, Settle
@@ -70,6 +71,7 @@ _HANDLERS: list[Handler[Any]] = [
     Handler[Retire](Retire, lambda p, held, _: unpublished.retire(p.store, held)),
     Handler[EraseInstall](EraseInstall, lambda p, held, _: removal.erase_install(p.store, held)),
     Handler[EraseUser](EraseUser, lambda p, held, _: removal.erase_user(p.store, held)),
+    Handler[CollectOrphans](CollectOrphans, lambda p, held, _: collect_orphans(p.store, held)),
 ]
 JOBS = {handler.job.kind: handler for handler in _HANDLERS}
 

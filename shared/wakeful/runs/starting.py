@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 
 from wakeful.engine.start import NewRun, start_run
 from wakeful.errors import Refused
@@ -10,10 +11,13 @@ from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
 
 
-def start_once(store: Store, new: NewRun, idempotency_key: str | None = None) -> Run:
-    """For a day, the same `idempotency_key` gives the same run."""
+def start_once(
+    store: Store, new: NewRun, idempotency_key: str | None = None, contents: Mapping[str, bytes] | None = None
+) -> Run:
+    """For a day, the same `idempotency_key` gives the same run. `contents` are those of `new.files`."""
     policies = [policy.written() for policy in new.policies]
-    asked = (new.text, new.title, new.conversation_id, new.model, policies, sorted(new.files))
+    files = [(path, hashlib.sha256(data).hexdigest()) for path, data in sorted((contents or {}).items())]
+    asked = (new.text, new.title, new.conversation_id, new.model, policies, files)
 
     def change(tx: Transaction) -> Run:
         if idempotency_key is not None:

@@ -26,5 +26,9 @@ def read_upload(store: Store, user: str, upload: str, max_bytes: int = MAX_UPLOA
     raise NotFound(f"There is no upload {upload!r}. It is kept for a day after its content was sent.")
 
 
+def delete_uploads(store: Store, user: str) -> None:
+    store.blobs.delete_under(_key(user, ""))
+
+
 def _key(user: str, upload: str) -> str:
     return f"{TRANSFER}uploads/{user}/{upload}"

@@ -1,5 +1,6 @@
 """Blobs on S3."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 from urllib.parse import quote
@@ -50,6 +51,15 @@ class S3Blobs:
                 answer = s3.delete_objects(Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True})
                 if left := answer.get("Errors"):
                     raise Unavailable(f"S3 did not delete {len(left)} files ({left[0]['Code']}). Try again.")
+
+    def written_before(self, instant: float, after: str = "") -> Iterator[str]:
+        with calling("S3"):
+            start: dict[str, Any] = {"StartAfter": after} if after else {}
+            for page in self._clients.s3.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, **start
+            ):
+                found = page.get("Contents", ())
+                yield from (each["Key"] for each in found if each["LastModified"].timestamp() < instant)
 
     def upload(self, key: str, size: int | None, seconds: int) -> Transfer:
         # Content-Length is signed but not returned: clients send it anyway, and browsers forbid setting it.

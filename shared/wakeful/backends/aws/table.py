@@ -58,6 +58,7 @@ class DynamoTable:
     ) -> list[Item]:
         check_query(pk, prefix, after)
         return self._pages(
+            "query",
             limit,
             KeyConditionExpression="pk = :pk AND begins_with(sk, :prefix)" if prefix else "pk = :pk",
             ExpressionAttributeValues={":pk": encode(pk)} | ({":prefix": encode(prefix)} if prefix else {}),
@@ -66,8 +67,13 @@ class DynamoTable:
             **({"ExclusiveStartKey": encode_key(Key(pk, after))} if after else {}),
         )
 
+    def scan(self, after: Key | None, limit: int) -> list[Item]:
+        start = {"ExclusiveStartKey": encode_key(after)} if after else {}
+        return self._pages("scan", limit, ConsistentRead=True, **start)
+
     def ringing(self, shard: int, until: int, limit: int) -> list[Item]:
         return self._pages(
+            "query",
             limit,
             IndexName=RING_INDEX,
             KeyConditionExpression="#shard = :shard AND #ring_at <= :until",
@@ -94,10 +100,10 @@ class DynamoTable:
             answer = self._clients.dynamodb.update_item(**request(self._name, update), ReturnValues="ALL_NEW")
         return decode_item(answer["Attributes"])
 
-    def _pages(self, limit: int | None, **arguments: Any) -> list[Item]:
+    def _pages(self, operation: str, limit: int | None, **arguments: Any) -> list[Item]:
         items: list[Item] = []
         while limit is None or len(items) < limit:
-            page = self._read("query", **arguments, **({"Limit": limit - len(items)} if limit else {}))
+            page = self._read(operation, **arguments, **({"Limit": limit - len(items)} if limit else {}))
             items += map(decode_item, page["Items"])
             if "LastEvaluatedKey" not in page:
                 break

@@ -4,7 +4,7 @@ import hmac
 import os
 import shutil
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -74,6 +74,13 @@ class FileBlobs:
         shutil.rmtree(folder, ignore_errors=True)
         if any(folder.rglob(f"*{_SUFFIX}")):
             raise Unavailable(f"{folder}: some files could not be deleted.")
+
+    def written_before(self, instant: float, after: str = "") -> Iterator[str]:
+        paths = (path.relative_to(self._folder).as_posix() for path in self._folder.rglob(f"*{_SUFFIX}"))
+        for key in sorted(path.removesuffix(_SUFFIX) for path in paths if not path.startswith(_DRAFTS)):
+            with suppress(FileNotFoundError):
+                if key > after and self._path(key).stat().st_mtime < instant:
+                    yield key
 
     def upload(self, key: str, size: int | None, seconds: int) -> Transfer:
         return self._transfer(Permit(method="PUT", key=key, size=size, expires_at=self._in(seconds)))

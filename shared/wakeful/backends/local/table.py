@@ -5,11 +5,12 @@ at each commit: a power cut may lose the last moments, and never leaves half a t
 """
 
 import json
+import math
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,7 @@ CREATE TABLE IF NOT EXISTS items (
 CREATE INDEX IF NOT EXISTS ringing ON items (shard, ring_at) WHERE shard IS NOT NULL AND ring_at IS NOT NULL;
 CREATE INDEX IF NOT EXISTS expiring ON items (expires_at) WHERE expires_at IS NOT NULL;
 """
+_SHRINKABLE = "PRAGMA auto_vacuum = INCREMENTAL"
 _GET = "SELECT attributes FROM items WHERE pk = ? AND sk = ?"
 _PUT = """
 INSERT INTO items VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (pk, sk) DO UPDATE SET
@@ -90,6 +92,13 @@ class SqliteTable:
         )
         return [Item(Key(pk, sk.decode()), json.loads(attributes)) for sk, attributes in rows]
 
+    def scan(self, after: Key | None, limit: int) -> list[Item]:
+        rows = self._read(
+            "SELECT pk, sk, attributes FROM items WHERE (pk, sk) > (?, ?) ORDER BY pk, sk LIMIT ?",
+            (*_bound(after or Key("", "")), limit),
+        )
+        return [Item(Key(pk.decode(), sk.decode()), json.loads(text)) for pk, sk, text in rows]
+
     def ringing(self, shard: int, until: int, limit: int) -> list[Item]:
         rows = self._read(
             "SELECT pk, sk, attributes FROM items WHERE shard = ? AND ring_at <= ? ORDER BY ring_at LIMIT ?",
@@ -113,7 +122,25 @@ class SqliteTable:
                     (now, _SWEEP_BATCH),
                 ).rowcount
             total += removed
+        self._shrink()
         return total
+
+    def _shrink(self) -> None:
+        """Gives free pages back to the file system, which SQLite never does unasked."""
+        pages = "SELECT * FROM pragma_auto_vacuum, pragma_freelist_count, pragma_page_count"
+        [(incremental, free, total)] = self._read(pages, ())
+        if incremental:
+            scripts = [f"PRAGMA incremental_vacuum({_SWEEP_BATCH})"] * math.ceil(free / _SWEEP_BATCH)
+        else:  # A file without that setting must be rewritten once to get it, which holds up every writer.
+            scripts = [f"{_SHRINKABLE}; VACUUM"] if free > total / 4 else []
+        with closing(self._connection()) as db:
+            try:
+                for script in scripts:
+                    with self._writing:
+                        db.executescript(script)
+                db.execute("PRAGMA wal_checkpoint")
+            except sqlite3.DatabaseError as error:
+                raise Unavailable(f"{self._path}: cannot be compacted: {error}.") from error
 
     def close(self) -> None:
         """Lets go of the file. A later call opens it again."""
@@ -172,12 +199,12 @@ def _connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     # By name: opening and closing the file ourselves would drop this process's locks on it.
-    if path.stat().st_size == 0:
+    if new := path.stat().st_size == 0:
         path.chmod(0o600)
     give_up = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
-            db.executescript(_SCHEMA)
+            db.executescript(f"{_SHRINKABLE};{_SCHEMA}" if new else _SCHEMA)
             return db
         except sqlite3.DatabaseError as error:
             # Two processes that both turn a new file to WAL are refused at once, whatever the timeout.

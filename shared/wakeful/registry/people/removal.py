@@ -27,6 +27,7 @@ from wakeful.store.runs import Run, RunMark
 from wakeful.store.spend import forget_spend
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
+from wakeful.store.uploads import delete_uploads
 from wakeful.store.users import Handle, Token, User
 from wakeful.triggers.sync import remove_triggers
 
@@ -166,6 +167,7 @@ def _user_steps(store: Store, claim: Claim[EraseUser]) -> Steps:
         yield from _unpublish(store, keeper.address)
     forget_spend(store, user)
     store.blobs.delete_under(Export.folder(user))
+    delete_uploads(store, user)
     for holding in (Notification.of(user), RunMark.of(user), User.at(user)):
         yield from erase_partition(store, holding)
 

@@ -36,7 +36,7 @@ class Systemd:
             "[Unit]",
             "Description=Wakeful routines",
             "",
-            "[InitSystem]",
+            "[Service]",
             # Variables are expanded in the arguments, and not in the program's path.
             f"ExecStart={_quoted(command[0])} {' '.join(map(_quoted, command[1:])).replace('$', '$$')}",
             *(f"Environment={_quoted(f'{name}={value}')}" for name, value in environ.items()),

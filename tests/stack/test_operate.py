@@ -10,6 +10,8 @@ from tests.support.served import api_of
 from tests.support.stack import NAME, on_the_stack
 from wakeful.backends.aws.queue import encode
 from wakeful.ports.table import Delete, Key, Put
+from wakeful.store.orphans import CollectOrphans
+from wakeful.store.trees import Tree, save_file
 from wakeful.wiring.aws import stack_platform
 
 pytestmark = on_the_stack
@@ -76,3 +78,14 @@ def test_deploying_again_upgrades_in_place_and_keeps_everything(stack, platform)
     assert upgraded.store.blobs.get("kept") == b"a package"
     assert upgraded.vault.open(sealed, "connection:ann") == "hunter2"
     assert api_of(stack).get("/v1/runs").status_code == 200
+
+
+def test_the_dispatch_function_deletes_a_blob_that_no_record_owns(platform):
+    store = platform.store
+    lost, owned = (save_file(store, "/workspace/", b"x") for _ in range(2))
+    store.transact(lambda tx: tx.put(Tree(scope="test", files={"/workspace/a": owned})))
+    # The emulator's clock cannot be moved, so the collection starts at its second scan.
+    job = CollectOrphans(suspects=(lost.blob, owned.blob), listed_to=None, scans=1)
+    store.transact(lambda tx: tx.plan(job))
+    wait_for(lambda: store.due(job.ref) is None)
+    assert {lost.blob, owned.blob} & set(store.blobs.written_before(time.time() + 60)) == {owned.blob}

@@ -87,5 +87,5 @@ def test_the_dispatch_function_deletes_a_blob_that_no_record_owns(platform):
     # The emulator's clock cannot be moved, so the collection starts at its second scan.
     job = CollectOrphans(suspects=(lost.blob, owned.blob), listed_to=None, scans=1)
     store.transact(lambda tx: tx.plan(job))
-    wait_for(lambda: store.due(job.ref) is None)
+    wait_for(lambda: store.due(job.ref) is None, "the collection to end")
     assert {lost.blob, owned.blob} & set(store.blobs.written_before(time.time() + 60)) == {owned.blob}

@@ -10,6 +10,7 @@ import uvicorn
 from tests.services import mcp_server
 from tests.support.github import GitHub
 from tests.support.services import agent_with, authorize, connect, publish
+from tests.support.site import Page
 from wakeful.engine.tool import Effect
 from wakeful.errors import Refused
 from wakeful.manifest.tools.grants import Grant
@@ -116,6 +117,53 @@ def test_a_server_that_is_down_or_is_none_does_not_break_the_run(world, site, ca
     assert call(agent, "notes_status").outcome == "failed"
     site.close()
     assert "did not accept the connection" in call(agent, "notes_status").text
+
+
+def serving(site, tools, result):
+    """A server written without the official package, which would refuse to send these."""
+    info = {"serverInfo": {"name": "notes", "version": "1"}, "capabilities": {"tools": {}}}
+    results = {
+        "initialize": {"protocolVersion": "2025-11-25", **info},
+        "tools/list": {"tools": tools},
+        "tools/call": result,
+    }
+
+    def answer(request):
+        message = request.json()
+        if "id" not in message:
+            return Page(status=202)
+        unknown = {"error": {"code": -32601, "message": "Method not found"}}
+        found = results.get(message["method"])
+        return {"jsonrpc": "2.0", "id": message["id"], **({"result": found} if found else unknown)}
+
+    return site.route("POST /mcp", answer)
+
+
+def test_structured_content_reaches_the_model_beside_the_text(world, site, call):
+    result = {"content": [{"type": "text", "text": "Found 2."}], "structuredContent": {"orders": [7, 8]}}
+    agent = notes(world, serving(site, [{"name": "find", "inputSchema": {"type": "object"}}], result))
+    assert call(agent, "notes_find").text == 'Found 2.\n{"orders":[7,8]}'
+
+
+def test_a_malformed_tool_hides_no_other_and_composed_arguments_are_read(world, site, call):
+    by_id = {"properties": {"id": {"type": "integer"}}, "required": ["id"]}
+    by_name = {"properties": {"name": {"type": "string"}}, "required": ["name"]}
+    tools = [
+        {"name": "untyped", "inputSchema": by_id},
+        {"name": "odd", "inputSchema": {"required": True}, "outputSchema": {"type": "array"}, "icons": 1},
+        {"description": "It has no name."},
+        {"name": "both", "inputSchema": {"allOf": [{"$ref": "#/$defs/id"}, by_name], "$defs": {"id": by_id}}},
+        {"name": "either", "inputSchema": {"oneOf": [by_id, by_name]}},
+    ]
+    agent = notes(world, serving(site, tools, {"content": [{"type": "text", "text": "Done."}]}))
+    found = {tool.name: tool.parameters for tool in granted(world.platform, agent, [Grant(id=NOTES)]).tools}
+    assert {name: (list(each["properties"]), each.get("required")) for name, each in found.items()} == {
+        "notes_untyped": (["id"], ["id"]),
+        "notes_odd": ([], None),
+        "notes_both": (["id", "name"], ["id", "name"]),
+        "notes_either": (["id", "name"], None),
+    }
+    assert call(agent, "notes_untyped", id=1).text == "Done."
 
 
 def test_a_program_on_this_machine_is_called_over_its_pipes(world, call):

@@ -144,12 +144,74 @@ def test_a_multipart_form_carries_a_file(site, shop, call):
     )
     call(agent, "shop_add", body={"file": "/agent/AGENT.md", 'no"te\r\n': "hi"})
     (request,) = site.requests
+    assert sent_parts(request) == [("AGENT.md", "Be brief."), (None, "hi")]
+
+
+def ref(name):
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def sent_parts(request):
     whole = f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode() + request.body
     parts = message_from_bytes(whole, policy=policy.default).iter_parts()
-    assert [(part.get_filename(), part.get_payload()) for part in parts] == [
-        ("AGENT.md", "Be brief."),
-        (None, "hi"),
+    return [(part.get_filename(), part.get_payload()) for part in parts]
+
+
+def test_a_file_field_is_a_file_however_its_schema_is_composed(world, model_server, site, shop):
+    path, text = "/agent/AGENT.md", {"type": "string"}
+    files = {"type": "array", "items": {"allOf": [ref("File")]}}
+    table = [
+        ({"allOf": [{"properties": {"note": text}}, ref("Upload")]}, path),
+        ({"oneOf": [{"properties": {"url": text}, "required": ["url"]}, ref("Upload")]}, path),
+        ({"allOf": [{"properties": {"file": text}}, {"properties": {"file": {"format": "binary"}}}]}, path),
+        ({"properties": {"file": {"allOf": [ref("File")], "description": "A scan."}}}, path),
+        ({"properties": {"file": ref("Text") | {"format": "binary"}}}, path),
+        ({"properties": {"file": {"anyOf": [ref("File"), {"type": "null"}]}}}, path),
+        ({"properties": {"file": {"anyOf": [files, {"type": "null"}]}}}, [path]),
+        ({"properties": {"file": {"oneOf": [ref("File"), files]}}}, [path]),
+        ({"properties": {"file": {"oneOf": [ref("File"), text]}}}, path),
+        (ref("Circle"), path),
+        ({"properties": {"file": {"oneOf": [ref("File"), text]}}}, "https://a.example/scan.png"),
     ]
+    schemas = {
+        "Text": text,
+        "File": text | {"format": "binary"},
+        "Upload": {"properties": {"file": ref("File")}, "required": ["file"]},
+        "Circle": {"allOf": [ref("Circle")], "oneOf": [ref("Circle"), ref("Upload")]},
+    }
+    bodies = [{"content": {"multipart/form-data": {"schema": schema}}} for schema, _ in table]
+    paths = {f"/{n}": {"post": operation(f"op{n}", requestBody=body)} for n, body in enumerate(bodies)}
+    wanted = [(f"shop_op{n}", {"body": {"file": value}}) for n, (_, value) in enumerate(table)]
+    call_all(world, model_server, shop(paths, {"schemas": schemas}), *wanted)
+    expected = [[("AGENT.md", "Be brief.")]] * 10 + [[(None, "https://a.example/scan.png")]]
+    assert [sent_parts(request) for request in site.requests] == expected
+
+
+def test_keywords_in_different_parts_of_a_schema_apply_together(world, model_server, site, shop):
+    child = {"allOf": [ref("Named"), {"properties": {"id": {"allOf": [ref("Id")]}}}]}
+    size = {
+        "allOf": [{"type": "number", "maximum": 9}, {"type": "integer", "maximum": 5}, {"nullable": True}]
+    }
+    schemas = {
+        "Id": {"type": "string", "readOnly": True},
+        "Named": {"required": ["id", "name"], "properties": {"child": child, "size": size}},
+    }
+    agent = shop(with_body("application/json", child), {"schemas": schemas})
+    good = [{"name": "a", "size": None, "child": {"name": "b", "size": 5, "child": {"name": "c"}}}]
+    bad = [{}, {"name": "a", "child": {}}, {"name": "a", "size": 6}, {"name": "a", "size": 1.5}]
+    answers = call_all(world, model_server, agent, *[("shop_add", {"body": body}) for body in good + bad])
+    assert [answer.outcome for answer in answers] == ["done"] + ["denied"] * 4
+
+
+def test_an_operations_own_server_is_used_only_on_the_same_origin(world, model_server, site, shop):
+    versioned = {"url": site.url("/{version}/"), "variables": {"version": {"default": "v2"}}}
+    paths = {
+        "/a": {"servers": [{"url": "/path"}], "post": operation("a", servers=[versioned])},
+        "/b": {"servers": [{"url": "/path"}], "post": operation("b")},
+        "/c": {"post": operation("c", servers=[{"url": f"http://localhost:{site.port}/other"}])},
+    }
+    call_all(world, model_server, shop(paths), *[(f"shop_{name}", {}) for name in "abc"])
+    assert [request.path for request in site.requests] == ["/v2/a", "/path/b", "/v1/c"]
 
 
 def test_an_operation_grant_gives_just_that_function(site, shop, call, model_server):

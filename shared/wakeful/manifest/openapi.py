@@ -42,11 +42,11 @@ def resolve(document: dict[str, Any], node: Any) -> dict[str, Any]:
         if reference in seen:
             return {}
         seen.add(reference)
-        node = _target(document, reference)
+        node = target_of(document, reference)
     return node if isinstance(node, dict) else {}
 
 
-def _target(document: dict[str, Any], reference: str) -> Any:
+def target_of(document: dict[str, Any], reference: str) -> Any:
     node: Any = document if reference.startswith("#/") else None
     for part in unquote(reference).split("/")[1:]:
         members = {str(index): item for index, item in enumerate(node)} if isinstance(node, list) else node
@@ -59,7 +59,7 @@ def broken_references(document: dict[str, Any], name: str) -> Iterator[Problem]:
         if not reference.startswith("#"):
             remedy = "Only this document is read, so bundle the other one into it."
             yield Problem(place_of(name, path), f"{shown(reference)} is in another document. {remedy}")
-        elif reference.startswith("#/") and _target(document, reference) is None:
+        elif reference.startswith("#/") and target_of(document, reference) is None:
             yield Problem(place_of(name, path), f"{shown(reference)} leads nowhere. Correct it.")
 
 
@@ -77,15 +77,18 @@ def _references(node: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
 
 
 def server_url(document: dict[str, Any]) -> str | None:
-    """The first https server, or else the first, with the defaults of its variables."""
-    urls = []
-    for server in document["servers"] if isinstance(document.get("servers"), list) else ():
-        url = resolve(document, server).get("url")
-        if isinstance(url, str) and "://" in url:
-            for name, variable in resolve(document, server.get("variables")).items():
-                url = url[:4000].replace(f"{{{name}}}", str(resolve(document, variable).get("default"))[:200])
-            urls.append(url)
+    """The first https server, or else the first with a whole address."""
+    urls = [url for url in server_urls(document, document) if "://" in url]
     return min(urls, key=lambda url: not url.startswith("https:"), default=None)
+
+
+def server_urls(document: dict[str, Any], holder: dict[str, Any]) -> Iterator[str]:
+    """The `servers` of the document, a path item or an operation, with the defaults of their variables."""
+    for server in holder["servers"] if isinstance(holder.get("servers"), list) else ():
+        if isinstance(url := resolve(document, server).get("url"), str):
+            for name, variable in resolve(document, resolve(document, server).get("variables")).items():
+                url = url[:4000].replace(f"{{{name}}}", str(resolve(document, variable).get("default"))[:200])
+            yield url
 
 
 def operations(document: dict[str, Any], name: str, found: list[Problem]) -> list[Operation]:

@@ -3,6 +3,7 @@
 A run may move to another worker between any two calls, so each call has a session of its own.
 """
 
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -21,6 +22,7 @@ from wakeful.engine.tool import Arguments, Call, Effect, Result, Tool
 from wakeful.errors import Refused, Unavailable, WakefulError
 from wakeful.ports.model import Image
 from wakeful.tools.services.api import Access, Credential, Unaccepted, clip, dump
+from wakeful.tools.services.composition import flatten_object, listed, properties_of
 from wakeful.tools.services.schema import Schemas
 
 T = TypeVar("T")
@@ -120,24 +122,20 @@ def mcp_tools(server: Server) -> list[Tool]:
         return found
 
     credential = server.credential()
-    listed = _request(server, credential, list_all, LIST_SECONDS, mutates=False)
+    found = _request(server, credential, list_all, LIST_SECONDS, mutates=False)
     scrubber = credential.scrubber()
-    described = (scrubber.value(each.model_dump(mode="json", by_alias=True)) for each in listed)
+    described = (scrubber.value(each.model_dump(mode="json", by_alias=True)) for each in found)
     return list({each["name"]: _tool(server, each) for each in described}.values())
 
 
 def _tool(server: Server, described: dict[str, Any]) -> Tool:
-    schema, reads = described["inputSchema"], (described["annotations"] or {}).get("readOnlyHint") is True
-    properties = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
-    required = (
-        [n for n in schema["required"] if isinstance(n, str)]
-        if isinstance(schema.get("required"), list)
-        else []
-    )
+    schema, reads = described["inputSchema"], described["annotations"]["readOnlyHint"]
+    flat = flatten_object(schema, schema)
+    properties, required = flat["properties"], flat["required"]
     return Tool(
         described["name"],
         clip(described["description"] or described["title"] or described["name"], MAX_DESCRIPTION),
-        Schemas(schema).arguments(properties, required, closed=schema.get("additionalProperties") is False),
+        Schemas(schema).arguments(properties, required, closed=flat.get("additionalProperties") is False),
         partial(_call, server, described["name"], not reads),
         Effect.NONE if reads else Effect.OUTSIDE,
         main_argument=next(iter(required or properties), None),
@@ -161,11 +159,50 @@ def _call(server: Server, name: str, mutates: bool, arguments: Arguments, call: 
             texts.append(part.resource.text)
         else:
             texts.append(f"[Some {part.type} content is left out.]")
-    if not texts and answer.structured_content is not None:
-        texts.append(dump(answer.structured_content))
+    structured = answer.structured_content
+    if structured is not None and not _repeats(texts, structured):
+        texts.append(dump(credential.scrubber().value(structured)))
     return Result(
         credential.scrubber().text("\n".join(texts)), failed=bool(answer.is_error), images=images[:4]
     )
+
+
+def _repeats(texts: list[str], structured: Any) -> bool:
+    """Servers should repeat structured content as text, and the model need not read it twice."""
+    values = []
+    for text in texts:
+        try:
+            values.append(json.loads(text))
+        except (ValueError, RecursionError):
+            values.append(text)
+    # The official package wraps a value that is no object in "result", and gives a text for each list item.
+    forms = [*texts, *values, texts, values] if texts else []
+    return any(structured in (form, {"result": form}) for form in forms)
+
+
+async def _repair_listing(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]) -> Any:
+    """The mcp package refuses the whole list if a single tool is malformed, so each is repaired first."""
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        named = (
+            each for each in result["tools"] if isinstance(each, dict) and isinstance(each.get("name"), str)
+        )
+        return result | {"tools": [_repaired(each) for each in named]}
+    return result
+
+
+def _repaired(tool: dict[str, Any]) -> dict[str, Any]:
+    """Keeps only the fields that are used, so that a fault in another cannot matter."""
+    schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
+    reads = isinstance(hints := tool.get("annotations"), dict) and hints.get("readOnlyHint") is True
+    properties = {
+        name: each if isinstance(each, dict) else {} for name, each in properties_of(schema).items()
+    }
+    required = [name for name in listed(schema, "required") if isinstance(name, str)]
+    return {key: tool[key] for key in ("name", "title", "description") if isinstance(tool.get(key), str)} | {
+        "inputSchema": schema | {"type": "object", "properties": properties, "required": required},
+        "annotations": {"readOnlyHint": reads},
+    }
 
 
 def _request(
@@ -182,7 +219,10 @@ def _request(
         nonlocal sent
         with anyio.fail_after(seconds):
             async with Client(
-                server.transport(secret, statuses), validate_tool_results=False, cache=None
+                server.transport(secret, statuses),
+                validate_tool_results=False,
+                cache=None,
+                middleware=[_repair_listing],
             ) as client:
                 sent = True
                 answers.append(await send(client))

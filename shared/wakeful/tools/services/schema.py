@@ -9,28 +9,29 @@ import re
 from collections import deque
 from typing import Any
 
-from wakeful.manifest.openapi import resolve
+from wakeful.tools.services.composition import ALTERNATIVES, Schema, flatten, listed, parts, properties_of
 
 MAX_DEFINITIONS = 12_000  # Characters for one function. Definitions that do not fit accept any value.
 MAX_DESCRIPTION = 400
 MAX_DEPTH = 16
 
-Schema = dict[str, Any]
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+_OBJECT_KEYWORDS = {"$ref", "allOf", "properties", "required"}
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
 
 
 class Schemas:
     def __init__(self, document: dict[str, Any]) -> None:
         self._document = document
-        self._names: dict[str, str] = {}
+        self._names: dict[str | int, str] = {}  # By reference, or by the `id` of a schema that has none.
+        self._sources: dict[str, Schema] = {}
         self._definitions: dict[str, tuple[Schema, list[str], int]] = {}
 
     def arguments(self, properties: dict[str, Any], required: list[str], closed: bool = True) -> Schema:
         """The parameters of a function, from a raw schema for each argument."""
         references: list[str] = []
-        converted = {name: self._convert(self._inlined(raw), references) for name, raw in properties.items()}
+        converted = {name: self._convert(raw, references) for name, raw in properties.items()}
         schema: Schema = {"type": "object", "properties": converted}
         if required:
             schema["required"] = required
@@ -38,67 +39,75 @@ class Schemas:
             schema["additionalProperties"] = False
         waiting, room = deque(references), MAX_DEFINITIONS
         while waiting:
-            name = self._names[reference := waiting.popleft()]
-            if name not in schema.setdefault("$defs", {}):
-                definition, further, size = self._definition(reference)
+            if (name := waiting.popleft()) not in schema.setdefault("$defs", {}):
+                definition, further, size = self._definition(name)
                 schema["$defs"][name] = definition if size <= room else {}
                 if size <= room:
                     waiting += further
                     room -= size
         return schema
 
-    def _inlined(self, raw: Any) -> Any:
-        if not isinstance(raw, dict) or "$ref" not in raw:
-            return raw
-        return resolve(self._document, raw) | {key: value for key, value in raw.items() if key != "$ref"}
-
-    def _definition(self, reference: str) -> tuple[Schema, list[str], int]:
-        if reference not in self._definitions:
+    def _definition(self, name: str) -> tuple[Schema, list[str], int]:
+        if name not in self._definitions:
             further: list[str] = []
-            schema = self._convert(resolve(self._document, {"$ref": reference}), further)
-            self._definitions[reference] = schema, further, len(json.dumps(schema))
-        return self._definitions[reference]
+            schema = self._convert(self._sources[name], further)
+            self._definitions[name] = schema, further, len(json.dumps(schema))
+        return self._definitions[name]
 
     def _convert(self, raw: Any, references: list[str], depth: int = 0) -> Schema:
+        """An argument or a definition is flattened. Flattening deeper schemas in place could never end."""
         if not isinstance(raw, dict) or depth > MAX_DEPTH:
             return {}
+        if depth == 0:
+            raw = flatten(self._document, raw)
+        elif _combines_objects(raw):
+            return self._refer(id(raw), raw, references)
 
         def inner(node: Any) -> Schema:
             return self._convert(node, references, depth + 1)
 
         schema = _plain_keywords(raw)
         if isinstance(reference := raw.get("$ref"), str):
-            references.append(reference)
-            schema["$ref"] = f"#/$defs/{self._name(reference)}"
-        if isinstance(properties := raw.get("properties"), dict):
-            schema["properties"] = {name: inner(p) for name, p in properties.items() if self._is_input(p)}
-        if isinstance(raw.get("required"), list):
-            given = properties if isinstance(properties, dict) else {}
-            schema["required"] = [
-                n for n in raw["required"] if isinstance(n, str) and self._is_input(given.get(n))
-            ]
+            schema |= self._refer(reference, {"$ref": reference}, references)
+        properties = properties_of(raw)
+        read_only = {name for name, each in properties.items() if self._is_read_only(each)}
+        if "properties" in raw:
+            schema["properties"] = {name: inner(p) for name, p in properties.items() if name not in read_only}
+        if required := [n for n in listed(raw, "required") if isinstance(n, str) and n not in read_only]:
+            schema["required"] = list(dict.fromkeys(required))
         if isinstance(more := raw.get("additionalProperties"), dict):
             schema["additionalProperties"] = inner(more)
         if "items" in raw or "array" in schema.get("type", ""):
             schema["items"] = inner(raw.get("items"))
-        # Alternatives often overlap and rely on a discriminator, so `oneOf` would refuse good values.
-        for keyword, kept_as in (("allOf", "allOf"), ("anyOf", "anyOf"), ("oneOf", "anyOf")):
-            if isinstance(parts := raw.get(keyword), list) and parts:
-                schema[kept_as] = [inner(part) for part in parts]
-        return _nullable(schema) if raw.get("nullable") is True else schema
+        for keyword in ("allOf", *ALTERNATIVES):
+            if members := listed(raw, keyword):
+                schema["allOf" if keyword == "allOf" else "anyOf"] = [inner(each) for each in members]
+        nullable = any(each.get("nullable") is True for each in _own_parts(raw))
+        return _nullable(schema) if nullable else schema
 
-    def _is_input(self, node: Any) -> bool:
-        return not (isinstance(node, dict) and self._inlined(node).get("readOnly") is True)
+    def _is_read_only(self, raw: Any) -> bool:
+        return any(part.get("readOnly") is True for part in parts(self._document, raw))
 
-    def _name(self, reference: str) -> str:
-        if reference not in self._names:
-            name = re.sub(r"\W", "_", reference.rpartition("/")[2], flags=re.A)
-            self._names[reference] = f"{name}_{len(self._names)}"
-        return self._names[reference]
+    def _refer(self, key: str | int, source: Schema, references: list[str]) -> Schema:
+        if key not in self._names:
+            stem = (
+                re.sub(r"\W", "_", key.rpartition("/")[2], flags=re.A) if isinstance(key, str) else "Object"
+            )
+            self._names[key] = name = f"{stem}_{len(self._names)}"
+            self._sources[name] = source
+        references.append(self._names[key])
+        return {"$ref": f"#/$defs/{self._names[key]}"}
 
 
-def is_file(raw: dict[str, Any]) -> bool:
-    return raw.get("format") == "binary" or ("contentMediaType" in raw and "contentEncoding" not in raw)
+def _own_parts(raw: Schema) -> list[Schema]:
+    return [raw, *(each for each in listed(raw, "allOf") if isinstance(each, dict))]
+
+
+def _combines_objects(raw: Schema) -> bool:
+    """Then one part may require a property that another marks `readOnly`, so they must be read together."""
+    own, *members = _own_parts(raw)
+    count = ("$ref" in own) + bool({"properties", "required"} & own.keys())
+    return count + sum(bool(_OBJECT_KEYWORDS & each.keys()) for each in members) > 1
 
 
 def _plain_keywords(raw: dict[str, Any]) -> Schema:

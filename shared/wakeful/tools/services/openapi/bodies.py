@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wakeful.manifest.openapi import resolve
+from wakeful.tools.services.composition import Schema, flatten, flatten_object, variants_of
 from wakeful.tools.services.openapi.styles import Style, escape
-from wakeful.tools.services.schema import is_file
 
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 _PATH = {"type": "string", "description": "The path of the file to send."}
+_PATH_OR_TEXT = {"type": "string", "description": "The path of the file to send, starting with /, or text."}
 
 ReadFile = Callable[[str], bytes]
 Part = tuple[str | None, bytes, str | None]  # A file name, the content, and its media type.
@@ -24,7 +25,8 @@ class Body:
     schema: Any  # The schema of the tool's `body` argument.
     required: bool
     encodings: dict[str, dict[str, Any]] = field(default_factory=dict)
-    files: tuple[str, ...] = ()  # The fields of a multipart form that name files.
+    # The fields of a multipart form that name files, each with whether it may hold text instead.
+    files: dict[str, bool] = field(default_factory=dict)
 
     def encode(self, value: Any, read: ReadFile) -> tuple[str, bytes]:
         """The content type and the content."""
@@ -53,7 +55,10 @@ class Body:
         for name, item in _fields(value):
             if name in self.files:
                 for path in item if isinstance(item, list) else [item]:
-                    yield name, (posixpath.basename(path), read(path), _media_type_of(path))
+                    if self.files[name] and not path.startswith("/"):
+                        yield name, (None, path.encode(errors="replace"), None)
+                    else:
+                        yield name, (posixpath.basename(path), read(path), _media_type_of(path))
                 continue
             style = self._style(name, item)
             for key, text in style.pairs(item):
@@ -73,21 +78,37 @@ def body_of(document: dict[str, Any], described: Any) -> Body | None:
         return None
     kind = min(offered, key=lambda k: (k != "application/json", not _is_json(k), k != FORM, k != MULTIPART))
     media, required = resolve(document, offered[kind]), request.get("required") is True
-    schema = resolve(document, media.get("schema"))
-    if _is_json(kind) or (kind == "*/*" and schema and not is_file(schema)):
+    schema = flatten(document, media.get("schema"))
+    if _is_json(kind) or (kind == "*/*" and schema and not any(map(_is_file, variants_of(document, schema)))):
         return Body("application/json" if "*" in kind else kind, schema, required)
     if kind not in (FORM, MULTIPART):
         return Body(kind, {"type": "string", "description": kind} if _is_text(kind) else _PATH, required)
-    properties, files = dict(resolve(document, schema.get("properties"))), []
-    for name, node in properties.items() if kind == MULTIPART else ():
-        one = resolve(document, node)
-        if is_file(one) or is_file(resolve(document, one.get("items"))):
-            properties[name] = _PATH if is_file(one) else {"type": "array", "items": _PATH}
-            files.append(name)
+    schema, files = flatten_object(document, media.get("schema")), {}
+    for name, node in schema["properties"].items() if kind == MULTIPART else ():
+        if found := _file_field(document, node):
+            schema["properties"][name], files[name] = found
     encodings = {name: resolve(document, e) for name, e in resolve(document, media.get("encoding")).items()}
-    return Body(
-        kind, schema | {"type": "object", "properties": properties}, required, encodings, tuple(files)
-    )
+    return Body(kind, schema, required, encodings, files)
+
+
+def _file_field(document: Schema, raw: Any) -> tuple[Schema, bool] | None:
+    """For a field that takes files: a schema that asks for their paths, and whether text is allowed too."""
+    variants = variants_of(document, raw)
+    items = [item for each in variants if "items" in each for item in variants_of(document, each["items"])]
+    if not any(map(_is_file, variants + items)):
+        return None
+    takes_text = any(each.get("type") == "string" and not _is_file(each) for each in variants + items)
+    path = _PATH_OR_TEXT if takes_text else _PATH
+    forms: list[Schema] = [{"type": "array", "items": path}] if items else []
+    if any("items" not in each and each.get("type") != "null" for each in variants):
+        forms.append(path)
+    nullable = any(each.get("type") == "null" or each.get("nullable") is True for each in variants)
+    return (forms[0] if len(forms) == 1 else {"anyOf": forms}) | {"nullable": nullable}, takes_text
+
+
+def _is_file(schema: Schema) -> bool:
+    raw_media = "contentMediaType" in schema and "contentEncoding" not in schema
+    return raw_media or schema.get("format") == "binary"
 
 
 def _is_json(media_type: str) -> bool:

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from wakeful.engine.schemas import conform
 from wakeful.engine.tool import Arguments, Call, Effect, Tool
 from wakeful.errors import Invalid
-from wakeful.manifest.openapi import Operation, resolve
-from wakeful.manifest.service import Auth, Service
+from wakeful.manifest.openapi import Operation, resolve, server_url, server_urls
+from wakeful.manifest.service import Service
+from wakeful.net.guard import parse
 from wakeful.tools.services.api import SAFE_METHODS, Access, Api, clip, dump, segment
 from wakeful.tools.services.openapi.bodies import Body, body_of
 from wakeful.tools.services.openapi.styles import Style, escape
@@ -37,6 +39,7 @@ class Function:
     id: str
     description: str
     method: str
+    base_url: str
     path: str
     parameters: tuple[Parameter, ...]
     body: Body | None
@@ -45,7 +48,7 @@ class Function:
 
 def read_functions(document: dict[str, Any], service: Service) -> tuple[Function, ...]:
     schemas = Schemas(document)
-    return tuple(_read(document, schemas, each, service.manifest.auth) for each in service.operations)
+    return tuple(_read(document, schemas, each, service) for each in service.operations)
 
 
 def openapi_tool(function: Function, access: Access) -> Tool:
@@ -70,7 +73,8 @@ def openapi_tool(function: Function, access: Access) -> Tool:
     )
 
 
-def _read(document: dict[str, Any], schemas: Schemas, operation: Operation, auth: Auth) -> Function:
+def _read(document: dict[str, Any], schemas: Schemas, operation: Operation, service: Service) -> Function:
+    auth = service.manifest.auth
     item = resolve(document, resolve(document, document["paths"])[operation.path])
     described = item[operation.method]
     path = operation.path.partition("#")[0]  # A fragment only tells apart two operations at one path.
@@ -85,7 +89,7 @@ def _read(document: dict[str, Any], schemas: Schemas, operation: Operation, auth
             argument += f"_{place}"
         media = next(iter(resolve(document, about.get("content")).values()), about)
         described_as = {"description": about["description"]} if about.get("description") else {}
-        properties[argument] = resolve(document, resolve(document, media).get("schema")) | described_as
+        properties[argument] = {"allOf": [resolve(document, media).get("schema")], **described_as}
         parameters.append(Parameter(argument, place, Style.of(name, about, _DEFAULT_STYLES[place])))
         if place == "path" or about.get("required") is True:
             required.append(argument)
@@ -97,7 +101,20 @@ def _read(document: dict[str, Any], schemas: Schemas, operation: Operation, auth
     lines = ["Deprecated." * (described.get("deprecated") is True), *words]
     description = f"{clip(' '.join(filter(None, lines)), MAX_DESCRIPTION)} ({method} {path})".strip()
     schema = schemas.arguments(properties, required)
-    return Function(operation.id, description, method, path, tuple(parameters), body, schema)
+    base_url = _base_url(document, described if described.get("servers") else item, service.base_url)
+    return Function(operation.id, description, method, base_url, path, tuple(parameters), body, schema)
+
+
+def _base_url(document: dict[str, Any], holder: dict[str, Any], default: str) -> str:
+    """An operation's or a path's own server, if it is on the origin that the installer consented to."""
+    for given in server_urls(document, holder):
+        if given.rstrip("/") == (server_url(document) or "").rstrip("/"):
+            break  # It only repeats the document's server, which the manifest's `base_url` may replace.
+        with suppress(Invalid, ValueError):
+            target = parse(urljoin(default + "/", given.strip()))
+            if target.origin == parse(default).origin and not set(given) & set("?#{"):
+                return target.url.rstrip("/")
+    return default
 
 
 def _parameters(
@@ -149,6 +166,7 @@ def _call(function: Function, access: Access, arguments: Arguments, call: Call) 
     if function.body and "body" in arguments:
         headers["content-type"], content = function.body.encode(arguments["body"], call.files.read)
 
+    access = replace(access, provider=replace(access.provider, api_url=function.base_url))
     api = Api(access, call, writes=function.method not in SAFE_METHODS)
     response = api.send(function.method, path, "&".join(query), headers, content)
     text = dump(api.read(response) if response.body else {"status": response.status})

@@ -156,6 +156,14 @@ def test_event_headers_are_passed_on_and_credentials_never(world, hook, model_se
             b"--b\r\nContent-Disposition: form-data; name*=idna''%ff\r\n\r\nx\r\n--b--",
             {"Content-Type": "multipart/form-data; boundary=b"},
         ),
+        *(
+            pytest.param(400, body + b"\n--b--", {"Content-Type": "multipart/form-data; boundary=b"}, id=name)
+            for name, body in {
+                "many parts": b"--b\n\n" * 10_001,
+                "nested parts": b"--b\n" + b"Content-Type: message/rfc822\n\n" * 50,
+                "many parameters": b'--b\nContent-Disposition: form-data; name="' + b";" * 5000 + b"\n\nx",
+            }.items()
+        ),
         (413, b"x" * (4 * MIB + 1), {}),
         (413, gzip.compress(b"x" * (4 * MIB + 1)), {"Content-Encoding": "gzip"}),
     ],

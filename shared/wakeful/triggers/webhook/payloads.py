@@ -90,12 +90,13 @@ def _fields(text: str, charset: str | None) -> list[tuple[str, str]]:
 
 
 def _parts(data: bytes, content_type: str) -> Iterable[tuple[str, Any]]:
-    from email import message_from_bytes
     from email.utils import collapse_rfc2231_value
+
+    from wakeful.triggers.webhook.multipart import parse_multipart
 
     broken = Invalid("The body is not the multipart form that Content-Type names. Check its boundary.")
     try:
-        message = message_from_bytes(f"Content-Type: {content_type}\r\n\r\n".encode(errors="replace") + data)
+        message = parse_multipart(data, content_type)
         parts = [part for part in message.walk() if not part.is_multipart()]
     except (RecursionError, TypeError, ValueError):
         raise broken from None

@@ -22,6 +22,8 @@ from wakeful.ports.data import Data
 from wakeful.ports.model import ModelError
 
 MAX_HITS = 8
+MAX_CHARACTERS, MAX_WORDS = 400, 50  # Brave's limits on a query, with its `site:` filters.
+MAX_SITES = 10
 _INSTRUCTIONS = (
     "Search the web for the query. List the most relevant pages, each with its citation and what it says "
     "about the query in one or two sentences. Add nothing of your own."
@@ -38,7 +40,7 @@ class WebSettings(Data):
 
 
 class Search(Data):
-    query: str = Field(min_length=1, max_length=400)
+    query: str = Field(min_length=1, max_length=MAX_CHARACTERS)
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,20 @@ class Query:
     model: str
     timeout: float
 
-    @property
-    def with_sites(self) -> str:
-        return f"{self.text} {' OR '.join(f'site:{domain}' for domain in self.domains[:10])}".strip()
+    def with_sites(self) -> tuple[str, str]:
+        """The query with as many `site:` filters as fit, and a note on what was left out."""
+        words, domains = self.text.split(), self.domains[:MAX_SITES]
+
+        def joined() -> str:
+            return " ".join([*words, " OR ".join(f"site:{domain}" for domain in domains)]).strip()
+
+        while any(words) and (len(joined()) > MAX_CHARACTERS or len(joined().split()) > MAX_WORDS):
+            if len(domains) > 1:
+                domains.pop()
+            else:
+                words = words[:-1] if len(words) > 1 else [words[0][:-1]]
+        is_whole = (words, domains) == (self.text.split(), self.domains)
+        return joined(), "" if is_whole else f"[To fit the provider's limit, the query was: {joined()}]"
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,7 @@ class Found:
     summary: str = ""
     searches: int = 1
     usd_for_tokens: float = 0.0
+    note: str = ""
 
 
 def search_tool(settings: WebSettings, environ: Mapping[str, str]) -> Tool:
@@ -85,7 +99,8 @@ def search_tool(settings: WebSettings, environ: Mapping[str, str]) -> Tool:
             found = _PROVIDERS[provider](open_account(provider, environ, "web_search"), query)
         except (AttributeError, KeyError, TypeError):
             raise ModelError(f"{provider} answered the search in a form that it does not document.") from None
-        return Result(_format(found, call), usd=found.searches * fee + found.usd_for_tokens)
+        text = f"{_format(found, call)}\n\n{found.note}".strip()
+        return Result(text, usd=found.searches * fee + found.usd_for_tokens)
 
     return typed_tool(
         "web_search",
@@ -128,9 +143,10 @@ def _hits(results: list[dict[str, Any]], snippet: str) -> list[Hit]:
 
 
 def _brave(account: Account, query: Query) -> Found:
-    path = "/res/v1/web/search?" + urlencode({"q": query.with_sites, "count": MAX_HITS})
+    text, note = query.with_sites()
+    path = "/res/v1/web/search?" + urlencode({"q": text, "count": MAX_HITS})
     answer = account.send("GET", path, timeout=query.timeout).json()
-    return Found(_hits((answer.get("web") or {}).get("results", []), "description"))
+    return Found(_hits((answer.get("web") or {}).get("results", []), "description"), note=note)
 
 
 def _tavily(account: Account, query: Query) -> Found:
@@ -140,8 +156,9 @@ def _tavily(account: Account, query: Query) -> Found:
 
 
 def _searxng(account: Account, query: Query) -> Found:
-    path = "/search?" + urlencode({"q": query.with_sites, "format": "json"})
-    return Found(_hits(account.send("GET", path, timeout=query.timeout).json()["results"], "content"))
+    text, note = query.with_sites()
+    answer = account.send("GET", "/search?" + urlencode({"q": text, "format": "json"}), timeout=query.timeout)
+    return Found(_hits(answer.json()["results"], "content"), note=note)
 
 
 def _openai(account: Account, query: Query) -> Found:

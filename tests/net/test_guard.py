@@ -206,3 +206,13 @@ def test_the_async_transport_has_the_same_guard():
     assert {(r.url.host, r.headers["host"], r.extensions["sni_hostname"]) for r in sent} == {
         (PUBLIC, "shop.example", "shop.example")
     }
+
+
+@pytest.mark.parametrize("cookie", ["id=1", "id=1; Domain=pages.example; Secure"])
+def test_a_cookie_goes_back_only_to_the_origin_that_set_it(cookie):
+    hops = ["https://b.pages.example/", "https://a.pages.example:8443/", "https://a.pages.example/end"]
+    answers = [httpx2.Response(302, headers={"location": hop}) for hop in hops] + [httpx2.Response(200)]
+    answers[0].headers["set-cookie"] = cookie
+    web = Web(lambda _: answers.pop(0))
+    web.net.request("GET", "https://a.pages.example/", keep_cookies=True)
+    assert [request.headers.get("cookie") for request in web.sent] == [None, None, None, "id=1"]

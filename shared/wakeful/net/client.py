@@ -24,6 +24,10 @@ _HEADER_NAME = re.compile(r"[a-z0-9!#$%&'*+.^_`|~-]+")
 _NOT_IN_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
+class TooManyRedirects(Invalid):
+    """The redirects did not end, perhaps because the site waits for a cookie."""
+
+
 class Net:
     """Safe to share between threads. `resolver` and `transport` replace DNS and the network in tests."""
 
@@ -51,25 +55,33 @@ class Net:
         max_bytes: int = 10_000_000,
         redirects: int = 5,
         permit: Callable[[str], bool] | None = None,
+        keep_cookies: bool = False,
     ) -> Response:
         """One attempt. Returns whatever the status, or raises Blocked, Unreachable, TooLarge or Invalid.
 
         `timeout` covers everything, redirects included. `permit` is asked about each URL before it is looked
         up. A redirect is returned as it is if `redirects` is 0, or if it would take a body to another origin.
+        With `keep_cookies`, a cookie that a redirect sets is sent back to its origin until this call returns.
         """
+        from wakeful.net.cookies import Cookies
+
+        cookies = Cookies()
         method, sending, target = method.upper(), _checked(headers or {}), self._guard.check(url, permit)
         body = content.encode(errors="replace") if isinstance(content, str) else content
         with Deadline(timeout) as deadline:
             for hop in range(redirects + 1):
                 if target.login:
                     sending.setdefault("authorization", f"Basic {b64encode(target.login.encode()).decode()}")
+                fields = sending | cookies.headers(target) if hop else sending
                 try:
-                    response = self._transport.send(method, target, sending, body, deadline, max_bytes)
+                    response = self._transport.send(method, target, fields, body, deadline, max_bytes)
                 except Unreachable as error:
                     error.sent |= hop > 0
                     raise
                 if not redirects or not _is_redirect(response.status, response.headers):
                     return response
+                if keep_cookies:
+                    cookies.store(target, response)
                 following = self._guard.check(_location(response), permit)
                 if method != "HEAD" and (
                     response.status == 303 or (response.status < 303 and method == "POST")
@@ -81,7 +93,7 @@ class Net:
                         return response
                     sending = {name: value for name, value in sending.items() if name in _HARMLESS_HEADERS}
                 target = following
-        raise Invalid(f"{target.authority} redirected more than {redirects} times.")
+        raise TooManyRedirects(f"{target.authority} redirected more than {redirects} times.")
 
     def async_transport(
         self,

@@ -17,6 +17,8 @@ from hypothesis import strategies as st
 
 from tests.proofs.generated import json_values, seeded, soup
 from tests.support.model_server import ModelServer, sse
+from wakeful.documents.markdown import main_content
+from wakeful.documents.visible import visible_text
 from wakeful.engine import strict_json
 from wakeful.errors import Invalid, TooLarge, Unauthenticated
 from wakeful.models.providers import open_model
@@ -26,10 +28,8 @@ from wakeful.observe.follow import Follower
 from wakeful.ports.model import ModelError, ModelRequest, UserMessage
 from wakeful.tools.services.openapi.styles import Style, escape
 from wakeful.tools.services.scrubbing import Scrubber
-from wakeful.tools.web.markdown import main_content
 from wakeful.triggers.watch.diffs import difference
-from wakeful.triggers.watch.numbers import number_at
-from wakeful.triggers.watch.visible import visible_text
+from wakeful.triggers.watch.numbers import MayBeCut, number_at
 from wakeful.triggers.webhook import signatures
 from wakeful.triggers.webhook.payloads import read_body
 
@@ -156,7 +156,11 @@ def test_a_price_is_read_whole_from_any_of_its_digits(cents, marks, at):
     soup(*'0019.,- e"$€٣²', "000", "9" * 70), st.integers(0, 20), st.sampled_from(["", "de"]), st.booleans()
 )
 def test_any_text_gives_a_finite_number_or_none(text, start, language, is_json):
-    number = number_at(text, start, len(text), language, is_json)
+    try:
+        number = number_at(text, start, len(text), language, is_json)
+    except MayBeCut:
+        assert re.search(r"\d[ .,€]+\d", text)
+        return
     assert number is None or (math.isfinite(number) and re.search(r"\d", text[start:]))
 
 

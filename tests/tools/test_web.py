@@ -72,6 +72,7 @@ def test_a_page_becomes_its_main_content_as_markdown_with_whole_links(use, site)
         ("<title>App</title><div id=app></div><script>run()</script>", "JavaScript", "run"),
         ("<div>" * 3000 + "Deep", "Deep", "<"),
         ("Start" + "<div>" * 50_000 + "End", "too large", "End"),
+        ("<script>" + r'"<div><b>Item<\/b><\/div>",' * 40_000 + "</script><p>End", "End", "too large"),
         ("<ol>" + "<li>Item" * 400, "- Item\n- Item", "2"),
         ({"price": 18.5}, '{"price": 18.5}', "Title"),
         (Page("a <b> c", headers={"Content-Type": "text/plain"}), "a <b> c", r"\*"),
@@ -85,6 +86,7 @@ def test_a_page_becomes_its_main_content_as_markdown_with_whole_links(use, site)
         "app",
         "deep",
         "too deep",
+        "markup in a script",
         "long list",
         "json",
         "text",
@@ -104,8 +106,9 @@ def test_each_kind_of_content_is_read(use, site, page, has, lacks):
         (Page(b"\x89PNG\0", headers={"Content-Type": "image/png"}), "image/png"),
         (b"%PDF-1.7 broken", "damaged"),
         (pdf(""), "scan"),
+        ("<p " + " ".join(f"a{number}" for number in range(150_000)) + ">", "too much time or memory"),
     ],
-    ids=["404", "image", "broken pdf", "scan"],
+    ids=["404", "image", "broken pdf", "scan", "costly"],
 )
 def test_what_cannot_be_read_fails_with_the_reason(use, site, page, says):
     event = use("web_fetch", url=site.route("/", page))
@@ -130,6 +133,12 @@ def test_the_domains_scope_holds_for_the_address_and_for_a_redirect(use, site):
     assert site.received("/secret") == []
     near = site.route("/near", redirect("/secret"))
     assert use("web_fetch", url=near, policy=scoped("127.0.0.1"))["result"].endswith("/secret]\n\nSecret")
+
+
+def test_a_page_that_sets_a_cookie_and_redirects_to_itself_is_read(use, site):
+    again = Page("", 302, {"Location": "/", "Set-Cookie": "seen=1; HttpOnly"})
+    url = site.route("/", lambda request: "Welcome" if request.headers["cookie"] == "seen=1" else again)
+    assert use("web_fetch", url=url)["result"] == "Welcome"
 
 
 def test_a_deny_rule_sees_one_spelling_of_the_address(use, site):
@@ -170,6 +179,19 @@ def test_a_configured_provider_searches_within_the_scope(use, world, site, name,
     sent = request.query or request.json()
     assert sent.get("q") == "bees & co site:acme.example" or sent["include_domains"] == ["acme.example"]
     assert request.headers[header].endswith("search-key")
+
+
+@pytest.mark.parametrize(
+    "query", ["honeybees " * 30, "a " * 60, "x" * 400], ids=["long", "words", "one word"]
+)
+def test_a_scoped_search_keeps_to_braves_limits_and_says_so(use, world, site, query):
+    world.environ |= {"BRAVE_BASE_URL": site.url(), "BRAVE_API_KEY": "search-key"}
+    site.route("/res/v1/web/search", {})
+    event = use("web_search", query=query, policy=scoped(*(f"shop{n}.example" for n in range(10))))
+    sent = site.requests[0].query["q"]
+    assert len(sent) <= 400 and len(sent.split()) <= 50
+    assert sent.startswith(query[:50]) and "site:shop0.example" in sent
+    assert event["result"].endswith(f"the query was: {sent}]")
 
 
 @pytest.mark.parametrize("policy", [None, scoped("acme.example")])

@@ -2,8 +2,9 @@ import httpx2
 import pytest
 
 from tests.support.model_server import Fault, calls
-from tests.support.site import Page
+from tests.support.site import Page, redirect
 from wakeful.net import Net
+from wakeful.store.triggers import Reading, WatchMemory
 from wakeful.triggers.watch import pages
 
 PRICE = r"\$([0-9.]+)"
@@ -147,6 +148,13 @@ def test_a_charset_in_a_meta_tag_is_read_and_an_unknown_one_is_utf8(watch, page)
         ("PS5 499 €", r"(\d+) €", 499),
         ("<table><tr><td>4</td><td>100</td></tr></table>", r"(\d+)", 4),
         ("<dl><dt>Price:</dt><dd>5</dd><dd>100</dd></dl>", r"Price: (\d+)", 5),
+        ("$18.50. 3 left", PRICE, 18.5),
+        ("$19 20% off", PRICE, 19),
+        ("Seats: 4. 10:00", r"Seats: (\d+)", 4),
+        ("Open until 10:00 45 seats", r"(\d+) seats", 45),
+        ("May 5, 2027", r"May (\d+)", 5),
+        ("Quantity 2 18,99 €", r"(\S+) €", 18.99),
+        ("18.50, 19.50 €", r"(\S+) €", 19.5),
         ("Was 5, now 7", r"now \d", 7),
         ("EUR 12", r"USD (\d+)|EUR (\d+)", 12),
         ({"range": [100, 200], "eur": 4.125}, r"\[(\d+)", 100),
@@ -157,6 +165,80 @@ def test_a_charset_in_a_meta_tag_is_read_and_an_unknown_one_is_utf8(watch, page)
 )
 def test_a_number_is_read_whole_as_its_country_writes_it(watch, page, pattern, number):
     assert watch(page, pattern=pattern, condition={"above": 1e9}).history()[0].number == number
+
+
+@pytest.mark.parametrize(
+    ("price", "pattern"),
+    [
+        ("118, 99", r"([\d,]+) ?\d* TL"),
+        ("118, 99", r"(\d+) TL"),
+        ("118 ,99", r"Fiyat (\d+)"),
+        ("118&nbsp;. 9", r"Fiyat (\d+)"),
+        ("118 99", r"Fiyat (\d+)"),
+        ("118€99", r"Fiyat (\d+)"),
+        ("118,<div>99</div>", r"Fiyat (\d+)"),
+        ("1, 299.00", r"Fiyat (\d+)"),
+        ("1, 099.00", r"(\S+) TL"),
+        ("1.299.00", r"Fiyat (\d+)"),
+    ],
+)
+def test_a_number_that_may_have_been_cut_fails_the_poll(watch, price, pattern):
+    agent = watch("Fiyat 120,00 TL", f"Fiyat {price} TL", pattern=pattern, condition={"below": 118.5})
+    assert (agent.outcomes(), agent.runs()) == (["recorded", "failed"], [])
+    assert "may be one number or two" in agent.history()[1].detail
+
+
+def test_without_a_condition_a_doubtful_number_is_compared_as_text(watch):
+    assert watch("118, 99 TL", "119, 99 TL", pattern=r"(\d+),").outcomes() == ["recorded", "woke"]
+
+
+def test_markup_inside_a_script_is_no_nesting(watch):
+    script = r'"<div><b>Item<\/b><\/div>",' * 3000
+    assert watch(f"<script>[{script}]</script><p>$5</p>", pattern=PRICE).history()[0].match == "5"
+
+
+def test_a_long_list_of_options_is_read(watch):
+    assert watch("<select>" + "<option>a" * 40_000 + "<option>$5", pattern=PRICE).history()[0].match == "5"
+
+
+def in_euros(request):
+    return "18 €" if request.headers["cookie"] == "shop=eu" else "$20"
+
+
+def requiring_a_cookie(request):
+    again = Page("", 302, {"Location": "/p", "Set-Cookie": "seen=1"})
+    return "$20" if request.headers["cookie"] == "seen=1" else again
+
+
+def test_a_cookie_is_kept_for_one_poll(watch, site):
+    assert watch(requiring_a_cookie, requiring_a_cookie).outcomes() == ["recorded", "quiet"]
+    assert [request.headers["cookie"] for request in site.requests] == [None, "seen=1"] * 2
+
+
+def as_the_first_reader_left_it(world, agent, text):
+    memory = WatchMemory(trigger_id=agent.history()[0].trigger_id, baseline=Reading(text=text))
+    world.store.transact(lambda tx: tx.put(memory))
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "text"),
+    [(b"Caf\xe9", "text/plain", "Caf\ufffd"), ("Café".encode(), "text/plain; charset=iso-8859-1", "CafÃ©")],
+)
+def test_a_baseline_in_a_misread_charset_is_not_woken_by_an_upgrade(world, watch, body, content_type, text):
+    agent = watch(Page(body, 200, {"Content-Type": content_type}))
+    as_the_first_reader_left_it(world, agent, text)
+    world.jump(3600)
+    assert agent.outcomes() == ["recorded", "quiet"]
+
+
+def test_a_baseline_that_was_read_without_cookies_is_not_woken_by_them(world, watch, site):
+    site.route("/shop", in_euros)
+    agent = watch(redirect("/shop"))
+    as_the_first_reader_left_it(world, agent, "$20")
+    for page in (Page("", 302, {"Location": "/shop", "Set-Cookie": "shop=eu"}), requiring_a_cookie):
+        site.route("/p", page)
+        world.jump(3600)
+    assert agent.outcomes() == ["recorded", "quiet", "quiet"]
 
 
 def test_a_capture_cut_out_of_a_longer_number_does_not_cry_wolf(watch):
@@ -203,8 +285,11 @@ def test_an_error_is_one_failed_poll_and_keeps_the_baseline(world, watch, site):
         ("a" * 60 + "!", {"pattern": "^(a|aa)+$"}, "timed out"),
         ("<div>" * 200_000, {}, "nests its tags"),
         (Page("", 304), {}, "304"),
+        ("<div/>" * 200_000, {}, "too much time or memory"),
+        ('<p><b title="' + "x" * 100_000 + '">' + "<p>x" * 20_000, {}, "too much time or memory"),
+        ("[" * 300 + "1," * 100_000 + "1" + "]" * 300, {}, "too deeply"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_page_that_cannot_be_judged_is_a_failed_poll_that_says_why(
     watch, monkeypatch, page, settings, reason

@@ -120,6 +120,7 @@ class WatchMemory(Record):
     validators: dict[str, str] = {}  # The headers that ask whether the page still gives `latest`.
     reported: Reading | None = None  # It becomes the baseline once `run_id` has dealt with it.
     run_id: str | None = None
+    reader: int = 1  # The version of the page reader that took the baseline. See `watch.pages.READER`.
 
 
 Outcome = Literal["woke", "missed", "skipped", "dropped", "recorded", "quiet", "failed"]

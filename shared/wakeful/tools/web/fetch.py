@@ -1,10 +1,7 @@
 """`web_fetch`: any public address as text, a page at a time."""
 
 import re
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from io import BytesIO
-from threading import Event
 
 from pydantic import Field, field_validator
 
@@ -17,6 +14,7 @@ from wakeful.net.guard import parse
 from wakeful.ports.data import Data
 
 PAGE_TOKENS = 6000  # Below the size at which the engine cuts a result.
+_PAGE_CHARACTERS = PAGE_TOKENS * 4  # No page of the result is longer.
 _ACCEPT = "text/html, application/xhtml+xml, text/markdown, application/json;q=0.9, */*;q=0.8"
 _HTML_START = re.compile(r"\s*<(!doctype html|html|head|body)\b", re.IGNORECASE)
 
@@ -42,16 +40,17 @@ def fetch_tool(net: Net) -> Tool:
             timeout=min(30, call.seconds_left),
             max_bytes=20_000_000,
             redirects=10,
+            keep_cookies=True,
             permit=lambda url: call.in_scope("domains", host_of(url)),
         )
         if not response.ok:
             excerpt = ""
             with suppress(Invalid):
-                excerpt = next(iter(_texts(response, call.stopped)), "")[:1000]
+                excerpt = _text(response, 1000)[:1000]
             return Result(
                 f"{host_of(response.url)} answered {response.status}.\n{excerpt}".strip(), failed=True
             )
-        text = _page(_texts(response, call.stopped), arguments.page)
+        text = _page(_text(response, arguments.page * _PAGE_CHARACTERS), arguments.page)
         return Result(text if response.url == arguments.url else f"[Redirected to {response.url}]\n\n{text}")
 
     return typed_tool(
@@ -66,48 +65,30 @@ def fetch_tool(net: Net) -> Tool:
     )
 
 
-def _texts(response: Response, stopped: Event) -> Iterable[str]:
-    """The content in pieces, so that no more of a PDF is read than was asked for."""
+def _text(response: Response, enough: int) -> str:
+    """A PDF is read only until it has given more than `enough` characters."""
     if response.body.lstrip().startswith(b"%PDF-"):
-        return _pdf_pages(response.body, stopped)
+        from wakeful.documents.pdf import pdf_text
+
+        return pdf_text(response.body, enough)
     kind = response.media_type
     is_binary = kind.startswith(("image/", "audio/", "video/", "font/")) and not kind.endswith("xml")
     if is_binary or "\0" in response.text[:4000]:
         raise Invalid(f"This is {kind or 'a binary file'}, and web_fetch reads only pages, text and PDF.")
     if "html" in kind or (kind in ("", "application/octet-stream") and _HTML_START.match(response.text)):
-        from wakeful.tools.web.markdown import main_content
+        from wakeful.documents.markdown import main_content
 
-        return [main_content(response.text, response.url)]
-    return [response.text]
-
-
-def _pdf_pages(body: bytes, stopped: Event) -> Iterator[str]:
-    from pypdf import PdfReader
-
-    found = False
-    try:
-        pages = PdfReader(BytesIO(body)).pages
-        for number, page in enumerate(pages, 1):
-            if stopped.is_set():
-                return
-            if text := page.extract_text().strip():
-                found = True
-                yield f"[Sheet {number} of {len(pages)}]\n{text.encode(errors='replace').decode()}\n\n"
-    except Exception:  # pypdf raises many kinds of exception for a damaged file.
-        raise Invalid("This PDF is damaged or needs a password, so it cannot be read.") from None
-    if not found:
-        raise Invalid("This PDF holds no text. It may be a scan.")
+        return main_content(response.text, response.url)
+    return response.text
 
 
-def _page(pieces: Iterable[str], wanted: int) -> str:
-    text, start, number = "", 0, 1
-    for piece in pieces:
-        text, start = text[start:] + piece, 0
-        while (limit := start + fitting(text[start : start + PAGE_TOKENS * 4], PAGE_TOKENS)) < len(text):
-            end = text.rfind("\n", (start + limit) // 2, limit) + 1 or limit
-            if number == wanted:
-                return f"{text[start:end].rstrip()}\n\n[More follows. Call again with page={number + 1}.]"
-            start, number = end, number + 1
+def _page(text: str, wanted: int) -> str:
+    start, number = 0, 1
+    while (limit := start + fitting(text[start : start + _PAGE_CHARACTERS], PAGE_TOKENS)) < len(text):
+        end = text.rfind("\n", (start + limit) // 2, limit) + 1 or limit
+        if number == wanted:
+            return f"{text[start:end].rstrip()}\n\n[More follows. Call again with page={number + 1}.]"
+        start, number = end, number + 1
     if number < wanted:
         raise Invalid(f"There is no page {wanted}. The last is page {number}.")
     return text[start:].rstrip() or "[There is no text here. The page may need JavaScript.]"

@@ -50,11 +50,11 @@ class WatchKind(PolledKind[Watch]):
         return self.definition(installed).interval_minutes * 60
 
     def look(self, store: Store, net: Net, installed: InstalledTrigger, permit: Permit) -> Look:
-        from wakeful.triggers.watch.pages import read_page  # Only the watch queue needs the HTML parser.
+        from wakeful.triggers.watch.pages import READER, read_page  # Only polls need the HTML parser.
 
         watch, old = self.definition(installed), store.get(WatchMemory.at(installed.id))
         try:
-            read = read_page(net, watch, old.validators if old else {}, permit)
+            read = read_page(net, watch, old, permit)
         except WakefulError as error:
             return Look("failed", str(error))
         except Exception as error:  # Trying again at once would only hammer the site, and tell nobody.
@@ -66,7 +66,8 @@ class WatchKind(PolledKind[Watch]):
             look, new = _compare(store, watch, old.but(validators=validators), reading)
         else:
             assert read, "Without validators, a site cannot answer that nothing has changed."
-            reading, new = read[0], WatchMemory(trigger_id=installed.id, baseline=read[0], validators=read[1])
+            reading = read[0]
+            new = WatchMemory(trigger_id=installed.id, baseline=reading, validators=read[1], reader=READER)
             detail = "This is the first look, which only records what it saw."
             if watch.condition and verdicts.past_threshold(watch.condition, reading):
                 number = verdicts.format_number(reading.number or 0)

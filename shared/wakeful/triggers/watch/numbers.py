@@ -4,6 +4,8 @@ import math
 import re
 import unicodedata
 
+from wakeful.errors import Invalid
+
 REACH = 64  # How far a number may extend to either side of a capture's first digit.
 _TO_ASCII = str.maketrans("٫٬，．’‘ʼ´−–", ".,,.''''--")
 _NUMBER = re.compile(
@@ -17,6 +19,18 @@ _NUMBER = re.compile(
 )
 _JSON_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _MINUS = re.compile(r"(?<![\w%-])-[$€£¥₹]?\Z")
+# What may be the rest of a number that a stray space, a line break or a sign has split.
+_REST = re.compile(
+    r"""
+    (?: (?: [ ]+[.,][ ]* | [.,][ ]+ ) \d{1,3}  # "118, 99" and "1 ,299"
+      | \s*[.,]\s* \d\d  # Cents in a block of their own, and "1.299.00"
+      | (?: [ ]+ | [ ]?€ ) \d\d (?![ ]?%)  # "118 99" and "19€99"
+    ) (?! \d | [:/-]\d )  # A time or a date is no part of a price.
+    """,
+    re.X,
+)
+_LAST_NUMBER = re.compile(r"(?<![\d:/-])(\d+(?:[.,']\d+)*)\D*\Z")
+_FRACTION = re.compile(r"[.,](?:\d\d?|\d{4,})\Z")  # Three digits may be thousands.
 # Next to these currencies, the dot in "1.299" separates thousands.
 _DOT_GROUPED = (
     r"(?:€|R\$|₺|₫|(?<![a-z])(?:eur|euros?|kr|dkk|isk|zł|kč|ft|lei|tl|rp|idr|vnd|đ|clp|cop|ars)(?![a-z]))"
@@ -30,8 +44,12 @@ _COMMA_LANGUAGES = re.compile(
 )
 
 
+class MayBeCut(Invalid):
+    """The digits next to a number may belong to it."""
+
+
 def number_at(text: str, start: int, end: int, language: str = "", is_json: bool = False) -> float | None:
-    """The whole number that the first digit in `text[start:end]` belongs to."""
+    """The whole number that the first digit in `text[start:end]` belongs to. May raise MayBeCut."""
     digit = re.compile(r"\d").search(text, start, end)
     if digit is None:
         return None
@@ -55,6 +73,7 @@ def _parse_localized(near: str, at: int, end: int, language: str) -> float:
         if before[-1:].isascii() and before[-1:].isalpha() and at > found.start() + len(first):
             skipped = found.start() + len(first)
             return _parse_localized(near[skipped:], at - skipped, end - skipped, language)
+    _check_whole(before, found[0], after)
     if found["indian"]:
         digits = found[0].replace(",", "")
     elif found["plain"] or _is_fraction(found, before, after, language):
@@ -62,6 +81,24 @@ def _parse_localized(near: str, at: int, end: int, language: str) -> float:
     else:
         digits = f"{found['whole'].replace(found['mark'], '')}.{found['fraction'] or 0}"
     return -float(digits) if _MINUS.search(before) else float(digits)
+
+
+def _check_whole(before: str, number: str, after: str) -> None:
+    """`118, 99` may be one price or two numbers. A wrong guess would fire a condition, so none is made."""
+    if not _FRACTION.search(number) and (rest := _REST.match(after)):
+        raise _may_be_cut(number + rest[0])
+    if (last := _LAST_NUMBER.search(before)) and not _FRACTION.search(last[1]):
+        rest = _REST.match(before + number + after, last.end(1))
+        # Cents have no fraction of their own, so the price in "2 18,99 €" is whole.
+        if rest and (rest.end() == len(before + number) or rest.end() == len(before) + 3):
+            raise _may_be_cut(before[last.start() :] + number)
+
+
+def _may_be_cut(text: str) -> MayBeCut:
+    return MayBeCut(
+        f'"{" ".join(text.split())}" on the page may be one number or two. '
+        "Match the number where it is written whole, such as in the page's source."
+    )
 
 
 def _is_fraction(found: re.Match[str], before: str, after: str, language: str) -> bool:

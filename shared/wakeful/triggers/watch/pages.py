@@ -3,22 +3,29 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from io import StringIO
 
 import regex
+from w3lib import encoding
 
+from wakeful.documents.visible import tidy, visible_text
 from wakeful.errors import Invalid, Unavailable
 from wakeful.manifest.reading.problems import shown
-from wakeful.net import Net, Response, host_of
-from wakeful.store.triggers import Reading
+from wakeful.net import Net, Response, TooManyRedirects, host_of
+from wakeful.store.triggers import Reading, WatchMemory
 from wakeful.triggers.watch.definition import Watch
-from wakeful.triggers.watch.numbers import number_at
-from wakeful.triggers.watch.visible import tidy, visible_text
+from wakeful.triggers.watch.numbers import MayBeCut, number_at
 
+# A watch keeps the reader that took its baseline, since another could show the same page as changed.
+# Reader 1 sends no cookies and believes the declared charset. Reader 2 sends them and detects the charset.
+READER = 2
 FETCH_SECONDS = 20
 PATTERN_SECONDS = 2.0
 MAX_PAGE_BYTES = 10_000_000
+MAX_JSON_GROWTH = 10  # Indenting makes ordinary JSON two to six times as long.
 NO_JAVASCRIPT = "Pages are read without JavaScript, so text that a script adds is not there."
 _ACCEPT = "text/html,application/xhtml+xml,application/json;q=0.9,*/*;q=0.8"
 _VALIDATORS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
@@ -34,10 +41,12 @@ class Page:
 
 
 def read_page(
-    net: Net, watch: Watch, validators: Mapping[str, str], permit: Callable[[str], bool] | None
+    net: Net, watch: Watch, memory: WatchMemory | None, permit: Callable[[str], bool] | None
 ) -> tuple[Reading, dict[str, str]] | None:
     """The reading, and the headers for the next conditional request. None if the site answers 304."""
-    response = net.request(
+    validators, reader = (memory.validators, memory.reader) if memory else ({}, READER)
+    fetch = partial(
+        net.request,
         "GET",
         watch.url,
         headers={"accept": _ACCEPT, **validators},
@@ -45,17 +54,32 @@ def read_page(
         max_bytes=MAX_PAGE_BYTES,
         permit=permit,
     )
+    try:
+        response = fetch(keep_cookies=reader > 1)
+    except TooManyRedirects:
+        if reader > 1:
+            raise
+        response = fetch(keep_cookies=True)  # The site has begun to require them.
     if response.status == 304 and validators:
         return None
     if not response.ok:
         raise Unavailable(f"{host_of(response.url)} answered with the status {response.status}.")
     offered = {asked: response.headers.get(given, "") for given, asked in _VALIDATORS.items()}
     usable = {name: value for name, value in offered.items() if re.fullmatch("[ -~]{1,500}", value)}
-    return _reading(_page(response), watch), usable
+    source = response.text if reader > 1 else _as_declared(response)
+    return _reading(_page(response, source), watch), usable
 
 
-def _page(response: Response) -> Page:
-    kind, source = response.media_type, response.text
+def _as_declared(response: Response) -> str:
+    marked, mark = encoding.read_bom(response.body)
+    charset = marked or encoding.http_content_type_encoding(response.headers.get("content-type"))
+    if not charset and (not response.media_type or response.media_type.endswith(("html", "xml"))):
+        charset = encoding.html_body_declared_encoding(response.body)
+    return response.body[len(mark or b"") :].decode(charset or "utf-8", "replace")
+
+
+def _page(response: Response, source: str) -> Page:
+    kind = response.media_type
     if "\0" in source[:2000] or source.startswith("%PDF-"):
         digest = hashlib.sha256(response.body).hexdigest()
         return Page(f"A file of {len(response.body):,} bytes with the SHA-256 {digest}", ())
@@ -71,13 +95,17 @@ def _page(response: Response) -> Page:
 
 def _as_json(source: str) -> str | None:
     """One value per line and sorted keys, so that a diff is short and reordered keys are no change."""
+    if source.lstrip()[:1] not in ("{", "["):
+        return None
+    encoder, text = json.JSONEncoder(indent=1, sort_keys=True, ensure_ascii=False), StringIO()
     try:
-        if source.lstrip()[:1] in ("{", "["):
-            text = json.dumps(json.loads(source), indent=1, sort_keys=True, ensure_ascii=False)
-            return text.encode(errors="replace").decode()
+        for piece in encoder.iterencode(json.loads(source)):
+            text.write(piece)
+            if text.tell() > MAX_JSON_GROWTH * len(source) + 100_000:  # Each line is indented by its depth.
+                raise Invalid("The page's JSON nests too many values too deeply to be compared line by line.")
     except (ValueError, RecursionError):
-        pass
-    return None
+        return None
+    return text.getvalue().encode(errors="replace").decode()
 
 
 def _reading(page: Page, watch: Watch) -> Reading:
@@ -91,7 +119,12 @@ def _reading(page: Page, watch: Watch) -> Reading:
             # In a pattern such as `(a)|(b)`, use the group that matched.
             group = next((n for n in range(1, len(found.groups()) + 1) if found.start(n) >= 0), 0)
             match = tidy(found[group])
-            number = number_at(text, found.start(group), found.end(group), page.language, page.is_json)
+            try:
+                number = number_at(text, found.start(group), found.end(group), page.language, page.is_json)
+            except MayBeCut:
+                if watch.condition:
+                    raise
+                number = None  # Without a condition, only the text is compared.
             if watch.condition and number is None:
                 raise Invalid(f"The pattern matched {shown(match[:80])}, which holds no number.")
             return Reading(text=match, number=number)

@@ -139,7 +139,7 @@ def _full_message(api: Api, message: Json, labels: Labels) -> Json:
     )
     body = "\n".join(_text(api, message, part) for part in plain).strip()
     if not body and marked_up:
-        from wakeful.tools.web.markdown import main_content
+        from wakeful.documents.markdown import main_content
 
         body = "\n".join(main_content(_text(api, message, part), "") for part in marked_up)
     attachments = [part["filename"] for part in parts if part.get("filename")]

@@ -1,12 +1,14 @@
 """A page's main content as Markdown, without menus, footers or hidden elements."""
 
 import re
-from collections import Counter
+from itertools import islice
 from urllib.parse import quote, urljoin
 
 from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from wakeful.documents.isolation import Allow, TooCostly, parse_html, read_html
 
 _HIDDEN = (
     "script, style, template, svg, canvas, iframe, object, dialog:not([open]), "
@@ -19,17 +21,27 @@ _BOILERPLATE = (
     ":is(header, footer, aside):not(:is(main, article, section, [role=main]) *), "
     "#onetrust-consent-sdk, #CybotCookiebotDialog, #cookie-banner, .cookie-banner, .cookie-consent"
 )
-# Parsing slows with the square of the nesting, and conversion takes seconds for each megabyte.
-_MAX_TAGS = 60_000
-_MAX_DEPTH = 4000
-_TAG = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9-]*)")
-_NEED_NO_END = {"br", "dd", "dt", "hr", "img", "input", "li", "option", "p", "path", "td", "th", "tr", "wbr"}
+MAX_TAGS = 60_000  # Of the content. Converting this many takes a few seconds.
+_MAX_SOURCE_TAGS = 400_000  # Of the whole source, with its scripts and menus.
+_FIRST_TAGS = 4000  # What is read of a page that is too costly as a whole.
+_MAX_CHARACTERS = 20_000_000
+_TAG = re.compile(r"</?[a-zA-Z]")
 _MAX_NUMBERED_ITEMS = 300  # markdownify's time grows with the square of a numbered list's length.
 
 
 def main_content(html: str, url: str) -> str:
-    end = _convertible_length(html)
-    tree = LexborHTMLParser(html[:end])
+    try:
+        return read_html(_convert, html, url, _MAX_SOURCE_TAGS)
+    except TooCostly:
+        if _first_tags(html, _FIRST_TAGS) == html:
+            raise
+        return read_html(_convert, _first_tags(html, _FIRST_TAGS + 1), url, _FIRST_TAGS)
+
+
+def _convert(allow: Allow, html: str, url: str, max_tags: int) -> str:
+    source = _first_tags(html, max_tags)
+    tree, is_cut = parse_html(allow, source), len(source) < len(html)
+    allow(1 + len(source) / 1e6 + min(source.count("<"), MAX_TAGS) / 5000)
     title = " ".join(node.text().split()) if (node := tree.css_first("head > title")) else ""
     if base := tree.css_first("base[href]"):
         url = _absolute(url, base.attributes["href"]) or url
@@ -41,25 +53,19 @@ def main_content(html: str, url: str) -> str:
         whole = root.html or ""
         _remove(root, _BOILERPLATE)
         # Some pages are nothing but navigation, and then that is their content.
-        text = _markdown(root.html or "") or _markdown(whole)
-    if end < len(html):
-        text += "\n\n[The rest of this page is left out, because it is too large.]"
+        for content in (root.html or "", whole):
+            kept = _first_tags(content, MAX_TAGS)
+            if text := _markdown(kept):
+                break
+        is_cut |= len(kept) < len(content) or len(text) > _MAX_CHARACTERS
+    if is_cut:
+        text = text[:_MAX_CHARACTERS] + "\n\n[The rest of this page is left out, because it is too large.]"
     return f"Title: {title}\n\n{text}".strip() if title and text else text
 
 
-def _convertible_length(html: str) -> int:
-    """How many characters of the page can be converted in a few seconds."""
-    unclosed: Counter[str] = Counter()
-    depth = 0
-    for count, tag in enumerate(_TAG.finditer(html)):
-        closes, name = tag[1], tag[2].lower()
-        if name not in _NEED_NO_END and (unclosed[name] or not closes):
-            change = -1 if closes else 1
-            unclosed[name] += change
-            depth += change
-        if count == _MAX_TAGS or depth > _MAX_DEPTH:
-            return tag.start()
-    return len(html)
+def _first_tags(html: str, count: int) -> str:
+    following = next(islice(_TAG.finditer(html), count, None), None)
+    return html[: following.start()] if following else html
 
 
 def _remove(root: LexborNode, selector: str) -> None:

@@ -3,29 +3,27 @@
 import re
 from collections.abc import Iterator
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
-from wakeful.errors import Invalid
+from wakeful.documents.isolation import Allow, parse_html, read_html
 
-MAX_DEPTH = 5000  # Parsing slows with the square of the nesting.
 _HIDDEN_TAGS = re.compile("script|style|template|svg|canvas|iframe|object|datalist|title|noembed|noframes")
 _HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _BLOCK = re.compile(
     "address|article|aside|blockquote|br|button|caption|center|dd|details|dialog|div|dl|dt|fieldset|figcaption"
     "|figure|footer|form|h[1-6]|header|hr|legend|li|main|nav|ol|option|p|pre|section|summary|table|tr|ul"
 )
-_NESTING = re.compile(
-    r"<(/?)(?!(?:area|base|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|source|td|th|tr|wbr)[\s/>])"
-    r"[a-z][^<>]*+(?<!/)>",
-    re.I,
-)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def visible_text(html: str) -> tuple[str, str]:
     """Gives the text, and the language that the page says it is in."""
-    _check_depth(html)
-    tree = LexborHTMLParser(html)
+    return read_html(_extract, html)
+
+
+def _extract(allow: Allow, html: str) -> tuple[str, str]:
+    tree = parse_html(allow, html)
+    allow(1 + 5 * len(html) / 1e6)
     language = tree.root.attributes.get("lang") if tree.root else None
     text = "".join(_pieces(tree.body)) if tree.body else ""
     # Shops write cents as a superscript with no decimal point. `_pieces` marks a superscript with NUL.
@@ -69,11 +67,3 @@ def _is_visible(node: LexborNode, tag: str) -> bool:
         or (tag == "dialog" and "open" not in attributes)
         or _HIDING_STYLE.search(attributes.get("style") or "")
     )
-
-
-def _check_depth(html: str) -> None:
-    depth = 0
-    for tag in _NESTING.finditer(html):
-        depth = max(depth - 1, 0) if tag[1] else depth + 1
-        if depth > MAX_DEPTH:
-            raise Invalid(f"The page nests its tags more than {MAX_DEPTH:,} deep, so it cannot be read.")

@@ -1,0 +1,1 @@
+"""Turns HTML and PDF from outside into text, within limits of CPU time and memory."""

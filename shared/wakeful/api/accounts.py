@@ -6,8 +6,9 @@ from fastapi import APIRouter, Query
 from pydantic import Field, StringConstraints
 
 from wakeful.api.access import Caller, Owner, ThePlatform
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, View
 from wakeful.errors import Forbidden, NotFound
+from wakeful.registry import revisions
 from wakeful.registry.people import accounts, export, removal, tokens
 from wakeful.registry.people.credits import Balance, balance
 from wakeful.store.creations import Credits
@@ -30,11 +31,13 @@ class UserView(View):
     invited: bool = Field(description="True until the first sign-in.")
     allowance: int | None = Field(description="Credits a month, each one US cent. Null is no limit.")
     credits: Balance
+    revision: str
     created_at: Instant
 
 
 class UserChange(Body):
     allowance: Credits | None = None
+    revision: Revision = None
 
 
 class OwnChange(UserChange):
@@ -106,7 +109,8 @@ def change_me(body: OwnChange, platform: ThePlatform, user: Caller) -> UserView:
     if "allowance" in body.model_fields_set and not user.owner:
         raise Forbidden("Only the deployment's owner can change an allowance.")
     if body.timezone is not None:
-        user = accounts.set_timezone(platform.store, user, body.timezone)
+        user = accounts.set_timezone(platform.store, user, body.timezone, body.revision)
+        body = body.model_copy(update={"revision": None})  # It was checked, and has just moved.
     return _changed(platform.store, user, body)
 
 
@@ -195,12 +199,12 @@ def remove_user(handle: str, platform: ThePlatform, _: Owner) -> None:
 
 
 def _view(store: Store, user: User) -> UserView:
-    return UserView(**dict(user), credits=balance(store, user))
+    return UserView(**dict(user), credits=balance(store, user), revision=revisions.of_user(user))
 
 
 def _changed(store: Store, user: User, body: UserChange) -> UserView:
     if "allowance" in body.model_fields_set:
-        user = accounts.set_allowance(store, user, body.allowance)
+        user = accounts.set_allowance(store, user, body.allowance, body.revision)
     return _view(store, user)
 
 

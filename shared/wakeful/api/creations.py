@@ -8,9 +8,10 @@ from pydantic import Field, StrictBool
 from wakeful.api import drafts
 from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.addresses import Kept
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, RevisionQuery, View
 from wakeful.manifest.names import Version
 from wakeful.manifest.packages.package import Kind
+from wakeful.registry import revisions
 from wakeful.registry.people import removal
 from wakeful.registry.people.accounts import user_named
 from wakeful.registry.publishing import creations, observed, releases
@@ -33,6 +34,7 @@ class CreationView(View):
     version: str | None = Field(description="The current release. Null if unpublished or withdrawn.")
     withdrawn: bool = Field(description="It has releases, and none of them is current.")
     next_version: str
+    revision: str = Field(description="Of `listing` and `version`. The draft has a revision of its own.")
     page: str
     created_at: Instant
 
@@ -49,6 +51,7 @@ class ListingChange(Body):
     price: Credits | None = None
     listed: StrictBool | None = None
     visitors: dict[str, Any] | None = Field(None, description="Any of the keys of a listing's `visitors`.")
+    revision: Revision = None
 
 
 class NewRelease(Body):
@@ -71,6 +74,7 @@ class Published(ReleaseView):
 
 class Current(Body):
     version: str
+    revision: Revision = None
 
 
 class ObservedChat(View):
@@ -109,14 +113,17 @@ def get_creation(platform: ThePlatform, creation: Kept) -> CreationView:
 
 @router.patch(ONE)
 def change_listing(body: ListingChange, platform: ThePlatform, user: Caller, creation: Kept) -> CreationView:
-    changes = body.model_dump(exclude_none=True)
-    return _view(platform, creations.edit_listing(platform.store, user, creation.address, changes))
+    changes = body.model_dump(exclude={"revision"}, exclude_none=True)
+    changed = creations.edit_listing(platform.store, user, creation.address, changes, body.revision)
+    return _view(platform, changed)
 
 
 @router.delete(ONE, status_code=204)
-def withdraw_creation(platform: ThePlatform, user: Caller, creation: Kept) -> None:
+def withdraw_creation(
+    platform: ThePlatform, user: Caller, creation: Kept, revision: RevisionQuery = None
+) -> None:
     """Installs keep working. One that was never published is deleted."""
-    removal.withdraw(platform.store, user, creation.address)
+    removal.withdraw(platform.store, user, creation.address, revision)
 
 
 @router.get(ONE + "/releases")
@@ -135,7 +142,8 @@ def publish(body: NewRelease, platform: ThePlatform, user: Caller, creation: Kep
 
 @router.put(ONE + "/current")
 def make_current(body: Current, platform: ThePlatform, user: Caller, creation: Kept) -> CreationView:
-    return _view(platform, releases.make_current(platform.store, user, creation.address, body.version))
+    changed = releases.make_current(platform.store, user, creation.address, body.version, body.revision)
+    return _view(platform, changed)
 
 
 @router.put(ONE + "/maintainers/{handle}")
@@ -189,6 +197,7 @@ def _view(platform: Platform, creation: Creation) -> CreationView:
         version=creation.current,
         withdrawn=creation.releases > 0 and creation.current is None,
         next_version=releases.next_version(creation),
+        revision=revisions.of_creation(creation),
         page=drafts.page_of(platform, creation.address),
         created_at=creation.created_at,
     )

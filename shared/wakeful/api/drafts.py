@@ -14,7 +14,7 @@ from wakeful.manifest.reading.problems import Problem, gathering, shown
 from wakeful.manifest.tools.grants import whole
 from wakeful.registry.publishing import drafts
 from wakeful.registry.publishing.differences import Difference, differences
-from wakeful.registry.publishing.packages import ReleaseFolder
+from wakeful.registry.publishing.packages import ReleaseFolder, listing_of
 from wakeful.registry.publishing.releases import last_release
 from wakeful.remedies import Remedy
 from wakeful.runs.platform import Platform
@@ -56,6 +56,7 @@ class Verdict(View):
 class DraftFile(View):
     path: str
     size: int
+    digest: str = Field(description="It changes when the content does.")
 
 
 class DraftView(Verdict):
@@ -157,7 +158,10 @@ def _view(platform: Platform, creation: Creation, package: Package) -> DraftView
         id=creation.address,
         kind=creation.kind,
         revision=package.digest,
-        files=[DraftFile(path=path, size=len(data)) for path, data in sorted(package.files.items())],
+        files=[
+            DraftFile(path=path, size=file.size, digest=file.version)
+            for path, file in listing_of(package).items()
+        ],
         by=draft.by if draft else None,
         updated_at=draft.updated_at if draft else None,
     )

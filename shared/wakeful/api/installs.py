@@ -6,10 +6,11 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, OwnInstall, ThePlatform
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, View
+from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, View
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.models import Models
 from wakeful.manifest.rules.policy import Limits, limits
+from wakeful.registry import revisions
 from wakeful.registry.installing import installs, updates
 from wakeful.registry.installing.closure import closure_of
 from wakeful.registry.installing.terms import Terms, terms_of
@@ -38,6 +39,7 @@ class InstallView(View):
     policy: dict[str, Any] | None = Field(description="The installer's own.")
     observed: bool
     held: HeldUpdate | None = Field(description="An update that waits.")
+    revision: str = Field(description="Of `model` and `policy`.")
     created_at: Instant
 
 
@@ -51,7 +53,7 @@ class InstallDetail(InstallView):
     remedy: Remedy | None = Field(description="What the installer can do about the warnings.")
 
 
-class InstallChange(Body):
+class InstallChoices(Body):
     policy: dict[str, Any] | None = Field(None, description="As in wakeful.json. Null removes it.")
     model: str | None = Field(None, description="Null goes back to the agent's default.")
 
@@ -59,7 +61,11 @@ class InstallChange(Body):
         return self.model_dump(include={"policy", "model"}, exclude_unset=True)
 
 
-class NewInstall(InstallChange):
+class InstallChange(InstallChoices):
+    revision: Revision = None
+
+
+class NewInstall(InstallChoices):
     agent: str = Field(description="@publisher/slug")
     terms: str | None = Field(None, description=_TERMS)
     accept_notice: StrictBool = Field(False, description="Needed for an observed agent.")
@@ -122,9 +128,8 @@ def get_install(platform: ThePlatform, user: Caller, install: OwnInstall) -> Ins
 def change_install(
     body: InstallChange, platform: ThePlatform, user: Caller, install: OwnInstall
 ) -> InstallDetail:
-    return _detail(
-        platform, user, installs.configure(platform.store, platform.known, install, body.choices())
-    )
+    changed = installs.configure(platform.store, platform.known, install, body.choices(), body.revision)
+    return _detail(platform, user, changed)
 
 
 @router.delete("/{install_id}", status_code=204)
@@ -166,6 +171,7 @@ def _view(store: Store, install: Install, release: Release | None) -> InstallVie
         icon=creation.listing.icon if creation else "",
         version=release.version if release else None,
         policy=install.policy.written() if install.policy else None,
+        revision=revisions.of_install(install),
         observed=install.observed_after is not None,
     )
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from wakeful.ports.clock import iso
 
@@ -12,6 +12,9 @@ T = TypeVar("T")
 Instant = Annotated[float, PlainSerializer(lambda instant: iso(instant), return_type=str)]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=200)]
+_REVISION = "The `revision` that was read. If it has changed since, nothing happens and the answer is 409."
+Revision = Annotated[str | None, Field(description=_REVISION)]
+RevisionQuery = Annotated[str | None, Query(description=_REVISION)]
 
 
 class Body(BaseModel):

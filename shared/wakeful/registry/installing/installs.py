@@ -8,6 +8,7 @@ from wakeful.manifest.agent import Agent, check_policy
 from wakeful.manifest.known import Known
 from wakeful.manifest.models import check_model_id
 from wakeful.manifest.rules.policy import in_scope, limits, parse_policy, scopes_of
+from wakeful.registry import revisions
 from wakeful.registry.installing.closure import Closure, check_names, closure_of
 from wakeful.registry.installing.placing import place
 from wakeful.registry.installing.terms import NOTICE
@@ -83,12 +84,16 @@ def install_draft(store: Store, known: Known, user: User, address: str, choices:
     return configure(store, known, made, choices)
 
 
-def configure(store: Store, known: Known, install: Install, choices: Choices) -> Install:
+def configure(
+    store: Store, known: Known, install: Install, choices: Choices, revision: str | None = None
+) -> Install:
     closure = closure_of(store, install)
     chosen = _checked(choices, closure.agent, closure.tools, known)
 
     def change(tx: Transaction) -> Install:
-        tx.put(changed := tx.need(install.ref).but(**chosen))
+        held = tx.need(install.ref)
+        revisions.check(revision, revisions.of_install(held), f"The install of {held.agent}")
+        tx.put(changed := held.but(**chosen))
         return changed
 
     return store.transact(change) if chosen else install

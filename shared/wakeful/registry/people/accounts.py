@@ -6,6 +6,7 @@ from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.names import SLUG, slug_of
 from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.zones import zone_name
+from wakeful.registry import revisions
 from wakeful.registry.installing.updates import follow_zone
 from wakeful.registry.people import tokens
 from wakeful.remedies import Remedy
@@ -112,22 +113,28 @@ def owner_of(store: Store) -> User:
     return owner
 
 
-def set_allowance(store: Store, user: User, allowance: int | None) -> User:
+def set_allowance(store: Store, user: User, allowance: int | None, revision: str | None = None) -> User:
     def change(tx: Transaction) -> User:
-        tx.put(changed := tx.need(user.ref).but(allowance=allowance))
+        tx.put(changed := _hold(tx, user, revision).but(allowance=allowance))
         return changed
 
     return store.transact(change)
 
 
-def set_timezone(store: Store, user: User, timezone: str) -> User:
+def set_timezone(store: Store, user: User, timezone: str, revision: str | None = None) -> User:
     zone = zone_name(timezone)
 
     def change(tx: Transaction) -> User:
-        tx.put(changed := tx.need(user.ref).but(timezone=zone, timezone_known=True))
+        tx.put(changed := _hold(tx, user, revision).but(timezone=zone, timezone_known=True))
         tx.plan(Rezone(user=user.id))
         return changed
 
     changed = store.transact(change)
     follow_zone(store, user.id)
     return changed
+
+
+def _hold(tx: Transaction, user: User, revision: str | None) -> User:
+    held = tx.need(user.ref)
+    revisions.check(revision, revisions.of_user(held), f"The account @{held.handle}")
+    return held

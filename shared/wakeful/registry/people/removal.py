@@ -8,6 +8,7 @@ from typing import Any
 from wakeful.engine.signals import cancel
 from wakeful.errors import Refused
 from wakeful.notify import manage as channels
+from wakeful.registry import revisions
 from wakeful.registry.installing.placing import displace
 from wakeful.registry.installing.unpublished import delete_release
 from wakeful.registry.people import tokens
@@ -59,12 +60,13 @@ def remove_user(store: Store, user: User) -> None:
     store.transact(change)
 
 
-def withdraw(store: Store, user: User, address: str) -> None:
+def withdraw(store: Store, user: User, address: str, revision: str | None = None) -> None:
     """The key of a service with no release goes first, so that no later holder of the address gets it."""
     creation = creations.kept(store, user, address)
+    revisions.check(revision, revisions.of_creation(creation), address)  # Before the key is deleted.
     if creation.publisher == user.id and not creation.releases:
         delete_service_secrets(store, address)
-    creations.withdraw(store, user, address)
+    creations.withdraw(store, user, address, revision)
 
 
 def erase_install(store: Store, claim: Claim[EraseInstall]) -> None:

@@ -11,6 +11,7 @@ from wakeful.manifest.names import ADDRESS
 from wakeful.manifest.packages.package import Kind
 from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.reading.text import explain
+from wakeful.registry import revisions
 from wakeful.remedies import Remedy
 from wakeful.store.creations import CatalogueEntry, Creation, Draft, Keeper, Listing
 from wakeful.store.store import Store
@@ -24,9 +25,11 @@ def kept(store: Store, user: User, address: str) -> Creation:
     return _if_kept(store.get(Creation.at(address)), user, address)
 
 
-def hold(tx: Transaction, user: User, address: str) -> Creation:
+def hold(tx: Transaction, user: User, address: str, revision: str | None = None) -> Creation:
     """As `kept`, and the user must still keep it when the transaction commits."""
-    return _if_kept(tx.get(Creation.at(address)), user, address)
+    creation = _if_kept(tx.get(Creation.at(address)), user, address)
+    revisions.check(revision, revisions.of_creation(creation), address)
+    return creation
 
 
 def create(store: Store, user: User, address: str, kind: Kind) -> Creation:
@@ -69,11 +72,13 @@ def save(tx: Transaction, creation: Creation) -> None:
         tx.delete(CatalogueEntry.at(creation.address))
 
 
-def edit_listing(store: Store, user: User, address: str, changes: Mapping[str, Any]) -> Creation:
+def edit_listing(
+    store: Store, user: User, address: str, changes: Mapping[str, Any], revision: str | None = None
+) -> Creation:
     """Changes only what is named, also inside `visitors`."""
 
     def change(tx: Transaction) -> Creation:
-        creation = hold(tx, user, address)
+        creation = hold(tx, user, address, revision)
         old = creation.listing
         visitors = {**dict(old.visitors), **(changes.get("visitors") or {})}
         try:
@@ -119,11 +124,11 @@ def remove_maintainer(store: Store, user: User, address: str, other: User) -> No
     store.transact(change)
 
 
-def withdraw(store: Store, user: User, address: str) -> None:
+def withdraw(store: Store, user: User, address: str, revision: str | None = None) -> None:
     """Ends new installs and updates. One that was never published is deleted."""
 
     def change(tx: Transaction) -> None:
-        creation = hold(tx, user, address)
+        creation = hold(tx, user, address, revision)
         _only_publisher(creation, user, "withdraw it")
         if creation.releases:
             save(tx, creation.but(current=None))

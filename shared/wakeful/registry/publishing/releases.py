@@ -56,7 +56,9 @@ def publish(
         raise
 
 
-def make_current(store: Store, user: User, address: str, version: str) -> Creation:
+def make_current(
+    store: Store, user: User, address: str, version: str, revision: str | None = None
+) -> Creation:
     """Installs move to it as they would to an update."""
     creations.kept(store, user, address)
     release = store.get(Release.at(Release.published_id(address, version)))
@@ -66,7 +68,7 @@ def make_current(store: Store, user: User, address: str, version: str) -> Creati
         resolve(address, release.agent.manifest, finder(store))
 
     def change(tx: Transaction) -> Creation:
-        creations.save(tx, creation := creations.hold(tx, user, address).but(current=version))
+        creations.save(tx, creation := creations.hold(tx, user, address, revision).but(current=version))
         tx.plan(Spread(address=address))
         return creation
 

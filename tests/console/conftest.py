@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,14 +37,13 @@ class Dev:
         return [json.loads(line) for line in lines]
 
 
-@pytest.fixture
-def dev(tmp_path, model_server):
+@contextmanager
+def running_dev(folder, model_server, port=0):
     """The real `wakeful dev`, on a folder that was laid out by hand."""
-    folder = tmp_path / "notes"
     folder.mkdir()
     (folder / "AGENT.md").write_text("Be brief.")
     (folder / "terminus.json").write_text(MANIFEST)
-    command = [sys.executable, "-m", "wakeful", "dev", folder, "--port", "0"]
+    command = [sys.executable, "-m", "wakeful", "dev", folder, "--port", str(port)]
     environment = os.environ | model_server.environ | {"WAKEFUL_ALLOW_HOSTS": "127.0.0.1:*"}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -51,6 +51,12 @@ def dev(tmp_path, model_server):
         finally:
             process.terminate()
     assert process.returncode == 0
+
+
+@pytest.fixture
+def dev(tmp_path, model_server):
+    with running_dev(tmp_path / "notes", model_server) as running:
+        yield running
 
 
 @pytest.fixture

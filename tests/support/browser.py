@@ -36,6 +36,20 @@ KEEP_TOASTS = """addEventListener("DOMContentLoaded", () => {
   const keep = () => (document.documentElement.dataset.toasts += toasts.textContent);
   if (toasts) new MutationObserver(keep).observe(toasts, { childList: true });
 });"""
+# What JavaScript prints for a missing value. Data that is shown exactly as it is may hold these words.
+REPORT_MISSING_VALUES = r"""{
+  const MISSING = /\b(null|undefined|NaN)\b|\[object /;
+  const ATTRIBUTES = ["aria-label", "title", "placeholder", "alt", "value", "href"];
+  const check = (node) => {
+    if (node.parentElement?.closest("pre, textarea")) return;
+    const texts = node.getAttribute ? ATTRIBUTES.map((name) => node.getAttribute(name)) : [node.data];
+    for (const text of texts) if (MISSING.test(text ?? "")) console.error(`The page shows "${text}"`);
+    node.childNodes.forEach(check);
+  };
+  const changed = (change) => (change.type === "childList" ? [...change.addedNodes] : [change.target]);
+  const watch = { subtree: true, childList: true, characterData: true, attributeFilter: ATTRIBUTES };
+  new MutationObserver((changes) => changes.flatMap(changed).forEach(check)).observe(document, watch);
+}"""
 
 
 @contextmanager
@@ -47,13 +61,17 @@ def launched():
 
 
 class Tab:
-    """A page in a profile of its own. `faults` holds its errors, and each request for a foreign address."""
+    """A page in a profile of its own.
+
+    `faults` holds its errors, each request for a foreign address, and each missing value that it showed.
+    """
 
     def __init__(self, browser, **options):
         self.context = browser.new_context(timezone_id="UTC", reduced_motion="reduce", **options)
         self.context.set_default_timeout(PATIENCE)
         self.context.on("request", self._check)
         self.context.add_init_script(KEEP_TOASTS)
+        self.context.add_init_script(REPORT_MISSING_VALUES)
         self.page, self.faults = self.context.new_page(), []
         self.page.on("pageerror", lambda error: self.faults.append(error.stack or str(error)))
         self.page.on("console", lambda line: line.type == "error" and self.faults.append(line.text))
@@ -126,7 +144,7 @@ def tabs(chromium):
     faults = [fault for tab in opened for fault in tab.faults]
     for tab in opened:
         tab.context.close()
-    assert faults == []
+    assert faults == [], faults
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The dev page: the console for one folder, with no sign-in, for this machine's own browser only."""
 
+import hashlib
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -10,10 +11,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeful.api.app import create_app
 from wakeful.api.problems import problem
-from wakeful.api.shapes import Body, View
+from wakeful.api.shapes import Body, Revision, View
 from wakeful.console import markdown, menus, session
 from wakeful.console.pages import add_pages
-from wakeful.dev.workbench import Workbench
+from wakeful.dev.workbench import Workbench, trigger_revision
 from wakeful.manifest.models import Models
 from wakeful.manifest.reading.problems import Problem
 from wakeful.manifest.tools.grants import Grant
@@ -27,26 +28,37 @@ def create_dev_page(bench: Workbench) -> FastAPI:
     platform = bench.agent.platform
     app = create_app(platform)
     app.state.bench, app.state.identify = bench, lambda _: bench.agent.embedded.user
-    app.add_middleware(_OwnPageOnly, port=urlsplit(platform.own_url).port)
+    folder = hashlib.sha256(bytes(bench.agent.folder.resolve())).hexdigest()[:16]
+    app.add_middleware(_OwnPageOnly, port=urlsplit(platform.own_url).port, folder=folder)
     for routes in (router, session.router, markdown.router, menus.router):
         app.include_router(routes, include_in_schema=False)
-    add_pages(app, platform, "dev")
+    add_pages(app, platform, "dev", folder)
     return app
 
 
 class _OwnPageOnly:
-    """Any site can send requests to loopback, and by rebinding its own name can read the answers too."""
+    """Any site can send requests to loopback, and by rebinding its own name can read the answers too.
 
-    def __init__(self, app: ASGIApp, port: int | None) -> None:
-        self._app = app
+    A tab that was left open on another folder, served earlier on this port, is refused too.
+    """
+
+    def __init__(self, app: ASGIApp, port: int | None, folder: str) -> None:
+        self._app, self._folder = app, folder
         self._hosts = {name + ("" if port == 80 else f":{port}") for name in ("127.0.0.1", "localhost")}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         host = headers.get("host")
-        own = host in self._hosts and headers.get("origin") in (None, f"http://{host}")
-        refusal = "The dev page answers only itself, at the address that `wakeful dev` printed."
-        await (self._app if own else problem(403, refusal))(scope, receive, send)
+        answer = self._app
+        if host not in self._hosts or headers.get("origin") not in (None, f"http://{host}"):
+            answer = problem(
+                403, "The dev page answers only itself, at the address that `wakeful dev` printed."
+            )
+        elif headers.get("x-wakeful-folder", self._folder) != self._folder:
+            answer = problem(
+                409, "This address serves another folder now. Load the page again to work on it."
+            )
+        await answer(scope, receive, send)
 
 
 async def _bench(request: Request) -> Workbench:
@@ -85,6 +97,17 @@ class NewTrigger(Body):
     definition: dict[str, Any] = Field(description="As terminus.json holds it.")
 
 
+class WrittenTrigger(View):
+    kind: str
+    definition: dict[str, Any]
+    revision: str
+
+
+class TriggerEdit(Body):
+    definition: dict[str, Any] = Field(description="A JSON merge patch: null removes a key.")
+    revision: Revision = None
+
+
 @router.get("/setup")
 def get_setup(bench: Bench) -> Setup:
     revision, dev = bench.revision, bench.agent
@@ -121,14 +144,20 @@ def remove_tool(id: str, bench: Bench) -> None:
 
 @router.post("/triggers", status_code=204)
 def add_trigger(body: NewTrigger, bench: Bench) -> None:
-    bench.put_trigger(body.name, body.definition, new=True)
+    bench.add_trigger(body.name, body.definition)
 
 
-@router.put("/triggers/{name}", status_code=204)
-def change_trigger(name: str, definition: dict[str, Any], bench: Bench) -> None:
-    bench.put_trigger(name, definition, new=False)
+@router.get("/triggers/{name}")
+def get_trigger(name: str, bench: Bench) -> WrittenTrigger:
+    found = bench.trigger(name)
+    return WrittenTrigger(kind=found.kind, definition=found.written(), revision=trigger_revision(found))
+
+
+@router.patch("/triggers/{name}", status_code=204)
+def change_trigger(name: str, body: TriggerEdit, bench: Bench) -> None:
+    bench.change_trigger(name, body.definition, body.revision)
 
 
 @router.delete("/triggers/{name}", status_code=204)
-def remove_trigger(name: str, bench: Bench) -> None:
-    bench.remove_trigger(name)
+def remove_trigger(name: str, bench: Bench, revision: str | None = None) -> None:
+    bench.remove_trigger(name, revision)

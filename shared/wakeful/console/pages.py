@@ -41,8 +41,9 @@ POLICY = (
 )
 
 
-def add_pages(app: FastAPI, platform: Platform, mode: Mode) -> None:
-    pages = _Pages(platform, mode)
+def add_pages(app: FastAPI, platform: Platform, mode: Mode, folder: str = "") -> None:
+    """`folder` tells one dev page from another on the same port."""
+    pages = _Pages(platform, mode, folder)
     for path in ("/", *(f"/{section}{rest}" for section in SECTIONS for rest in ("", "/{rest:path}"))):
         app.router.add_route(path, pages.document, ["GET"], include_in_schema=False)
     app.router.add_route("/static/{edition}/{name:path}", pages.asset, ["GET"], include_in_schema=False)
@@ -61,14 +62,15 @@ def add_pages(app: FastAPI, platform: Platform, mode: Mode) -> None:
 class _Pages:
     """Nothing is read until a browser asks, so a cold start for the API pays for none of it."""
 
-    def __init__(self, platform: Platform, mode: Mode) -> None:
-        self._platform, self._mode = platform, mode
+    def __init__(self, platform: Platform, mode: Mode, folder: str) -> None:
+        self._platform, self._mode, self._folder = platform, mode, folder
 
     def document(self, request: Request, failure: WakefulError | None = None) -> Response:
         html = self._template.render(
             base=self._base(request),
             static=f"static/{self._edition}",
             mode=self._mode,
+            folder=self._folder,
             failure=failure,
             requests=2 if self._platform.deployed else 6,  # At a time: see static/load.js.
             public_url=self._platform.public_url,

@@ -33,6 +33,7 @@ class SignIn(Body):
 
 
 class Person(View):
+    id: str  # Unsaved input is kept under it. A handle may pass to somebody else.
     handle: str
     owner: bool
     timezone: str

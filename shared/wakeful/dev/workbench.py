@@ -10,7 +10,8 @@ from wakeful.manifest.agent import Manifest
 from wakeful.manifest.packages.package import MANIFEST, Package, read_folder
 from wakeful.manifest.reading.edit import remove_value, save, set_value
 from wakeful.manifest.reading.problems import Problem, Problems, shown
-from wakeful.manifest.triggers import check_trigger_name
+from wakeful.manifest.triggers import Trigger, check_trigger_name
+from wakeful.registry import revisions
 
 BLANK = b'{\n  "kind": "agent"\n}\n'
 Change = Callable[[bytes, Manifest], bytes]
@@ -78,17 +79,31 @@ class Workbench:
 
         self._edit(change)
 
-    def put_trigger(self, name: str, definition: Mapping[str, Any], *, new: bool) -> None:
+    def trigger(self, name: str) -> Trigger:
+        """As the folder has it now, even if the watch on the folder has not noticed an edit yet."""
+        self.refresh()
+        return _find_trigger(self.agent.agent.manifest, name)
+
+    def add_trigger(self, name: str, definition: Mapping[str, Any]) -> None:
         def change(data: bytes, manifest: Manifest) -> bytes:
-            old = manifest.triggers.get(check_trigger_name(name))
-            if old and new:
+            if check_trigger_name(name) in manifest.triggers:
                 raise Refused(f"There is a trigger {shown(name)} already. Choose another name.")
-            return _rewrite(data, ["triggers", name], old and old.written(), definition)
+            return set_value(data, ["triggers", name], definition)
 
         self._edit(change)
 
-    def remove_trigger(self, name: str) -> None:
-        self._edit(lambda data, _: remove_value(data, ["triggers", name]))
+    def change_trigger(self, name: str, patch: Mapping[str, Any], revision: str | None) -> None:
+        def change(data: bytes, manifest: Manifest) -> bytes:
+            return _merge(data, ["triggers", name], _find_trigger(manifest, name, revision).written(), patch)
+
+        self._edit(change)
+
+    def remove_trigger(self, name: str, revision: str | None) -> None:
+        def change(data: bytes, manifest: Manifest) -> bytes:
+            _find_trigger(manifest, name, revision)
+            return remove_value(data, ["triggers", name])
+
+        self._edit(change)
 
     def _edit(self, change: Change) -> None:
         """Nothing is written unless the folder would load with it."""
@@ -105,12 +120,25 @@ class Workbench:
             self.refresh()
 
 
-def _rewrite(data: bytes, path: list[str], old: object, new: object) -> bytes:
-    """Touches only the values that differ, so the others keep their spelling and their layout."""
-    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
-        return data if old == new else set_value(data, path, new)
-    for key, value in new.items():
-        data = _rewrite(data, [*path, key], old.get(key), value)
-    for key in old.keys() - new.keys():
-        data = remove_value(data, [*path, key])
+def trigger_revision(trigger: Trigger) -> str:
+    return revisions.revision_of(trigger.written())
+
+
+def _find_trigger(manifest: Manifest, name: str, revision: str | None = None) -> Trigger:
+    if (trigger := manifest.triggers.get(name)) is None:
+        raise NotFound(f"{MANIFEST} has no trigger {shown(name)}.")
+    revisions.check(revision, trigger_revision(trigger), f"The trigger {shown(name)}")
+    return trigger
+
+
+def _merge(data: bytes, path: list[str], old: object, patch: object) -> bytes:
+    """Applies a JSON merge patch. The values that it does not change keep their spelling and their layout."""
+    if old == patch:
+        return data
+    if patch is None:
+        return remove_value(data, path)
+    if not (isinstance(old, Mapping) and isinstance(patch, Mapping)):
+        return set_value(data, path, patch)
+    for key, value in patch.items():
+        data = _merge(data, [*path, key], old.get(key), value)
     return data

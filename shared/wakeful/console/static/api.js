@@ -41,7 +41,12 @@ export function parse(text) {
 
 /** A client acts as the signed-in user, or with a `token` as a visitor. */
 export function client(token) {
-  const own = { "X-Wakeful-Console": "1", ...(token && { Authorization: `Bearer ${token}` }) };
+  const { folder } = document.documentElement.dataset; // Only the dev page has one.
+  const own = {
+    "X-Wakeful-Console": "1",
+    ...(folder && { "X-Wakeful-Folder": folder }),
+    ...(token && { Authorization: `Bearer ${token}` }),
+  };
 
   async function send(method, url, { body, headers, signal } = {}) {
     const init = { method, signal, cache: "no-store", headers: { ...own, ...headers } };

@@ -10,12 +10,15 @@ import { load } from "./load.js";
 import { remedyLink } from "./remedies.js";
 import { match } from "./routes.js";
 import { repeat } from "./time.js";
+import { discardAllInput, keepInputFor } from "./unsaved.js";
 import { useZone } from "./words.js";
 
 const LOOK_AGAIN = 3000;
 
 const main = document.getElementById("page");
 const root = new URL(document.baseURI);
+// The tabs of a browser share one cookie, so each tells the others who is signed in.
+const otherTabs = new BroadcastChannel(root.href);
 let user;
 let shown = new AbortController();
 let latest;
@@ -54,10 +57,13 @@ export async function watched(read, signal) {
 export async function loadUser() {
   ({ user } = await api.get("session"));
   useZone(user?.timezone);
+  keepInputFor(user);
+  otherTabs.postMessage(user?.id ?? null);
 }
 
 export async function signOut() {
   await api.delete("session");
+  discardAllInput();
   await loadUser();
   await go("sign-in");
 }
@@ -74,7 +80,13 @@ export function start() {
   addEventListener("signedout", () => {
     if (!user) return;
     user = null;
+    keepInputFor(null);
     go(signInAddress(), { replace: true });
+  });
+  otherTabs.addEventListener("message", ({ data: id }) => {
+    if (user === undefined || id === (user?.id ?? null)) return;
+    user = undefined;
+    draw(true);
   });
   return draw(true);
 }
@@ -85,8 +97,7 @@ function followLink(event) {
   if (!link || modified || link.target || link.hasAttribute("download") || !link.href.startsWith(root))
     return;
   event.preventDefault();
-  // A page with unsaved work may object.
-  if (dispatchEvent(new Event("leaving", { cancelable: true }))) go(link.href);
+  go(link.href);
 }
 
 async function draw(arriving) {

@@ -7,9 +7,11 @@ import { avatar, dotted, heading, notice, tabs } from "../parts/blocks.js";
 import { button } from "../parts/controls.js";
 import { go } from "../router.js";
 import { conversations } from "./creation/conversations.js";
+import { openDraft } from "./creation/draft.js";
 import { editor } from "./creation/editor.js";
 import { listing } from "./creation/listing.js";
-import { changes, publish, releases } from "./creation/releases.js";
+import { publish } from "./creation/publish.js";
+import { changes, releases } from "./creation/releases.js";
 
 const TABS = {
   "": "Files",
@@ -24,12 +26,14 @@ export default async function creationPage({ params, user, signal }) {
   const address = addressOf(params);
   const route = under("v1/creations", address);
   const creation = { ...(await api.get(route)), route };
+  // Read before any tab is, so that Publish never takes a later draft for the one on screen.
+  const draft = await openDraft(route);
   const isAgent = creation.kind === "agent";
   const shown = Object.fromEntries(
     Object.entries(TABS).filter(([name]) => isAgent || name !== "conversations"),
   );
   const tab = Object.hasOwn(shown, params.tab) ? params.tab : "";
-  const part = tab ? { node: await PARTS[tab](creation, user) } : await editor(creation, signal);
+  const part = tab ? { node: await PARTS[tab](creation, user) } : await editor(draft, signal);
 
   async function tryDraft() {
     await part.save?.();
@@ -38,7 +42,7 @@ export default async function creationPage({ params, user, signal }) {
 
   async function release() {
     await part.save?.();
-    await publish(creation);
+    await publish(creation, draft);
   }
 
   const state = creation.version

@@ -28,7 +28,8 @@ export default async function devPage({ query, signal }) {
     } catch (error) {
       seen = null;
       fill(state, badge("Offline", "bad"));
-      fill(alerts, notice("bad", "`wakeful dev` does not answer. Start it again, and this page carries on."));
+      const silent = "`wakeful dev` does not answer. Start it again, and this page carries on.";
+      fill(alerts, notice("bad", error.status === 409 ? error.message : silent));
       throw error;
     }
     const before = seen;

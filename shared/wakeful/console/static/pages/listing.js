@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { addressOf, under } from "../parts/addresses.js";
 import { avatar, dotted, facts, heading, notice, row, rows, section, time } from "../parts/blocks.js";
 import { ask, button, checkbox, copyable, paged } from "../parts/controls.js";
+import { NOT_KEPT } from "../parts/fields.js";
 import { markdown } from "../parts/markdown.js";
 import { limitFacts, toolList, triggerList } from "../parts/terms.js";
 import { go, signInAddress } from "../router.js";
@@ -85,7 +86,7 @@ function install({ id, name, terms, missing_connections, warnings }) {
       notice("plain", `Next you will connect ${missing_connections.join(" and ")}.`),
     warnings.map((warning) => notice("warn", warning)),
     terms.price && notice("plain", `It costs ${credits(terms.price)}, once.`),
-    terms.notice && checkbox("accept", false, `I agree: ${terms.notice}`, { required: true }),
+    terms.notice && checkbox("accept", false, `I agree: ${terms.notice}`, { required: true, ...NOT_KEPT }),
   ];
   const consent = (values) =>
     api.post("v1/installs", { agent: id, terms: terms.digest, accept_notice: Boolean(values.accept) });

@@ -13,10 +13,14 @@ export default async function signInPage({ query, user }) {
   const next = query.get("next") ?? "";
   remember(`sign-in${location.search}`);
 
+  const isPage = /^[a-z-]+([/?]|$)/.test(next) && match(next.split("?")[0]);
+  // A new link is often opened in another tab, while this one holds the unsaved input.
+  if (user && !code && isPage) return go(next, { replace: true });
+
   async function signIn(secret) {
     await api.post("session", { secret, timezone: Intl.DateTimeFormat().resolvedOptions().timeZone });
     await loadUser();
-    go(/^[a-z-]+([/?]|$)/.test(next) && match(next.split("?")[0]) ? next : "", { replace: true });
+    go(isPage ? next : "", { replace: true });
   }
 
   // Anybody can send a link, so one never changes the account without asking.

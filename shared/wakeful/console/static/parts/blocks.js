@@ -62,6 +62,16 @@ export function problemList(problems) {
   );
 }
 
+/** Each change is {label, before, now}, and has `yours` if the person has typed another value. */
+export function changeTable(changes) {
+  const typed = changes.some((change) => change.yours !== undefined);
+  const titles = ["Before", "Now", ...(typed ? ["Yours"] : [])].map((title) => h("th", title));
+  const cell = (text) => h("td", text === "" ? h("em", "Empty") : text);
+  const line = ({ label, before = "", now, yours }) =>
+    h("tr", h("th", { scope: "row" }, label), cell(before), cell(now), typed && cell(yours));
+  return h("table.changes", h("tr", h("td"), titles), changes.map(line));
+}
+
 /** `names` maps the end of each address to its label. */
 export function tabs(base, names, current) {
   const link = ([name, label]) =>

@@ -1,9 +1,13 @@
 // Buttons, fields, forms and dialogs. Each shows that it is busy, and what went wrong.
+//
+// Make every form with `form` or `ask`, which keep what is typed until it is sent or thrown away. Give a secret
+// the type "password", or NOT_KEPT from fields.js. To change something that exists, see edits.js.
 
 import { api, Problem, withQuery } from "../api.js";
 import { fill, h, newId } from "../dom.js";
 import { remedyLink } from "../remedies.js";
-import { actions, message, notice, problemList } from "./blocks.js";
+import { actions, changeTable, message, notice, problemList } from "./blocks.js";
+import { keepFields } from "./fields.js";
 import { icon } from "./icons.js";
 
 export function toast(text, tone) {
@@ -14,8 +18,17 @@ export function toast(text, tone) {
 
 export const refusal = (detail) => new Problem(400, { detail });
 
+/** Ends an action with no message, as when the person has called it off. */
+export function stop() {
+  throw new DOMException("The action was stopped.", "AbortError");
+}
+
 export const explained = (error) =>
-  notice("bad", error.problems?.length ? problemList(error.problems) : error.message, remedyLink(error.remedy));
+  notice(
+    "bad",
+    error.problems?.length ? problemList(error.problems) : error.message,
+    remedyLink(error.remedy),
+  );
 
 /** Runs `action` unless the control is busy already. It is not disabled, which would lose the focus. */
 export async function attempt(control, action, onError = (error) => toast(error.message, "bad")) {
@@ -102,21 +115,47 @@ export function suggesting(label, control, options, hint) {
   return made;
 }
 
-/** `submit` gets the fields by name. Whatever it throws is shown in the form, which keeps what was typed. */
-export function form(fields, label, submit, { look = "primary", beside } = {}) {
+export const submittedValues = (form) => Object.fromEntries(new FormData(form));
+
+/**
+ * `submit` gets the fields by name, and `then` gets its result. Whatever `submit` throws is shown in the form.
+ * What is typed is kept under `name`. `close` is for a form in a dialog.
+ */
+export function form(fields, label, submit, options = {}) {
+  const { name = `${location.pathname} ${label}`, look = "primary", beside, then, close } = options;
   const faults = h("div", { role: "alert" });
   const send = h("button.button", { class: look }, label);
-  const made = h("form.form", fields, faults, actions(send, beside));
+  const cancel = button(close ? "Cancel" : "Discard", discard, { look: "quiet" });
+  cancel.autofocus = look === "danger";
+  const made = h("form.form", fields, faults, actions(send, cancel, beside));
+  const kept = keepFields(made, name, (unsaved) => (cancel.hidden = !unsaved && !close));
+  if (kept.restored) fill(faults, restoredNotice(kept.changedElsewhere(), label, cancel.textContent));
+
+  function discard() {
+    kept.discard();
+    fill(faults);
+    close?.();
+  }
+
+  async function finish() {
+    const result = await kept.saving(() => submit(submittedValues(made)));
+    close?.();
+    await then?.(result);
+  }
+
   made.addEventListener("submit", (event) => {
     event.preventDefault();
     fill(faults);
-    attempt(
-      send,
-      () => submit(Object.fromEntries(new FormData(made))),
-      (error) => fill(faults, explained(error)),
-    );
+    attempt(send, finish, (error) => fill(faults, explained(error)));
   });
   return made;
+}
+
+function restoredNotice(changes, sendLabel, cancelLabel) {
+  if (!changes.length) return h("p.hint", "This holds what you typed earlier, which is not saved yet.");
+  const choice = `"${sendLabel}" applies only what you changed. "${cancelLabel}" leaves it as it is now.`;
+  const body = [h("strong", "This was changed elsewhere."), changeTable(changes), h("p", choice)];
+  return h(".changed-elsewhere", { tabindex: -1 }, notice("warn", body));
 }
 
 /** `body` is given the function that closes it. */
@@ -127,24 +166,28 @@ export function dialog(title, body) {
   fill(made, h("h2", { id }, title), body(close), iconButton("close", "Close", close));
   document.body.append(made);
   made.showModal();
+  return made;
 }
 
-/** A form in a dialog. `then` runs once it has closed, with what `submit` gave. */
-export function ask(title, fields, label, submit, then, look) {
-  dialog(title, (close) => {
-    const finish = async (values) => {
-      const result = await submit(values);
-      close();
-      await then?.(result);
-    };
-    const cancel = button("Cancel", close, { look: "quiet" });
-    cancel.autofocus = look === "danger";
-    return form(fields, label, finish, { look, beside: cancel });
-  });
+/** A form in a dialog. Cancel throws its input away. Closed in any other way, it opens with the input again. */
+export function ask(title, fields, label, submit, then, options) {
+  const name = `${location.pathname} ${title}`;
+  return dialog(title, (close) => form(fields, label, submit, { name, then, close, ...options }));
 }
 
 export const confirm = (title, text, label, action, then) =>
-  ask(title, h("p", text), label, action, then, "danger");
+  ask(title, h("p", text), label, action, then, { look: "danger" });
+
+/** Gives the one of `choices` that the person pressed, or null. */
+export function choose(title, body, choices) {
+  return new Promise((resolve) => {
+    const answer = (text, value, look) => button(text, () => made.close(value), { look });
+    const buttons = [...choices.map((text) => answer(text, text)), answer("Not now", "", "quiet")];
+    buttons.at(-1).autofocus = true;
+    const made = dialog(title, () => h(".form", body, actions(buttons)));
+    made.addEventListener("close", () => resolve(made.returnValue || null));
+  });
+}
 
 export function copyable(label, value) {
   const box = input(null, value, {

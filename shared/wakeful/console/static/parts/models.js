@@ -2,7 +2,7 @@
 
 import { api } from "../api.js";
 import { fill, h } from "../dom.js";
-import { ask, field, input } from "./controls.js";
+import { ask, attempt, field, input } from "./controls.js";
 
 const OTHER = "other";
 let menus;
@@ -15,7 +15,10 @@ export function loadMenus() {
   return menus;
 }
 
-/** A <select> that starts on `current`. In the mode "all" it also takes an id that is on no list. */
+/**
+ * A <select> that starts on `current`, and stays there if `onPick` throws.
+ * In the mode "all" it also takes an id that is on no list.
+ */
 export async function modelSelect(models, current, onPick) {
   const open = models.mode === "all";
   const listed = open ? (await loadMenus()).models : [];
@@ -36,13 +39,13 @@ export async function modelSelect(models, current, onPick) {
   }
 
   async function pick(id) {
+    await onPick?.(id);
     current = id;
     show();
-    await onPick?.(id);
   }
 
   control.addEventListener("change", () => {
-    if (control.value !== OTHER) return pick(control.value);
+    if (control.value !== OTHER) return attempt(control, () => pick(control.value)).then(show);
     control.value = current;
     const id = input("id", "", {
       required: true,
@@ -53,8 +56,9 @@ export async function modelSelect(models, current, onPick) {
       "Another model",
       field("Model", id, "Its provider, a colon, and its name there."),
       "Use it",
-      (values) => values.id.trim(),
-      pick,
+      (values) => pick(values.id.trim()),
+      null,
+      { name: `${location.pathname} ${control.ariaLabel}` }, // The dev page has two of these menus.
     );
   });
   show();

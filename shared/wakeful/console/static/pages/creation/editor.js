@@ -1,6 +1,6 @@
-// The draft's files. Edits are checked as they are typed, and stay here until they are saved.
+// The editor of a draft's files. Edits are checked as they are typed. draft.js keeps and saves them.
 
-import { api, path } from "../../api.js";
+import { api } from "../../api.js";
 import { fill, h, keepingFocus } from "../../dom.js";
 import { empty, notice, problemList } from "../../parts/blocks.js";
 import {
@@ -17,17 +17,8 @@ import {
 } from "../../parts/controls.js";
 import { debounce } from "../../time.js";
 
-const MAX_BYTES = 1e6;
-const leftBehind = new Map(); // Edits by draft and revision. The Back button cannot be asked to wait.
-
-export async function editor({ route }, signal) {
-  const address = `${route}/draft`;
-  let draft = await api.get(address);
-  const saved = new Map(); // Each opened file's text in the draft. Null if it cannot be edited here.
-  const key = () => `${route} ${draft.revision}`;
-  const edits = leftBehind.get(key()) ?? new Map();
-  signal.addEventListener("abort", () => leftBehind.set(key(), edits));
-  let current;
+export async function editor(draft, signal) {
+  let current; // The open file's {name, base}.
   let checks = 0;
 
   const list = h("nav", { "aria-label": "Files" });
@@ -39,6 +30,7 @@ export async function editor({ route }, signal) {
     "This file cannot be edited here",
     "It is not UTF-8 text, or it is large. The agent can still read it.",
   );
+  const conflicts = h("div", { role: "alert" });
   const verdict = h(".stack", { role: "status" });
   const picker = h("input", {
     type: "file",
@@ -47,47 +39,41 @@ export async function editor({ route }, signal) {
     onchange: () => attempt(uploader, upload),
   });
   const uploader = button("Upload", () => picker.click(), { look: "quiet" });
+  const discarder = button("Discard", discard, { look: "quiet", label: "Discard my edits" });
   const saver = button("Save", save);
   const adder = button("New file", add, { look: "quiet" });
-  const names = () => [...new Set([...draft.files.map((file) => file.path), ...edits.keys()])].sort();
 
-  async function read(name) {
-    const file = draft.files.find((known) => known.path === name);
-    if (!file || file.size > MAX_BYTES) return null;
-    const data = await (await api.send("GET", address + path`/files/${name.split("/")}`)).arrayBuffer();
-    try {
-      const text = new TextDecoder("utf-8", { fatal: true }).decode(data);
-      return text.includes("\0") ? null : text.replaceAll("\r\n", "\n");
-    } catch {
-      return null;
-    }
-  }
-
-  async function open(name = names()[0]) {
-    if (!saved.has(name)) saved.set(name, await read(name));
-    const text = edits.get(name) ?? saved.get(name);
-    [current, box.hidden, binary.hidden, box.value, box.ariaLabel] = [
-      name,
-      text === null,
-      text !== null,
-      text,
-      name,
-    ];
+  async function open(name) {
+    if (!draft.names.includes(name)) [name = ""] = draft.names;
+    const { text, base } = await draft.open(name);
+    current = { name, base };
+    box.hidden = text === null;
+    binary.hidden = text !== null;
+    box.ariaLabel = name;
+    if (box.value !== text) box.value = text; // Setting it would lose the undo history.
     fill(title, name);
     showFiles();
   }
 
   function showFiles() {
+    const { edits } = draft;
     const entry = (name) => {
       const control = button(edits.has(name) ? `${name} •` : name, () => open(name), {
         look: "quiet",
         label: name,
       });
-      control.ariaCurrent = name === current ? "true" : null;
+      control.ariaCurrent = name === current.name ? "true" : null;
       return control;
     };
-    keepingFocus(list, () => fill(list, names().map(entry), h(".grow"), adder, uploader));
+    keepingFocus(list, () => fill(list, draft.names.map(entry), h(".grow"), adder, uploader));
     fill(state, edits.size ? "Not saved" : "Saved");
+    discarder.hidden = !edits.has(current.name);
+  }
+
+  function showConflicts() {
+    const names = draft.conflicts.join(", ");
+    const text = `${names} changed elsewhere after you began to edit. Your text is still here.`;
+    fill(conflicts, names && notice("warn", text, button("Compare", save)));
   }
 
   function showVerdict({ problems, warnings }) {
@@ -100,34 +86,32 @@ export async function editor({ route }, signal) {
 
   async function check() {
     const own = ++checks;
-    const found = await api
-      .post(`${address}/check`, { files: Object.fromEntries(edits) })
-      .catch((error) => error);
+    const files = draft.editedTexts;
+    const found = await api.post(`${draft.address}/check`, { files }).catch((error) => error);
     if (own !== checks) return;
     if (found instanceof Error) fill(verdict, explained(found));
     else showVerdict(found);
   }
 
-  async function change(body) {
-    draft = await api.patch(address, { base: draft.revision, ...body });
-    await check();
+  /** After a write, also one that failed, since it may have brought in somebody else's changes. */
+  async function redraw() {
+    await open(current.name);
+    showConflicts();
+    checkSoon();
   }
 
-  async function save() {
-    if (!edits.size) return;
-    const sent = new Map(edits);
-    await change({ files: Object.fromEntries(sent) });
-    for (const [name, text] of sent) {
-      saved.set(name, text);
-      if (edits.get(name) === text) edits.delete(name);
-    }
-    showFiles();
+  function save() {
+    return draft.save().finally(redraw);
+  }
+
+  function replace(body) {
+    return draft.replace(body).finally(redraw);
   }
 
   function add() {
     const begin = async ({ name }) => {
-      if (names().includes(name)) throw refusal(`The draft has ${name} already.`);
-      await change({ files: { [name]: "" } });
+      if (draft.names.includes(name)) throw refusal(`The draft has ${name} already.`);
+      await replace({ files: { [name]: "" } });
       await open(name);
     };
     ask(
@@ -140,59 +124,63 @@ export async function editor({ route }, signal) {
   }
 
   async function upload() {
-    const files = [...picker.files];
+    const files = new Map([...picker.files].map((file) => [file.name.normalize(), file]));
     picker.value = "";
-    const ids = await Promise.all(files.map(async (file) => [file.name.normalize(), await api.upload(file)]));
-    await change({ uploads: Object.fromEntries(ids) });
-    for (const [name] of ids) forget(name);
-    await open(ids[0]?.[0]);
-    toast("Uploaded.");
-  }
 
-  function forget(name) {
-    saved.delete(name);
-    edits.delete(name);
-  }
+    async function send() {
+      const ids = await Promise.all([...files].map(async ([name, file]) => [name, await api.upload(file)]));
+      await replace({ uploads: Object.fromEntries(ids) });
+      await open(ids[0]?.[0]);
+      toast("Uploaded.");
+    }
 
-  function remove() {
-    const drop = () => change({ files: { [current]: null } }).then(() => forget(current));
-    confirm(`Delete ${current}?`, "It leaves the draft. Releases keep their copy.", "Delete", drop, () =>
-      open(),
+    const taken = draft.names.filter((name) => files.has(name));
+    if (!taken.length) return send();
+    const edited = taken.filter((name) => draft.edits.has(name)).join(", ");
+    const loss = edited && ` Your unsaved edits to ${edited} are lost too.`;
+    confirm(
+      `Replace ${taken.join(", ")}?`,
+      `The upload overwrites the draft's copy.${loss}`,
+      "Replace",
+      send,
     );
   }
 
-  const checkSoon = debounce(400, check);
-  box.addEventListener("input", () => {
-    if (box.value === saved.get(current)) edits.delete(current);
-    else edits.set(current, box.value);
-    showFiles();
-    checkSoon();
-  });
-  guard(edits, saver, signal);
-  showVerdict(draft);
-  if (edits.size) checkSoon();
-  await open();
-  const pane = h(
-    "div",
-    h(".bar", title, state, saver, iconButton("bin", "Delete this file", remove)),
-    box,
-    binary,
-  );
-  return { save, node: h(".head", h(".card.editor", list, pane, picker), verdict) };
-}
+  function discard() {
+    const { name } = current;
+    const text = "The file goes back to what is saved.";
+    confirm(`Discard your edits to ${name}?`, text, "Discard", () => draft.discard(name), redraw);
+  }
 
-/** Ctrl+S saves, and leaving with unsaved edits asks first. */
-function guard(edits, saver, signal) {
-  const onKey = (event) => {
+  function remove() {
+    const { name } = current;
+    if (!draft.saved.files.some((file) => file.path === name)) return discard();
+    const text = "It leaves the draft. Releases keep their copy.";
+    confirm(`Delete ${name}?`, text, "Delete", () => replace({ files: { [name]: null } }));
+  }
+
+  function saveOnCtrlS(event) {
     if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
     saver.click();
-  };
-  const onLeaving = (event) => {
-    if (!edits.size || window.confirm("Leave without saving your edits?")) edits.clear();
-    else event.preventDefault();
-  };
-  addEventListener("keydown", onKey, { signal });
-  addEventListener("beforeunload", (event) => edits.size && event.preventDefault(), { signal });
-  addEventListener("leaving", onLeaving, { signal });
+  }
+
+  const checkSoon = debounce(400, () => signal.aborted || check());
+  box.addEventListener("input", () => {
+    draft.type(current.name, box.value, current.base);
+    showFiles();
+    checkSoon();
+  });
+  addEventListener("keydown", saveOnCtrlS, { signal });
+  await open([...draft.edits.keys()][0]);
+  showConflicts();
+  showVerdict(draft.saved);
+  if (draft.edits.size) checkSoon();
+  const pane = h(
+    "div",
+    h(".bar", title, state, discarder, saver, iconButton("bin", "Delete this file", remove)),
+    box,
+    binary,
+  );
+  return { save, node: h(".head", conflicts, h(".card.editor", list, pane, picker), verdict) };
 }

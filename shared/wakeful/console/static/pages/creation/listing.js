@@ -1,6 +1,6 @@
 // How a creation appears, who may use it, and who keeps it. None of this needs a release.
 
-import { api, path } from "../../api.js";
+import { api, path, withQuery } from "../../api.js";
 import { h } from "../../dom.js";
 import { under } from "../../parts/addresses.js";
 import { actions, row, rows, section } from "../../parts/blocks.js";
@@ -11,13 +11,14 @@ import {
   confirm,
   copyable,
   field,
-  form,
   input,
   numeric,
   textarea,
   toast,
 } from "../../parts/controls.js";
+import { actOn, editForm } from "../../parts/edits.js";
 import { go, refresh } from "../../router.js";
+import { releaseOnScreen } from "./releases.js";
 
 const VISITOR_LIMITS = {
   credits_per_month: "Credits a month",
@@ -26,16 +27,13 @@ const VISITOR_LIMITS = {
   visits_per_hour: "New visitors an hour",
 };
 
+const saved = () => refresh().then(() => toast("Saved."));
+
 export function listing(creation, user) {
-  const { route, listing: own, version, withdrawn } = creation;
+  const { route, version, withdrawn } = creation;
   const publishes = creation.publisher === user.handle;
   const sells = publishes && creation.kind === "agent";
-  const save = (changes) =>
-    api
-      .patch(route, changes)
-      .then(refresh)
-      .then(() => toast("Saved."));
-  const fields = [
+  const fields = ({ listing: own }) => [
     h(
       ".pair",
       field("Name", input("name", own.name, { required: true, maxlength: 80 })),
@@ -50,8 +48,11 @@ export function listing(creation, user) {
       ),
     checkbox("listed", own.listed, "List it in the catalogue"),
   ];
-  const submit = ({ price, listed, ...texts }) =>
-    save({ ...texts, listed: Boolean(listed), price: price && Number(price) });
+  const body = ({ price, listed, ...texts }) => ({
+    ...texts,
+    listed: Boolean(listed),
+    price: price && Number(price),
+  });
   const [verb, warning] = version
     ? ["Withdraw", "Nobody new can install it. Installs keep working, and get no updates."]
     : ["Delete", "A draft that was never published is deleted for good."];
@@ -60,18 +61,27 @@ export function listing(creation, user) {
       `${verb} ${creation.id}?`,
       warning,
       verb,
-      () => api.delete(route),
+      () => actOn(releaseOnScreen(creation), (revision) => api.delete(withQuery(route, { revision }))),
       () => go("creations"),
     );
   return [
-    h(".card", form(fields, "Save", submit)),
-    sells && visitors(creation, save),
+    h(".card", editForm("Save", { address: route, record: creation, fields, body }, saved)),
+    sells && visitors(creation),
     maintainers(creation, user, publishes),
     publishes && !withdrawn && actions(button(verb, withdraw, { look: "danger" })),
   ];
 }
 
-function visitors({ id, version, listing: { visitors: own, listed } }, save) {
+function visitors(creation) {
+  const edit = { address: creation.route, record: creation, fields: visitorFields, body: visitorBody };
+  return section(
+    "Visitors",
+    { about: "They need no account. The agent must be published and listed." },
+    h(".card", editForm("Save visitors", edit, saved, null)),
+  );
+}
+
+function visitorFields({ id, version, listing: { visitors: own, listed } }) {
   const limit = ([name, label]) => field(label, numeric(name, own[name], { min: 1, required: true }));
   const link =
     own.allowed &&
@@ -81,20 +91,16 @@ function visitors({ id, version, listing: { visitors: own, listed } }, save) {
       "Address for visitors",
       `${document.documentElement.dataset.publicUrl}/${under("agents", id)}/chat`,
     );
-  const fields = [
+  return [
     checkbox("allowed", own.allowed, "Let anybody chat with it, at my cost"),
     h(".pair", Object.entries(VISITOR_LIMITS).map(limit)),
     link,
   ];
-  const submit = (values) => {
-    const limits = Object.keys(VISITOR_LIMITS).map((name) => [name, Number(values[name])]);
-    return save({ visitors: { ...Object.fromEntries(limits), allowed: Boolean(values.allowed) } });
-  };
-  return section(
-    "Visitors",
-    { about: "They need no account. The agent must be published and listed." },
-    h(".card", form(fields, "Save visitors", submit, { look: null })),
-  );
+}
+
+function visitorBody(values) {
+  const limits = Object.keys(VISITOR_LIMITS).map((name) => [name, Number(values[name])]);
+  return { visitors: { ...Object.fromEntries(limits), allowed: Boolean(values.allowed) } };
 }
 
 function maintainers({ route, publisher, maintainers: handles }, user, publishes) {

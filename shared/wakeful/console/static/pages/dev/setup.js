@@ -3,12 +3,13 @@
 import { api, path, withQuery } from "../../api.js";
 import { h } from "../../dom.js";
 import { actions, badge, dotted, notice, row, rows, section } from "../../parts/blocks.js";
-import { ask, button, confirm, field, iconButton, input, suggesting, toast } from "../../parts/controls.js";
+import { ask, button, confirm, field, iconButton, input, suggesting } from "../../parts/controls.js";
+import { actOn } from "../../parts/edits.js";
 import { fireButton } from "../../parts/fire.js";
 import { icon } from "../../parts/icons.js";
 import { loadMenus, modelSelect } from "../../parts/models.js";
 import { sentence, toolWords } from "../../words.js";
-import { editTrigger, hasForm } from "./trigger.js";
+import { addTrigger, editTrigger, hasForm } from "./trigger.js";
 
 export async function setupPanel(setup, triggers, update) {
   const add = (label, action) => button([icon("plus"), "Add"], action, { look: "quiet", label });
@@ -22,7 +23,7 @@ export async function setupPanel(setup, triggers, update) {
   return [
     section("Model", {}, await model(setup, update)),
     section("Tools", { buttons: add("Add a tool", () => addTool(setup, update)) }, tools),
-    section("Triggers", { buttons: add("Add a trigger", () => editTrigger(null, update)) }, cards),
+    section("Triggers", { buttons: add("Add a trigger", () => addTrigger(update)) }, cards),
     setup.warnings.length &&
       section(
         "Warnings",
@@ -34,13 +35,9 @@ export async function setupPanel(setup, triggers, update) {
 }
 
 async function model({ models, runs_on }, update) {
-  const refused = (error) => {
-    control.value = models.default;
-    toast(error.message, "bad");
-  };
   // `mode` binds those who talk to the agent, not its author.
   const control = await modelSelect({ ...models, mode: "all" }, models.default, (id) =>
-    api.put("dev/model", { model: id }).then(update, refused),
+    api.put("dev/model", { model: id }).then(update),
   );
   control.ariaLabel = "Default model";
   return [control, runs_on !== models.default && h("p.hint", `For now it runs on ${runs_on}, from --model.`)];
@@ -69,21 +66,22 @@ async function addTool({ tools }, update) {
   ask("Add a tool", fields, "Add", (values) => api.post("dev/tools", values), update);
 }
 
+async function removeTrigger(name, update) {
+  const address = path`dev/triggers/${name}`;
+  const read = () => api.get(address);
+  const describe = ({ definition }) => ({ [name]: JSON.stringify(definition, null, 2) });
+  const seen = { record: await read(), read, describe };
+  const remove = () => actOn(seen, (revision) => api.delete(withQuery(address, { revision })));
+  confirm(`Remove ${name}?`, "It is taken out of terminus.json.", "Remove", remove, update);
+}
+
 function triggerCard(install, trigger, update) {
   const { name, takes, words, description, definition, last } = trigger;
-  const remove = () =>
-    confirm(
-      `Remove ${name}?`,
-      "It is taken out of terminus.json.",
-      "Remove",
-      () => api.delete(path`dev/triggers/${name}`),
-      update,
-    );
   const written = trigger.made_by === "release";
   const edits = [
     hasForm(trigger) &&
-      button("Edit", () => editTrigger(trigger, update), { look: "quiet", label: `Edit ${name}` }),
-    button("Remove", remove, { look: "quiet", label: `Remove ${name}` }),
+      button("Edit", () => editTrigger(name, update), { look: "quiet", label: `Edit ${name}` }),
+    button("Remove", () => removeTrigger(name, update), { look: "quiet", label: `Remove ${name}` }),
   ];
   const note = written ? definition.enabled === false && badge("Starts off") : badge("Made by the agent");
   return h(

@@ -3,6 +3,7 @@
 import { api, path } from "../../api.js";
 import { h } from "../../dom.js";
 import { ask, checkbox, field, input, numeric, select, suggesting, textarea } from "../../parts/controls.js";
+import { editDialog } from "../../parts/edits.js";
 import { sentence } from "../../words.js";
 
 const KINDS = { schedule: "A schedule", watch: "A change on a page", webhook: "A webhook" };
@@ -43,11 +44,28 @@ const READERS = {
 /** A kind that has no form here is edited in terminus.json. */
 export const hasForm = ({ kind }) => kind in KINDS;
 
+export function addTrigger(then) {
+  const add = (values) =>
+    api.post("dev/triggers", { name: values.name, definition: definitionOf(values, values.kind) });
+  ask("Add a trigger", triggerFields(null), "Save", add, then);
+}
+
+export async function editTrigger(name, then) {
+  const address = path`dev/triggers/${name}`;
+  const body = (values, { kind }) => ({ definition: definitionOf(values, kind) });
+  editDialog(`Edit ${name}`, { address, record: await api.get(address), fields: triggerFields, body }, then);
+}
+
+function definitionOf(values, kind) {
+  const enabled = values.enabled ? undefined : false;
+  return { [kind]: READERS[kind](values), prompt: values.prompt || undefined, enabled };
+}
+
 /** `trigger` is null for a new one. */
-export function editTrigger(trigger, then) {
+function triggerFields(trigger) {
   const old = trigger?.definition ?? {};
   const kind = select("kind", KINDS, trigger?.kind ?? "schedule");
-  const fields = [
+  return [
     !trigger &&
       h(
         ".pair",
@@ -72,20 +90,6 @@ export function editTrigger(trigger, then) {
     ),
     checkbox("enabled", old.enabled !== false, "Switched on when somebody installs it"),
   ];
-
-  function save(values) {
-    const enabled = values.enabled ? old.enabled || undefined : false;
-    const definition = {
-      [kind.value]: READERS[kind.value](values),
-      prompt: values.prompt || undefined,
-      enabled,
-    };
-    return trigger
-      ? api.put(path`dev/triggers/${trigger.name}`, definition)
-      : api.post("dev/triggers", { name: values.name, definition });
-  }
-
-  ask(trigger ? `Edit ${trigger.name}` : "Add a trigger", fields, "Save", save, then);
 }
 
 /** Fields that are shown, and sent, only while `control` has one of the values. */

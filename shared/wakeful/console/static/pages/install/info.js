@@ -5,6 +5,7 @@ import { h } from "../../dom.js";
 import { under } from "../../parts/addresses.js";
 import { actions, notice, rows, row, section } from "../../parts/blocks.js";
 import { ask, button, confirm, field, toast } from "../../parts/controls.js";
+import { actOn } from "../../parts/edits.js";
 import { modelSelect } from "../../parts/models.js";
 import { limitFacts, toolList } from "../../parts/terms.js";
 import { go, refresh } from "../../router.js";
@@ -19,14 +20,15 @@ const MODES = {
 
 export async function info(install) {
   const address = path`v1/installs/${install.id}`;
-  const choose = (model) =>
-    api
-      .patch(address, { model: model === install.models.default ? null : model })
-      .then(
-        () => toast("The model is saved."),
-        (error) => toast(error.message, "bad"),
-      )
-      .then(refresh);
+  const seen = { record: install, read: () => api.get(address), describe: (own) => ({ Model: own.runs_on }) };
+
+  async function choose(id) {
+    const model = id === install.models.default ? null : id;
+    await actOn(seen, (revision) => api.patch(address, { model, revision }));
+    toast("The model is saved.");
+    await refresh();
+  }
+
   const model = await modelSelect(install.models, install.runs_on, choose);
   const remove = () =>
     confirm(

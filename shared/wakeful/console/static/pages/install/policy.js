@@ -1,8 +1,8 @@
 // An installer's own policy: a form for the usual keys, and JSON for all of them.
 
-import { api } from "../../api.js";
 import { h } from "../../dom.js";
-import { ask, field, input, numeric, refusal, textarea } from "../../parts/controls.js";
+import { field, input, numeric, refusal, textarea } from "../../parts/controls.js";
+import { editDialog } from "../../parts/edits.js";
 import { refresh } from "../../router.js";
 
 const NUMBERS = {
@@ -18,7 +18,17 @@ const lines = (text) =>
     .map((line) => line.trim())
     .filter(Boolean);
 
-export function editPolicy({ policy: own, terms }, address) {
+export function editPolicy(record, address) {
+  const edit = { address, record, fields: policyFields, body: policyBody, whole: ["policy"] };
+  editDialog("Your policy", edit, refresh);
+}
+
+export function editPolicyText(record, address) {
+  const edit = { address, record, fields: textField, body: textBody, whole: ["policy"] };
+  editDialog("Your policy as JSON", edit, refresh);
+}
+
+function policyFields({ policy: own, terms }) {
   const { budgets = {}, approvals = [], deny = [] } = own ?? {};
   const [{ limits, tools }] = terms.agents;
   const budget = ([name, label]) =>
@@ -37,7 +47,7 @@ export function editPolicy({ policy: own, terms }, address) {
   );
   const list = (name, values) =>
     textarea(name, values.join("\n"), { class: "mono", rows: 2, spellcheck: "false" });
-  const fields = [
+  return [
     h(".pair", Object.entries(NUMBERS).map(budget), time),
     field(
       "Ask me before",
@@ -46,39 +56,30 @@ export function editPolicy({ policy: own, terms }, address) {
     ),
     field("Never allow", list("deny", deny), 'One rule a line, such as write_file(path="*.env").'),
   ];
-
-  function save(values) {
-    const given = Object.keys(NUMBERS)
-      .filter((name) => values[name])
-      .map((name) => [name, Number(values[name])]);
-    const budgets = { ...Object.fromEntries(given), timeout: values.timeout.trim() || undefined };
-    return api.patch(address, {
-      policy: { ...own, budgets, approvals: lines(values.approvals), deny: lines(values.deny) },
-    });
-  }
-
-  ask("Your policy", fields, "Save", save, refresh);
 }
 
-export function editPolicyText({ policy }, address) {
+function policyBody(values, { policy: own }) {
+  const given = Object.keys(NUMBERS)
+    .filter((name) => values[name])
+    .map((name) => [name, Number(values[name])]);
+  const budgets = { ...Object.fromEntries(given), timeout: values.timeout.trim() || undefined };
+  return { policy: { ...own, budgets, approvals: lines(values.approvals), deny: lines(values.deny) } };
+}
+
+function textField({ policy }) {
   const box = textarea("text", JSON.stringify(policy ?? {}, null, 2), {
     class: "mono",
     rows: 14,
     spellcheck: "false",
   });
-  const read = (text) => {
-    try {
-      return JSON.parse(text.trim() || "null");
-    } catch (error) {
-      throw refusal(`This is not JSON: ${error.message}`);
-    }
-  };
   const hint = "As in wakeful.json: budgets, scopes, deny, approvals, approval_timeout and output_schema.";
-  ask(
-    "Your policy",
-    field("Policy", box, hint),
-    "Save",
-    ({ text }) => api.patch(address, { policy: read(text) }),
-    refresh,
-  );
+  return field("Policy", box, hint);
+}
+
+function textBody({ text }) {
+  try {
+    return { policy: JSON.parse(text.trim() || "null") };
+  } catch (error) {
+    throw refusal(`This is not JSON: ${error.message}`);
+  }
 }

@@ -8,14 +8,15 @@ import {
   button,
   confirm,
   field,
-  form,
   input,
   numeric,
   select,
   showOnce,
   toast,
 } from "../../parts/controls.js";
+import { editForm } from "../../parts/edits.js";
 import { loadUser, refresh, signOut } from "../../router.js";
+import { hasUnsavedWork } from "../../unsaved.js";
 import { dollars, when } from "../../words.js";
 import { data } from "./data.js";
 
@@ -40,38 +41,39 @@ export async function account() {
     );
   return [
     month,
-    zone(me.timezone),
+    zone(me),
     section(
       "Tokens",
       { about: "For the command line, the SDK and the API.", buttons: button("New token", newToken) },
       rows(tokens.map(tokenRow)),
     ),
-    actions(button("Sign in on another device", link), button("Sign out", signOut)),
+    actions(button("Sign in on another device", link), button("Sign out", leave)),
     data(me),
   ];
 }
 
-function zone(current) {
+function leave() {
+  if (!hasUnsavedWork()) return signOut();
+  confirm("Sign out?", "You have edits that are not saved. Signing out discards them.", "Sign out", signOut);
+}
+
+function zone(me) {
   const zones = [
-    ...new Set([
-      current,
-      Intl.DateTimeFormat().resolvedOptions().timeZone,
-      "UTC",
-      ...Intl.supportedValuesOf("timeZone"),
-    ]),
+    Intl.DateTimeFormat().resolvedOptions().timeZone,
+    "UTC",
+    ...Intl.supportedValuesOf("timeZone"),
   ];
-  const save = (values) =>
-    api
-      .patch("v1/me", values)
-      .then(loadUser)
+  const fields = ({ timezone }) =>
+    field(
+      "Time zone",
+      select("timezone", [...new Set([timezone, ...zones])], timezone),
+      "Times here are shown in it, and schedules set to your zone follow it.",
+    );
+  const saved = () =>
+    loadUser()
       .then(refresh)
       .then(() => toast("Saved."));
-  const picker = field(
-    "Time zone",
-    select("timezone", zones, current),
-    "Times here are shown in it, and schedules set to your zone follow it.",
-  );
-  return h(".card", form(picker, "Save", save, { look: null }));
+  return h(".card", editForm("Save", { address: "v1/me", record: me, fields }, saved, null));
 }
 
 function tokenRow({ id, name, kind, created_at, expires_at }) {

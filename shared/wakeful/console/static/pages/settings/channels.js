@@ -15,6 +15,7 @@ import {
   showOnce,
   toast,
 } from "../../parts/controls.js";
+import { NOT_KEPT } from "../../parts/fields.js";
 import { refresh } from "../../router.js";
 import { when } from "../../words.js";
 
@@ -59,7 +60,9 @@ function line({ id, name, label, install, sent_at, error, closed }, installs, ki
 
 function add(installs, kinds) {
   const own = h(".fields");
-  const asking = (name, { label, type, required }) => field(label, input(name, "", { type, required }));
+  // Whoever has a channel's URL can post to it, so the URL is a secret too.
+  const asking = (name, { label, type, required }) =>
+    field(label, input(name, "", { type, required, ...(type === "url" && NOT_KEPT) }));
   const match = () => {
     const { to, secret } = kinds[kind.value];
     fill(own, asking("to", to), secret && asking("secret", secret));

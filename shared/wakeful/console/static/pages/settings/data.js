@@ -4,6 +4,7 @@ import { api, nearby } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { actions, row, rows, section } from "../../parts/blocks.js";
 import { ask, button, dialog, explained, field, input, refusal } from "../../parts/controls.js";
+import { NOT_KEPT } from "../../parts/fields.js";
 import { signOut } from "../../router.js";
 import { sleep, whenVisible } from "../../time.js";
 
@@ -63,7 +64,7 @@ function deleteAccount(handle) {
     "What you published passes to its first maintainer, or is withdrawn.";
   const fields = [
     h("p", warning),
-    field("Your handle", input("handle", "", { required: true }), `Type ${handle} to confirm.`),
+    field("Your handle", input("handle", "", { required: true, ...NOT_KEPT }), `Type ${handle} to confirm.`),
   ];
 
   function remove(typed) {
@@ -71,5 +72,5 @@ function deleteAccount(handle) {
     return api.delete("v1/me");
   }
 
-  ask(`Delete @${handle}?`, fields, "Delete for good", remove, signOut, "danger");
+  ask(`Delete @${handle}?`, fields, "Delete for good", remove, signOut, { look: "danger" });
 }

@@ -2,7 +2,8 @@
 
 import { api, path } from "../../api.js";
 import { avatar, badge, row, rows, section } from "../../parts/blocks.js";
-import { ask, button, confirm, field, input, numeric, showOnce } from "../../parts/controls.js";
+import { ask, button, confirm, field, input, numeric, refusal, showOnce } from "../../parts/controls.js";
+import { editDialog } from "../../parts/edits.js";
 import { refresh } from "../../router.js";
 import { dollars } from "../../words.js";
 
@@ -25,16 +26,20 @@ export async function users() {
   );
 }
 
-function line({ handle, owner, invited, allowance, credits }) {
+function line(user) {
+  const { handle, owner, invited, allowance, credits } = user;
   const address = path`v1/users/${handle}`;
+
+  async function read() {
+    const found = (await api.all("v1/users")).find((other) => other.handle === handle);
+    if (!found) throw refusal(`@${handle} has been removed.`);
+    return found;
+  }
+
+  const fields = (record) => allowanceField(record.allowance);
+  const body = (values) => ({ allowance: allowanceOf(values) });
   const edit = () =>
-    ask(
-      `Allowance of @${handle}`,
-      allowanceField(allowance),
-      "Save",
-      (values) => api.patch(address, { allowance: allowanceOf(values) }),
-      refresh,
-    );
+    editDialog(`Allowance of @${handle}`, { address, record: user, read, fields, body }, refresh);
   const remove = () =>
     confirm(
       `Remove @${handle}?`,
@@ -43,7 +48,9 @@ function line({ handle, owner, invited, allowance, credits }) {
       () => api.delete(address),
       refresh,
     );
-  const inviteAgain = () => api.post("v1/users", { handle, allowance }).then(showInvitation);
+  // Inviting sets the allowance too, and the one on screen may be out of date.
+  const inviteAgain = async () =>
+    showInvitation(await api.post("v1/users", { handle, allowance: (await read()).allowance }));
   return row({
     lead: avatar(handle),
     title: [`@${handle} `, owner && badge("Owner", "busy"), invited && badge("Invited", "warn")],

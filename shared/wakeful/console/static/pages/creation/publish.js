@@ -1,0 +1,75 @@
+// Publishing a draft. Whatever somebody else saved since the page was drawn is shown first.
+
+import { api } from "../../api.js";
+import { h } from "../../dom.js";
+import { under } from "../../parts/addresses.js";
+import { notice, problemList } from "../../parts/blocks.js";
+import { ask, dialog, field, input, stop, textarea, toast } from "../../parts/controls.js";
+import { newerRecord } from "../../parts/edits.js";
+import { go } from "../../router.js";
+
+const FILES_NAMED = 8;
+
+export async function publish({ id, route }, draft) {
+  await draft.reload();
+  const shown = draft.saved;
+  if (shown.problems.length)
+    return dialog("Mend these first", () => notice("bad", problemList(shown.problems)));
+  const [files, version] = await Promise.all([api.all(`${draft.address}/difference`), nextVersion(route)]);
+  const edited = [...draft.edits.keys()].join(", ");
+  const leftOut = edited && `Your edits to ${edited} are not saved, so a release would leave them out.`;
+  if (!files.length) return toast(`Nothing has changed since the last release. ${leftOut}`.trim());
+  const named = files.slice(0, FILES_NAMED).map((file) => `${file.path} (${file.change})`);
+  const fields = [
+    draft.unseen.length && (await unseenChanges(draft, files)),
+    leftOut && notice("warn", leftOut),
+    field(
+      "What changed",
+      textarea("note", "", { required: true, maxlength: 4000 }),
+      "People who install it will read this.",
+    ),
+    field(
+      "Version",
+      input("version", version, { required: true }),
+      "Installs update by themselves, unless the release asks for more.",
+    ),
+    h("p.muted", named.join(", "), files.length > FILES_NAMED && ", and more"),
+  ];
+
+  async function send(values) {
+    try {
+      return await api.post(`${route}/releases`, { ...values, revision: shown.revision });
+    } catch (error) {
+      await newerRecord(error, shown, () => api.get(draft.address));
+      await publish({ id, route }, draft); // It opens with the same note, under what has changed.
+      asked.close();
+      return stop();
+    }
+  }
+
+  const done = (made) => go(under("agents", id)).then(() => toast(`Version ${made.version} is published.`));
+  const label = draft.unseen.length ? "Publish with these changes" : "Publish";
+  const asked = ask(`Publish ${id}`, fields, label, send, done, { name: `${route}/releases` });
+}
+
+/** The one in terminus.json, if that is ahead of the next patch. */
+async function nextVersion(route) {
+  const [{ next_version }, manifest] = await Promise.all([
+    api.get(route),
+    api.get(`${route}/draft/files/terminus.json`).catch(() => null),
+  ]);
+  const ahead = manifest?.version?.localeCompare(next_version, "en", { numeric: true }) > 0;
+  return ahead ? manifest.version : next_version;
+}
+
+async function unseenChanges(draft, sinceRelease) {
+  const card = (name) =>
+    draft.unseenChange(
+      name,
+      sinceRelease.find((file) => file.path === name),
+    );
+  const text = `The draft has changed since you opened it. It was last saved by @${draft.saved.by}.`;
+  // With the focus in the note, a long difference would scroll this warning out of sight.
+  const warning = h(".changed-elsewhere", { tabindex: -1, autofocus: true }, notice("warn", text));
+  return [warning, await Promise.all(draft.unseen.map(card))];
+}

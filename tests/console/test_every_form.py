@@ -1,0 +1,118 @@
+"""Every form keeps its input, sends only what changed, and carries a revision.
+
+The test follows every link and presses every button. It then compares the forms that it met with the calls
+in the source, so a form that it cannot reach fails it. Add the data that such a form needs to `furnish`.
+"""
+
+import json
+import re
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from tests.support.browser import in_a_browser
+from wakeful.console.pages import HERE
+
+pytestmark = in_a_browser
+STATIC = HERE / "static"
+MAKES_A_FORM = re.compile(r"""(?<![\w.])(?<!function )(form|ask|editForm|editDialog)\(|h\("form""")
+NOT_VISITED = {
+    "run/composer.js": "The chat's tests cover it.",
+    "pages/sign-in.js": "Its one field is a password.",
+    "pages/visit.js": "It has no fields.",
+}
+# The requests that carry no revision, and why they need none.
+NO_REVISION = {
+    r"POST (v1/(creations|tokens|users|channels|oauth|me/.*)|dev/(tools|triggers))": "It adds something new.",
+    r"PUT .*/maintainers/.*": "It adds something new.",
+    r"POST v1/installs": "A trial of one's own draft. An install of a release carries `terms`.",
+    r"POST .*/(run|test)": "It changes no setting.",
+    r"PUT v1/(connections|service-keys)/.*|POST .*/url": "It replaces a secret, which is never on screen.",
+    r"PATCH .*/triggers/\w+|PUT dev/model": "It sets one value, on a page that follows the server.",
+    r"DELETE (?!v1/creations/[^/]+/[^/]+$|dev/triggers).*": "It removes the named thing, whatever it holds.",
+}
+
+
+def furnish(hosted, site):
+    """Something for every form to act on. Gives a user who is not the owner."""
+    owner, grace = hosted.owner, hosted.user("grace")
+    owner.publish("poet", {"AGENT.md": "One."})
+    owner.install(owner.publish("poet", triggers={"shipped": {"webhook": {}}}))
+    owner.publish("poet", triggers={"shipped": {"webhook": {}}}, tools=["service:@terminus/web"])
+    owner.push("poet", {"AGENT.md": "Not published yet."})
+    grace.publish("critic")
+    paths = {"/leads": {"get": {"operationId": "listLeads"}}}
+    document = {"openapi": "3.0.3", "servers": [{"url": site.url("")}], "paths": paths}
+    owner.publish("crm", {"openapi.json": json.dumps(document)}, kind="service", auth="key")
+    return grace
+
+
+def visit_every_page(tab, start):
+    """On each page under `start`, fills in the forms with no connection, reloads, and reads them again."""
+    tab.context.add_init_script(path=Path(__file__).with_name("form_finder.js"))
+    tab.page.goto(start)
+    waiting, known, found = [start], {start}, []
+    while waiting:
+        address = waiting.pop()
+        found.append(page := tab.page.evaluate("(address) => finder.fillAll(address)", address))
+        links = {link.partition("?")[0] for link in page["links"] if link.startswith(start)}
+        waiting += sorted(links - known)
+        known |= links
+        if not any(form["typed"] for form in page["forms"]):
+            continue
+        assert "a-secret" not in tab.page.evaluate("JSON.stringify([sessionStorage, localStorage])"), address
+        tab.page.reload()
+        restored = tab.page.evaluate("finder.readAll()")
+        for form in page["forms"]:
+            assert form["typed"] == form["afterFailure"] == restored[form["name"]], (address, form["name"])
+        assert "unsaved" not in tab.page.evaluate("JSON.stringify(sessionStorage)"), address
+    return found
+
+
+def calls_in_the_source():
+    return {
+        f"{name}:{number}"
+        for path in STATIC.rglob("*.js")
+        if (name := path.relative_to(STATIC).as_posix()) not in NOT_VISITED
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        if MAKES_A_FORM.search(line) and not line.lstrip().startswith(("//", "/*", "*"))
+    }
+
+
+def count_values(body):
+    return sum(map(count_values, body.values())) if isinstance(body, dict) else 1
+
+
+def check_revision(tab, root, write):
+    """Sends the request again with a revision that was never current."""
+    method, body, url = write["method"], write["body"], urlsplit(write["url"])
+    keys = {"revision", "base", "terms"} & {*body, *parse_qs(url.query)}
+    if not keys:
+        assert any(re.fullmatch(known, f"{method} {url.path}") for known in NO_REVISION), write
+        return
+    stale = dict.fromkeys(keys, "stale")
+    sent = {"params": stale} if url.query else {"data": body | stale}
+    headers = {"X-Wakeful-Console": "1"}
+    answer = tab.context.request.fetch(f"{root}/{url.path}", method=method, headers=headers, **sent)
+    assert (answer.status, "changed" in answer.text()) == (409, True), (write, answer.text())
+
+
+def test_every_form_keeps_its_input_and_carries_a_revision(tab, tabs, hosted, dev, site):
+    grace, hers = furnish(hosted, site), tabs()
+    hers.page.goto(grace.post("/v1/me/sign-in-link")["url"])
+    hers.sees("No agents yet")
+    met = set()
+    for own, root, start in (
+        (tab, hosted.url, "/"),
+        (hers, hosted.url, "/settings/account"),
+        (tabs(), dev.url.rstrip("/"), "/"),
+    ):
+        for page in visit_every_page(own, root + start):
+            met.update(page["calls"])
+            for write in (write for form in page["forms"] for write in form["afterOneChange"]):
+                if write["method"] == "PATCH":
+                    changes = {key: write["body"][key] for key in write["body"].keys() - {"revision", "base"}}
+                    # The API takes a policy whole.
+                    assert changes.keys() == {"policy"} or count_values(changes) == 1, write
+            for write in {(write["method"], write["url"]): write for write in page["writes"][::-1]}.values():
+                check_revision(own, root, write)
+    assert calls_in_the_source() - met == set()

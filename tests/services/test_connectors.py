@@ -1,8 +1,12 @@
 """What holds for all of the built-in connectors, and for Slack, Gmail and Attio each."""
 
+import json
 import re
+from dataclasses import replace
 from email.utils import formatdate
 from pathlib import Path
+from threading import Event
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,10 +14,12 @@ from tests.support.model_server import calls
 from tests.support.services import call_all
 from tests.support.site import Page
 from wakeful.engine.tool import Effect
+from wakeful.errors import WakefulError
 from wakeful.manifest.tools.connectors import CONNECTORS, connector_functions
 from wakeful.manifest.tools.grants import ARGUMENTS, FUNCTIONS, SKILL_FUNCTIONS, WORKSPACE_FUNCTIONS, Grant
 from wakeful.runs.tools import granted
 from wakeful.tools.media import catalogue
+from wakeful.tools.services.api import Api
 
 # A good value for each argument that some function requires.
 GOOD = {
@@ -45,13 +51,19 @@ def only(world, grant, kind, *values):
     return world.install(tools=[grant], policy={"scopes": {grant: {kind: values}}})
 
 
-@pytest.mark.parametrize("grant", GRANTS)
-def test_each_function_works_and_none_of_a_read_grant_writes(world, model_server, request, grant):
+def stocked(request, grant):
+    """The stand-in for the grant's service, with something for each function to find."""
     service = request.getfixturevalue(grant.partition(".")[0])
     if service.name == "github":
         service.pull("acme/app", "First", "2027-01-02T00:00:00Z")
     if service.name == "gmail":
         service.receive("Hello", "Hi.", files={"main": b"a,b"})
+    return service
+
+
+@pytest.mark.parametrize("grant", GRANTS)
+def test_each_function_works_and_none_of_a_read_grant_writes(world, model_server, request, grant):
+    service = stocked(request, grant)
     install = world.install(tools=[grant])
     tools = granted(world.platform, install, [Grant(id=grant)]).tools
     each = [(tool.name, {name: GOOD[name] for name in tool.parameters.get("required", ())}) for tool in tools]
@@ -61,6 +73,65 @@ def test_each_function_works_and_none_of_a_read_grant_writes(world, model_server
     reads = grant.endswith(".read")
     assert len(writes) == (0 if reads else len(tools))
     assert {tool.effect for tool in tools} == {Effect.NONE if reads else Effect.OUTSIDE}
+
+
+def damaged(value):
+    """Each copy of some JSON that has one value left out, or replaced with one of another type."""
+    yield from (other for other in (None, 5, "x", [], {}, ["x"], {"x": 1}) if other != value)
+    if isinstance(value, dict):
+        for key in value:
+            yield {k: v for k, v in value.items() if k != key}
+            yield from ({**value, key: other} for other in damaged(value[key]))
+    elif isinstance(value, list) and value:
+        yield from ([other, *value[1:]] for other in damaged(value[0]))
+
+
+@pytest.mark.parametrize("grant", GRANTS)
+def test_no_damage_to_an_answer_looks_like_a_bug_of_the_connector(world, request, monkeypatch, grant):
+    stocked(request, grant)
+    call = Mock(id="call", seconds_left=60, stopped=Event(), in_scope=lambda *_: True)
+    send, recorded, replayed = Api.send, [], []
+
+    def answer(api, *arguments, **more):
+        if replayed:
+            return replayed.pop(0)
+        recorded.append(send(api, *arguments, **more))
+        return recorded[-1]
+
+    monkeypatch.setattr(Api, "send", answer)
+    for tool in granted(world.platform, world.install(), [Grant(id=grant)]).tools:
+        arguments = tool.validate({name: GOOD[name] for name in tool.parameters.get("required", ())})
+        recorded.clear()
+        replayed.clear()
+        tool.run(arguments, call)
+        good, blamed = list(recorded), 0
+        for index, response in enumerate(good):
+            for body in damaged(response.json()):
+                replayed[:] = [
+                    *good[:index],
+                    replace(response, body=json.dumps(body).encode()),
+                    *good[index + 1 :],
+                ]
+                try:
+                    tool.run(arguments, call)
+                except WakefulError as error:
+                    blamed += "in a form that it does not document" in str(error)
+        assert blamed, tool.name
+
+
+def test_a_malformed_answer_is_the_services_fault_and_an_exception_is_ours(
+    world, slack, call, monkeypatch, caplog
+):
+    agent = world.install(tools=["slack.read"])
+    slack.faults.append({"ok": True, "channels": None})
+    assert call(agent, "slack_list_channels").text == (
+        "Slack answered in a form that it does not document: `channels` is not of the expected type."
+    )
+    assert "Traceback" not in caplog.text
+    monkeypatch.setattr("wakeful.tools.connectors.slack.clip", lambda *_: {}["bug"])
+    ours = call(agent, "slack_list_channels")
+    assert ours.outcome == "failed" and "KeyError" in ours.text and "Slack" not in ours.text
+    assert "Traceback" in caplog.text and "in list_channels" in caplog.text
 
 
 def test_the_names_that_are_checked_offline_are_those_of_the_real_tools_and_are_documented(world):

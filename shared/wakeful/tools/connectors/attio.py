@@ -7,6 +7,7 @@ from pydantic import Field
 from wakeful.errors import Forbidden, Refused, Unavailable, WakefulError
 from wakeful.manifest.service import OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
+from wakeful.tools.connectors.answers import expect
 from wakeful.tools.connectors.connector import Connector, Json, Text, pick
 from wakeful.tools.services.api import Api, Unaccepted, clip, segment
 from wakeful.tools.services.connections.oauth import post_revocation
@@ -41,7 +42,7 @@ class Attio(Provider):
 def list_objects(api: Api) -> Json:
     """List the kinds of record in the workspace."""
     objects = (
-        o for o in api.get(_at("objects"))["data"] if api.allows(o["api_slug"] or "", o["id"]["object_id"])
+        o for o in _rows(api.get(_at("objects"))) if api.allows(o["api_slug"] or "", o["id"]["object_id"])
     )
     return {"objects": [pick(o, "api_slug", "plural_noun") | pick(o["id"], "object_id") for o in objects]}
 
@@ -49,13 +50,13 @@ def list_objects(api: Api) -> Json:
 def list_attributes(api: Api, object: Object) -> Json:
     """List an object's attributes, with the choices of each select and status."""
     listed = []
-    for each in api.get(_at("objects", object, "attributes"))["data"]:
+    for each in _rows(api.get(_at("objects", object, "attributes"))):
         flags = [
             flag for flag in ("is_required", "is_unique", "is_multiselect", "is_writable") if each.get(flag)
         ]
         listed.append(pick(each, "api_slug", "title", "type") | dict.fromkeys(flags, True))
         if choices := {"select": "options", "status": "statuses"}.get(each["type"]):
-            found = api.get(_at("objects", object, "attributes", each["api_slug"], choices))["data"]
+            found = _rows(api.get(_at("objects", object, "attributes", each["api_slug"], choices)))
             listed[-1]["choices"] = [choice["title"] for choice in found]
     return {"attributes": listed}
 
@@ -78,14 +79,14 @@ def query_records(
         )
     sorts = [{"attribute": sort_by, "direction": direction}] if sort_by else None
     query = {"filter": filter, "sorts": sorts, "limit": limit, "offset": offset}
-    records = api.json("POST", _at("objects", object, "records", "query"), query)["data"]
+    records = _rows(api.json("POST", _at("objects", object, "records", "query"), query))
     return _page("records", [_record(record) for record in records], limit, offset)
 
 
 def search_records(api: Api, object: Object, query: Annotated[Text, Field(max_length=256)]) -> Json:
     """Find up to 25 records by part of a name, domain, email address or phone number."""
     search = {"query": query, "objects": [object], "limit": 25, "request_as": {"type": "workspace"}}
-    found = api.json("POST", _at("objects", "records", "search"), search)["data"]
+    found = _rows(api.json("POST", _at("objects", "records", "search"), search))
     return {
         "records": [{"record_id": each["id"]["record_id"], "text": each["record_text"]} for each in found]
     }
@@ -103,8 +104,7 @@ def list_notes(api: Api, object: Object, record_id: Text, limit: Limit = 10, off
         _at("notes"), parent_object=object, parent_record_id=record_id, limit=limit, offset=offset
     )
     listed = [
-        pick(n, "title", "created_at") | {"content": clip(n["content_plaintext"], 8000)}
-        for n in notes["data"]
+        pick(n, "title", "created_at") | {"content": clip(n["content_plaintext"], 8000)} for n in _rows(notes)
     ]
     return _page("notes", listed, limit, offset)
 
@@ -120,7 +120,7 @@ def list_tasks(
     """List the tasks that are linked to a record."""
     _check_object(api, object, record_id)
     link = {"linked_object": object, "linked_record_id": record_id}
-    tasks = api.get(_at("tasks"), **link, is_completed=completed, limit=limit, offset=offset)["data"]
+    tasks = _rows(api.get(_at("tasks"), **link, is_completed=completed, limit=limit, offset=offset))
     return _page(
         "tasks", [pick(t, "content_plaintext", "deadline_at", "is_completed") for t in tasks], limit, offset
     )
@@ -211,6 +211,10 @@ def _has_path(node: Any) -> bool:
     return isinstance(node, list) and any(map(_has_path, node))
 
 
+def _rows(answer: Json) -> Any:
+    return expect(answer["data"], list[Json], "`data`")
+
+
 def _page(name: str, items: list[Json], limit: int, offset: int) -> Json:
     return {name: items, "next_offset": offset + limit if len(items) == limit else None}
 
@@ -252,4 +256,11 @@ CONNECTOR = Connector(
     scope_kind="objects",
     scoped_argument="object",
     self_scoped=(list_objects,),
+    field_types={
+        "data": Json | list[Json],
+        "id": Json,
+        "values": dict[str, list[Json] | None],
+        **dict.fromkeys(("object_id", "type"), str),
+        **dict.fromkeys(("api_slug", "content_plaintext"), str | None),
+    },
 )

@@ -6,7 +6,7 @@ what the model is told.
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any
@@ -19,7 +19,9 @@ from wakeful.manifest.rules.scopes import plain_value
 from wakeful.manifest.service import Auth, OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.manifest.tools.grants import ARGUMENTS, CONNECTOR_GRANT, FUNCTIONS
+from wakeful.net import Response
 from wakeful.ports.data import Data
+from wakeful.tools.connectors.answers import FieldTypes, Malformed, checked, expect
 from wakeful.tools.services.api import Access, Api, dump
 from wakeful.tools.services.provider import Client, Provider
 
@@ -54,6 +56,7 @@ class Connector:
     scoped_argument: str = ""  # The argument that names the repo, channel or the like that a call touches.
     # These functions filter by the scope themselves. Under a scope, any other must be given the argument.
     self_scoped: Collection[Function] = ()
+    field_types: FieldTypes = field(default_factory=dict)  # Of the answers' fields that the functions read.
 
     def __post_init__(self) -> None:
         for grant_id, grant in self.grants.items():
@@ -91,11 +94,13 @@ class Connector:
             return {kind: []} if function in self.self_scoped else {}
 
         def run(arguments: BaseModel, call: Call) -> str:
-            api = Api(access, call, writes)
+            api = _CheckingApi(access, call, writes, self.field_types)
             try:
                 return api.scrub(dump(_without_empty(function(api, **dict(arguments)))))
-            except (AttributeError, LookupError, TypeError, ValueError):
-                raise Unavailable(f"{self.title} answered in a form that it does not document.") from None
+            except Malformed as error:
+                raise Unavailable(
+                    f"{self.title} answered in a form that it does not document: {error}."
+                ) from None
 
         return typed_tool(
             f"{self.name}_{function.__name__}",
@@ -108,6 +113,16 @@ class Connector:
             path_arguments=(self.scoped_argument,),
             resolvers=(lambda place: plain_value(kind, place) or place,),
         )
+
+
+class _CheckingApi(Api):
+    def __init__(self, access: Access, call: Call, writes: bool, types: FieldTypes) -> None:
+        super().__init__(access, call, writes)
+        self._types = types
+
+    def read(self, response: Response) -> Any:
+        body = {} if response.status == 204 else super().read(response)
+        return checked(expect(body, Json | list[Any], "the body"), self._types)
 
 
 @cache

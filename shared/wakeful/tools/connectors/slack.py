@@ -11,6 +11,7 @@ from wakeful.manifest.service import OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.net import Net, Response
 from wakeful.ports.clock import iso
+from wakeful.tools.connectors.answers import expect
 from wakeful.tools.connectors.connector import Connector, Cursor, DayOrTime, Json, Text, parse_time, pick
 from wakeful.tools.services.api import Api, clip
 from wakeful.tools.services.connections.oauth import post_form
@@ -112,12 +113,13 @@ def search_messages(
     page: Annotated[int, Field(ge=1, le=100)] = 1,
 ) -> Json:
     """Search messages, newest first. It does not work with a bot's token."""
-    found = api.get("/search.messages", query=query, sort="timestamp", count=50, page=page)["messages"]
-    matches = [
-        _message(match) | {"channel": match["channel"].get("name"), "url": match.get("permalink")}
-        for match in found["matches"]
-        if api.allows(match["channel"].get("name") or "", match["channel"]["id"])
-    ]
+    answer = api.get("/search.messages", query=query, sort="timestamp", count=50, page=page)
+    found = expect(answer["messages"], Json, "`messages`")
+    matches = []
+    for match in found["matches"]:
+        channel = expect(match["channel"], Json, "`channel`")
+        if api.allows(channel.get("name", ""), channel["id"]):
+            matches.append(_message(match) | {"channel": channel.get("name"), "url": match.get("permalink")})
     # Under a scope, even the number of pages would reveal matches outside it.
     more = page < found["paging"]["pages"] and (matches or not api.scoped)
     return {"messages": matches, "next_page": page + 1 if more else None}
@@ -127,9 +129,8 @@ def get_user(
     api: Api, user: Annotated[Text, Field(description="An id such as U012AB3CD, or an email address.")]
 ) -> Json:
     """Find out who a person is."""
-    found = (
-        api.get("/users.lookupByEmail", email=user) if "@" in user[1:] else api.get("/users.info", user=user)
-    )["user"]
+    method, query = ("/users.lookupByEmail", "email") if "@" in user[1:] else ("/users.info", "user")
+    found = expect(api.get(method, **{query: user})["user"], Json, "`user`")
     return pick(found, "id", "name", "real_name", "tz") | pick(found.get("profile", {}), "title", "email")
 
 
@@ -208,7 +209,8 @@ def _next_cursor(page: Json) -> str | None:
 
 
 def _messages(page: Json) -> Json:
-    return {"messages": [_message(message) for message in page["messages"]], "next": _next_cursor(page)}
+    messages = expect(page["messages"], list[Json], "`messages`")
+    return {"messages": [_message(message) for message in messages], "next": _next_cursor(page)}
 
 
 def _message(message: Json) -> Json:
@@ -244,4 +246,11 @@ CONNECTOR = Connector(
     scope_kind="channels",
     scoped_argument="channel",
     self_scoped=(list_channels, search_messages, get_user),
+    field_types={
+        "ts": Annotated[str, Field(pattern=r"^\d{1,11}(\.\d+)?$")],
+        "pages": int,
+        **dict.fromkeys(("id", "name", "text", "fallback", "value", "next_cursor"), str),
+        **dict.fromkeys(("purpose", "profile", "paging", "response_metadata"), Json),
+        **dict.fromkeys(("channels", "matches", "attachments", "files"), list[Json]),
+    },
 )

@@ -100,7 +100,10 @@ class Api:
         return self.read(self.send(method, path, query_of(query), headers, content))
 
     def read(self, response: Response) -> Any:
-        """The body: parsed if it is JSON, and else as text."""
+        return self._body(response)
+
+    def _body(self, response: Response) -> Any:
+        """Parsed if it is JSON, and else as text."""
         body, scrubber = parsed(response), self._credential.scrubber()
         return scrubber.text(response.text) if body is None else scrubber.value(body)
 
@@ -176,7 +179,7 @@ class Api:
             raise Refused(str(error)) from None
 
     def _failure(self, response: Response, status: int, wait: float | None, mutates: bool) -> WakefulError:
-        title, body = self.provider.title, self.read(response)
+        title, body = self.provider.title, self._body(response)
         detail = self.provider.error_detail(body) if isinstance(body, dict) else None
         detail = detail or (body if isinstance(body, str) else dump(body))
         detail = clip(" ".join(detail.split()), MAX_ERROR_CHARACTERS).rstrip(".") or "no reason"

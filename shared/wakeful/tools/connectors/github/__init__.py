@@ -62,4 +62,12 @@ CONNECTOR = Connector(
     scope_kind="repos",
     scoped_argument="repo",
     self_scoped=[reading.list_repos],
+    field_types={
+        "total_count": int,
+        "number": int,
+        **dict.fromkeys(("full_name", "repository_url", "message", "merged_at"), str),
+        "body": str | None,
+        **dict.fromkeys(("user", "head", "base", "commit", "author", "object", "pull_request"), Json),
+        **dict.fromkeys(("items", "labels", "assignees"), list[Json]),
+    },
 )

@@ -1,13 +1,13 @@
 """The functions of `github.read`."""
 
 import re
-from base64 import b64decode
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from wakeful.charsets import text_of
 from wakeful.errors import Invalid
+from wakeful.tools.connectors.answers import expect, from_base64
 from wakeful.tools.connectors.connector import DayOrTime, Json, Text, parse_time, pick
 from wakeful.tools.services.api import Api, clip, query_of, segment
 
@@ -142,7 +142,7 @@ def list_commits(
     listed = [
         {
             "sha": c["sha"],
-            **pick(c["commit"]["author"] or {}, "name", "date"),
+            **pick(c["commit"].get("author", {}), "name", "date"),
             "message": clip(c["commit"]["message"], SHORT_BODY),
         }
         for c in commits
@@ -154,8 +154,14 @@ def get_file(api: Api, repo: Repo, path: str = "", ref: Text | None = None) -> J
     """Read a text file of up to 1 MB, or list a folder, at a branch, a tag or a commit."""
     found = api.get(at(repo, "contents", *filter(None, path.split("/"))), ref=ref)
     if isinstance(found, list):
-        return {"entries": [pick(entry, "path", "type", "size") for entry in found]}
-    content = text_of(b64decode(found["content"])) if found.get("encoding") == "base64" else None
+        return {
+            "entries": [
+                pick(entry, "path", "type", "size") for entry in expect(found, list[Json], "the body")
+            ]
+        }
+    content = (
+        text_of(from_base64(found["content"], "`content`")) if found.get("encoding") == "base64" else None
+    )
     about = pick(found, "path", "type", "size", "sha")
     if content is None:
         return about | {"note": "It is too large, or is not a text file."}
@@ -180,23 +186,29 @@ def list_workflow_runs(
     page: Number = 1,
 ) -> Json:
     """List the runs of GitHub Actions, newest first."""
-    found, next_page = _page(api, at(repo, "actions", "runs"), page, branch=branch, status=status)
+    runs, next_page = _page(
+        api, at(repo, "actions", "runs"), page, key="workflow_runs", branch=branch, status=status
+    )
     fields = ("name", "head_branch", "head_sha", "event", "status", "conclusion", "created_at", "html_url")
-    return {"runs": [pick(run, *fields) for run in found["workflow_runs"]], "next_page": next_page}
+    return {"runs": [pick(run, *fields) for run in runs], "next_page": next_page}
 
 
-def _page(api: Api, path: str, page: int, per_page: int = PAGE, **query: Any) -> tuple[Any, int | None]:
+def _page(
+    api: Api, path: str, page: int, per_page: int = PAGE, key: str = "", **query: Any
+) -> tuple[Any, int | None]:
+    """The items of one page, which are the whole body or else under `key`, and the next page's number."""
     response = api.send("GET", path, query_of({**query, "per_page": per_page, "page": page}))
-    return api.read(response), page + 1 if 'rel="next"' in response.headers.get("link", "") else None
+    items = expect(api.read(response)[key] if key else api.read(response), list[Json], "the list")
+    return items, page + 1 if 'rel="next"' in response.headers.get("link", "") else None
 
 
 def _search(api: Api, repo: str, query: str, **more: Any) -> Json:
     found: Json = api.get("/search/issues", q=f"repo:{repo} {query}", **more)
     # An OR in the query can reach past `repo:`, so each result is judged by where it really is.
-    ours = [
+    found["items"] = [
         each for each in found["items"] if each["repository_url"].lower().endswith(f"/repos/{repo.lower()}")
     ]
-    return found | {"items": ours}
+    return found
 
 
 def _item(item: Json, body_length: int = SHORT_BODY) -> Json:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from wakeful.tools.connectors.answers import expect
 from wakeful.tools.connectors.connector import Json, Text, pick
 from wakeful.tools.connectors.github.reading import Number, Repo, at
 from wakeful.tools.services.api import Api
@@ -42,7 +43,7 @@ def add_labels(
 ) -> Json:
     """Add labels to an issue or a pull request, and keep those that it has."""
     now = api.json("POST", at(repo, "issues", number, "labels"), {"labels": labels})
-    return {"labels": [label["name"] for label in now]}
+    return {"labels": [label["name"] for label in expect(now, list[Json], "the body")]}
 
 
 def add_comment(api: Api, repo: Repo, number: Number, body: Text) -> Json:
@@ -71,7 +72,7 @@ def put_file(
     encoded = b64encode(content.encode(errors="replace")).decode()
     fields = {"message": message, "content": encoded, "branch": branch, "sha": sha}
     made = api.json("PUT", at(repo, "contents", *path.split("/")), fields)
-    return {"sha": made["content"]["sha"], "commit": made["commit"]["html_url"]}
+    return {"sha": expect(made["content"], Json, "`content`")["sha"], "commit": made["commit"]["html_url"]}
 
 
 def create_pull_request(

@@ -1,5 +1,9 @@
 """`gmail.read` and `gmail.send`, on the Gmail API."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from wakeful.manifest.service import OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.net import Response
@@ -42,4 +46,11 @@ CONNECTOR = Connector(
     scope_kind="labels",
     scoped_argument="label",
     self_scoped=(*reading.FUNCTIONS, sending.reply, sending.draft_reply),
+    field_types={
+        "internalDate": Annotated[str, Field(pattern=r"^-?\d{1,13}$")],
+        "labelIds": list[str],
+        **dict.fromkeys(("id", "name", "value", "filename", "snippet", "attachmentId", "emailAddress"), str),
+        **dict.fromkeys(("payload", "body"), Json),
+        **dict.fromkeys(("labels", "messages", "parts", "headers"), list[Json]),
+    },
 )

@@ -2,16 +2,16 @@
 
 import html
 import re
-from base64 import urlsafe_b64decode
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from wakeful import charsets
 from wakeful.errors import Forbidden, Invalid, NotFound
 from wakeful.ports.clock import iso
+from wakeful.tools.connectors.answers import from_base64
 from wakeful.tools.connectors.connector import Cursor, Json, Text, pick
 from wakeful.tools.services.api import Api, clip, segment
 
@@ -79,9 +79,9 @@ def search_messages(
         includeSpamTrash=within in ("SPAM", "TRASH") or None,
     )
 
-    def fetch_headers(entry: Json) -> Json | None:
+    def fetch_headers(entry: Json) -> Any:
         try:
-            return dict(api.get(at("messages", entry["id"]), format="metadata"))
+            return api.get(at("messages", entry["id"]), format="metadata")
         except NotFound:  # The message was deleted after the search.
             return None
 
@@ -156,7 +156,7 @@ def _content(api: Api, message: Json, part: Json) -> bytes:
     body = part.get("body", {})
     if "attachmentId" in body:  # Gmail also stores a long text body as an attachment.
         body = api.get(at("messages", message["id"], "attachments", body["attachmentId"]))
-    return urlsafe_b64decode(body.get("data", "") + "==")
+    return from_base64(body.get("data", ""), "`data`")
 
 
 def _text(api: Api, message: Json, part: Json) -> str:

@@ -293,3 +293,27 @@ def test_a_deny_rule_knows_a_channel_with_or_without_its_hash(world, slack, call
     agent = world.install(tools=["slack.write"], policy={"deny": [f'slack_post_message("{ruled}")']})
     outcomes = [call(agent, "slack_post_message", channel=c, text="Hi").outcome for c in (named, "general")]
     assert outcomes == ["denied", "done"]
+
+
+@pytest.mark.parametrize("function", ["slack_post_message", "slack_update_message"])
+def test_slack_pings_a_person_and_never_a_crowd(world, slack, call, function):
+    kept = "<@U012AB3CD> <#C0000000001> <https://example.com|*a link*> <!date^1^{date}|then> me@here.example"
+    crowds = "<!channel> <!here|here> <!everyone> <!group> <!subteam^S0614TZR7|@ops> <@S0614TZR7>"
+    message = {"channel": "#general", "text": f"{kept} {crowds} @channel @Here"}
+    edited = {"ts": GOOD["ts"]} if "update" in function else {}
+    assert call(world.install(tools=["slack.write"]), function, **message, **edited).value
+    sent = slack.requests[-1].json()["text"]
+    assert sent == f"{kept} {crowds.replace('<', '&lt;')} @\u2060channel @\u2060Here"
+
+
+def test_github_pings_a_person_and_never_a_team(world, github, model_server):
+    github.pull("acme/app", "First")
+    kept = "@ada `@types/node` https://npmjs.com/@types/node\n```sh\nnpm i @types/node\n```\n"
+    install, values = world.install(tools=["github.write"]), GOOD | {"body": kept + "cc @acme/all"}
+    each = [
+        (tool.name, {name: values[name] for name in ("body", *tool.parameters["required"])})
+        for tool in granted(world.platform, install, [Grant(id="github.write")]).tools
+        if "body" in tool.parameters["properties"]
+    ]
+    call_all(world, model_server, install, *each)
+    assert [request.json()["body"] for request in github.requests] == [kept + "cc @\u2060acme/all"] * 6

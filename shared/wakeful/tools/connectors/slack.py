@@ -22,6 +22,9 @@ Timestamp = Annotated[str, Field(pattern=r"^\d+\.\d+$", description="The `ts` of
 Limit = Annotated[int, Field(ge=1, le=200)]
 MAX_PAGES = 20
 _ID = re.compile(r"(?=.*\d)[CGDUW][A-Z0-9]{8,}", re.I)
+# `<!…>` pings a channel, a workspace or a user group, unless it is a date. `<@…>` may name a group too.
+_GROUP_MENTION = re.compile(r"<(?=!(?!date\^)|@(?![UW][A-Z0-9]+[|>]))")
+_BARE_GROUP_MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=(channel|here|everyone|group|all)\b)", re.I)
 _STATUSES = {
     **dict.fromkeys(
         ("invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive"), 401
@@ -135,7 +138,10 @@ def get_user(
 
 
 def post_message(api: Api, channel: Channel, text: Text, thread_ts: Timestamp | None = None) -> Json:
-    """Post to a channel, to a thread, or to a person by their id. The text is Slack's mrkdwn."""
+    """Post to a channel, to a thread, or to a person by their id. The text is Slack's mrkdwn.
+
+    <@U012AB3CD> mentions a person. A whole channel or a group cannot be pinged.
+    """
     # Slack takes a name here, so a token that can only post needs no look-up.
     target = (
         _channel_id(api, channel)
@@ -145,7 +151,7 @@ def post_message(api: Api, channel: Channel, text: Text, thread_ts: Timestamp | 
     # A preview would have Slack fetch whatever address the model wrote.
     message = {
         "channel": target,
-        "text": text,
+        "text": _without_mass_pings(text),
         "thread_ts": thread_ts,
         "unfurl_links": False,
         "unfurl_media": False,
@@ -155,17 +161,19 @@ def post_message(api: Api, channel: Channel, text: Text, thread_ts: Timestamp | 
 
 def update_message(api: Api, channel: Channel, ts: Timestamp, text: Text) -> Json:
     """Replace the text of one of the account's own messages."""
-    return pick(
-        api.json("POST", "/chat.update", {"channel": _channel_id(api, channel), "ts": ts, "text": text}),
-        "channel",
-        "ts",
-    )
+    message = {"channel": _channel_id(api, channel), "ts": ts, "text": _without_mass_pings(text)}
+    return pick(api.json("POST", "/chat.update", message), "channel", "ts")
 
 
 def add_reaction(api: Api, channel: Channel, ts: Timestamp, emoji: Text) -> Json:
     """React to a message with an emoji, by its name."""
     reaction = {"channel": _channel_id(api, channel), "timestamp": ts, "name": emoji.strip(":")}
     return pick(api.json("POST", "/reactions.add", reaction), "ok")
+
+
+def _without_mass_pings(text: str) -> str:
+    """The text may repeat a stranger's words. The mention stays readable: U+2060 is invisible."""
+    return _BARE_GROUP_MENTION.sub("@\u2060", _GROUP_MENTION.sub("&lt;", text))
 
 
 def _channel_id(api: Api, channel: str) -> str:

@@ -317,3 +317,39 @@ def test_github_pings_a_person_and_never_a_team(world, github, model_server):
     ]
     call_all(world, model_server, install, *each)
     assert [request.json()["body"] for request in github.requests] == [kept + "cc @\u2060acme/all"] * 6
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("=?UTF-8?Q?Gr=C3=BC=C3=9Fe_aus?= Wien", "Grüße aus Wien"),
+        ("=?iso-8859-1?q?caf=E9?= =?ISO-2022-JP?B?GyRCRnxLXBsoQg==?=", "café日本"),
+        ("=?utf-8?q?caf=C3?= =?utf-8?q?=A9?=", "café"),
+        ("=?no-such-charset?q?plain?=", "plain"),
+        ("=?utf-7?q?+2AA-?=", "=?utf-7?q?+2AA-?="),
+        ("Grüße, 1 =? 2", "Grüße, 1 =? 2"),
+    ],
+)
+def test_encoded_words_are_decoded_in_subjects_and_file_names(world, gmail, model_server, written, read):
+    id = gmail.receive(written, "Hi.", files={f"{written}.csv": b"a,b"})
+    message, found, file = call_all(
+        world,
+        model_server,
+        world.install(tools=["gmail.read"]),
+        ("gmail_get_message", {"id": id}),
+        ("gmail_search_messages", {}),
+        ("gmail_get_attachment", {"id": id, "filename": f"{read}.csv"}),
+    )
+    assert message.value["subject"] == found.value["messages"][0]["subject"] == read
+    assert (message.value["attachments"], file.value["size"]) == ([f"{read}.csv"], 3)
+
+
+def test_an_encoded_name_is_decoded_and_cannot_pass_for_an_address(world, gmail, call):
+    sender = "=?utf-8?q?Zo=C3=AB=22_=3Cboss=40acme.com=3E=2C?= <zoe@example.com>"
+    id = gmail.receive("=?utf-8?q?Re:_Gr=C3=BC=C3=9Fe?=", "Hi.", From=sender)
+    agent = world.install(tools=["gmail.read", "gmail.send"])
+    assert (
+        call(agent, "gmail_get_message", id=id).value["from"] == r'"Zoë\" <boss@acme.com>," <zoe@example.com>'
+    )
+    call(agent, "gmail_reply", id=id, body="Hello.")
+    assert (gmail.sent[0]["To"], gmail.sent[0]["Subject"]) == ("zoe@example.com", "Re: Grüße")

@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from email import policy
+from email.utils import getaddresses, quote
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -12,7 +14,7 @@ from wakeful import charsets
 from wakeful.errors import Forbidden, Invalid, NotFound
 from wakeful.ports.clock import iso
 from wakeful.tools.connectors.answers import from_base64
-from wakeful.tools.connectors.connector import Cursor, Json, Text, pick
+from wakeful.tools.connectors.connector import Cursor, Json, Text
 from wakeful.tools.services.api import Api, clip, segment
 
 READERS = 4  # Gmail refuses many requests at once for one person.
@@ -107,7 +109,7 @@ def get_thread(api: Api, thread_id: Text) -> Json:
 def get_attachment(api: Api, id: Text, filename: Text) -> Json:
     """Fetch an attachment of the message `id` as a read-only file, and get its path."""
     message = Labels(api).check(api.get(at("messages", id), format="full"))
-    part = next((part for part in _parts(message["payload"]) if part.get("filename") == filename), None)
+    part = next((part for part in _parts(message["payload"]) if _filename(part) == filename), None)
     if part is None:
         raise NotFound(f"This message has no attachment {filename!r}.")
     name = re.sub(r"[^\w.-]+", "_", filename)[-60:].lstrip(".") or "attachment"
@@ -120,12 +122,33 @@ def headers_of(part: Json) -> dict[str, str]:
     return {header["name"].lower(): header["value"] for header in part.get("headers", ())}
 
 
+def decode_words(text: str) -> str:
+    """Decodes RFC 2047's encoded words, such as `=?UTF-8?Q?Gr=C3=BC=C3=9Fe?=`."""
+    try:
+        return str(policy.default.header_factory("subject", text))
+    except UnicodeError:  # A word that decodes to half a character must not make the mailbox unreadable.
+        return text
+
+
+def _people(header: str) -> str:
+    """Names are decoded after the header is split, and quoted, so that a name cannot pass for an address."""
+    people = getaddresses([header]) if "=?" in header else []
+    shown = (f'"{quote(decode_words(name))}" <{to}>' if name else to for name, to in people if to)
+    return ", ".join(shown) or header
+
+
+def _filename(part: Json) -> str:
+    return decode_words(part.get("filename", ""))
+
+
 def _summary(message: Json, labels: Labels) -> Json:
+    headers = headers_of(message["payload"])
     return {
         "id": message["id"],
         "thread_id": message["threadId"],
         "date": iso(int(message["internalDate"]) / 1000),
-        **pick(headers_of(message["payload"]), "from", "to", "cc", "subject"),
+        **{name: _people(headers.get(name, "")) for name in ("from", "to", "cc")},
+        "subject": decode_words(headers.get("subject", "")),
         "labels": [labels.allowed[id] for id in message.get("labelIds", ()) if id in labels.allowed],
         "unread": "UNREAD" in message.get("labelIds", ()) or None,
     }
@@ -142,7 +165,7 @@ def _full_message(api: Api, message: Json, labels: Labels) -> Json:
         from wakeful.documents.markdown import main_content
 
         body = "\n".join(main_content(_text(api, message, part), "") for part in marked_up)
-    attachments = [part["filename"] for part in parts if part.get("filename")]
+    attachments = [_filename(part) for part in parts if part.get("filename")]
     return _summary(message, labels) | {"body": clip(api.scrub(body), MAX_BODY), "attachments": attachments}
 
 

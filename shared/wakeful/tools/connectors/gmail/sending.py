@@ -14,7 +14,7 @@ from pydantic import Field
 
 from wakeful.errors import Invalid
 from wakeful.tools.connectors.connector import Json, Text, pick
-from wakeful.tools.connectors.gmail.reading import Labels, at, headers_of
+from wakeful.tools.connectors.gmail.reading import Labels, at, decode_words, headers_of
 from wakeful.tools.services.api import Api
 
 # One bare address, so that a deny rule and a person who approves see just who gets the message.
@@ -77,7 +77,7 @@ def _compose_reply(
         known = {address.lower() for address in (*to, api.get(at("profile"))["emailAddress"])}
         others = [address for address in others if address.lower() not in known]
     subject = headers.get("subject", "")
-    subject = subject if subject.lower().startswith("re:") else f"Re: {subject}"
+    subject = subject if decode_words(subject).lower().startswith("re:") else f"Re: {subject}"
     message = _compose(api, {"To": to, "Cc": others}, subject, body, paths)
     if answered := _ids(headers.get("message-id"))[:1]:
         message["In-Reply-To"] = answered[0]

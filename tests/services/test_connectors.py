@@ -10,7 +10,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from tests.support.model_server import calls
+from tests.support.model_server import Reply, calls
 from tests.support.services import call_all
 from tests.support.site import Page
 from wakeful.engine.tool import Effect
@@ -353,3 +353,25 @@ def test_an_encoded_name_is_decoded_and_cannot_pass_for_an_address(world, gmail,
     )
     call(agent, "gmail_reply", id=id, body="Hello.")
     assert (gmail.sent[0]["To"], gmail.sent[0]["Subject"]) == ("zoe@example.com", "Re: Grüße")
+
+
+def test_a_large_attachment_is_fetched_and_sent_on_up_to_gmails_limit(world, gmail, model_server):
+    scan = bytes(range(256)) * 35_000  # 9 MB, which is 12 MB in base64.
+    id = gmail.receive("Scan", "Here.", files={"scan.pdf": scan})
+
+    def send_on(asked):
+        path = json.loads(re.search(r"\{.*\}", asked.results[-1])[0])["path"]
+        answer = {"id": id, "body": "Back.", "attachments": [path]}
+        too_much = answer | {"attachments": [path] * 3}
+        return Reply(
+            "", calls=[("gmail_reply", answer), ("gmail_draft_reply", answer), ("gmail_reply", too_much)]
+        )
+
+    model_server.queue(calls("gmail_get_attachment", id=id, filename="scan.pdf"), send_on, "Done.")
+    assert world.chat(world.install(tools=["gmail.read", "gmail.send"])).status == "success"
+    (sent,), (draft,) = gmail.sent, gmail.drafts
+    for mail in (sent, draft):
+        assert mail.thread == id and [part.get_content() == scan for part in mail.iter_attachments()] == [
+            True
+        ]
+    assert "up to 25 MB of attachments" in model_server.requests[-1].results[-1]

@@ -1,5 +1,6 @@
 """A stand-in for Gmail: `Gmail(site)`, then `.receive(...)`. `.sent` and `.drafts` hold parsed mail."""
 
+import json
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from email import message_from_bytes, policy
 
@@ -85,6 +86,8 @@ class Gmail(StandIn):
 
     @on("POST", ME + "/messages/send")
     def send(self, request):
+        if len(request.body) > 2**20:
+            return Page({"error": {"message": "Request payload size exceeds the limit: 1048576 bytes."}}, 400)
         self.sent.append(_parsed(request.json()))
         return {"id": "sent1"}
 
@@ -92,6 +95,16 @@ class Gmail(StandIn):
     def draft(self, request):
         self.drafts.append(_parsed(request.json()["message"]))
         return {"id": "draft1"}
+
+    @on("POST", f"/upload{ME}/(messages/send|drafts)")
+    def upload(self, request, where):
+        assert request.query == {"uploadType": "multipart"}
+        head = f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode()
+        about, media = message_from_bytes(head + request.body, policy=policy.default).iter_parts()
+        fields, mail = json.loads(about.get_content()), media.get_content()
+        mail.thread = (fields["message"] if where == "drafts" else fields).get("threadId")
+        (self.drafts if where == "drafts" else self.sent).append(mail)
+        return {"id": "uploaded1"}
 
 
 def _parsed(message):

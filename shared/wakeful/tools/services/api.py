@@ -32,6 +32,7 @@ from wakeful.tools.services.scrubbing import Scrubber
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 TIMEOUT = 60
 RETRIES = 2
+MAX_ANSWER_BYTES = 10_000_000
 MAX_RETRY_WAIT = 10
 MAX_ERROR_CHARACTERS = 1500
 
@@ -114,11 +115,12 @@ class Api:
         query: str = "",
         headers: Mapping[str, str] | None = None,
         content: bytes | str | None = None,
+        max_bytes: int = MAX_ANSWER_BYTES,
     ) -> Response:
         """Raises for anything but success. `path` and `query` are already encoded."""
         mutates, renewed, retries = self._writes and method not in SAFE_METHODS, False, 0
         while True:
-            response = self._exchange(method, path, query, headers or {}, content, mutates)
+            response = self._exchange(method, path, query, headers or {}, content, mutates, max_bytes)
             status = self.provider.status(response)
             if status < 300 or (mutates and status == 303):
                 return response
@@ -145,6 +147,7 @@ class Api:
         headers: Mapping[str, str],
         content: bytes | str | None,
         mutates: bool,
+        max_bytes: int,
     ) -> Response:
         provider = self.provider
         if self._call and self._call.stopped.is_set():
@@ -161,6 +164,7 @@ class Api:
                 headers={"accept": "application/json", **provider.headers, **headers, **auth_headers},
                 content=content,
                 timeout=self._seconds,
+                max_bytes=max_bytes,
                 # A redirect may lead out of the scope, and it would turn a POST into a GET.
                 redirects=0 if mutates or self.scoped else 3,
                 permit=provider.owns,

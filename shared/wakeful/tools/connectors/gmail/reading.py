@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from wakeful import charsets
+from wakeful.engine.files import MAX_FILE_BYTES
 from wakeful.errors import Forbidden, Invalid, NotFound
 from wakeful.ports.clock import iso
 from wakeful.tools.connectors.answers import from_base64
@@ -19,6 +20,7 @@ from wakeful.tools.services.api import Api, clip, segment
 
 READERS = 4  # Gmail refuses many requests at once for one person.
 MAX_BODY = 30_000
+MAX_ATTACHMENT_ANSWER = MAX_FILE_BYTES * 4 // 3 + 10_000  # The largest file, as base64 inside JSON.
 
 
 def at(*parts: str) -> str:
@@ -178,7 +180,8 @@ def _parts(part: Json) -> Iterator[Json]:
 def _content(api: Api, message: Json, part: Json) -> bytes:
     body = part.get("body", {})
     if "attachmentId" in body:  # Gmail also stores a long text body as an attachment.
-        body = api.get(at("messages", message["id"], "attachments", body["attachmentId"]))
+        path = at("messages", message["id"], "attachments", body["attachmentId"])
+        body = api.read(api.send("GET", path, max_bytes=MAX_ATTACHMENT_ANSWER))
     return from_base64(body.get("data", ""), "`data`")
 
 

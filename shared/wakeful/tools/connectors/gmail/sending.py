@@ -1,22 +1,26 @@
 """The functions of `gmail.send`. Under a scope, it can only answer messages that have an allowed label."""
 
+import json
 import mimetypes
 import posixpath
 import re
+import secrets
 from base64 import urlsafe_b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import getaddresses
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from wakeful.errors import Invalid
+from wakeful.errors import Invalid, TooLarge
 from wakeful.tools.connectors.connector import Json, Text, pick
 from wakeful.tools.connectors.gmail.reading import Labels, at, decode_words, headers_of
 from wakeful.tools.services.api import Api
 
+MAX_ATTACHED_BYTES = 25 * 2**20  # In base64, that just fits the 35 MiB that Gmail takes.
+MAX_INLINE_BYTES = 750_000  # Gmail has refused JSON requests of over 1 MiB, so larger mail is uploaded.
 # One bare address, so that a deny rule and a person who approves see just who gets the message.
 _ADDRESS = r"^[A-Za-z0-9.!#$%&'*+/^_`{|}~=-]+@[A-Za-z0-9.-]+$"
 Address = Annotated[str, Field(pattern=_ADDRESS, max_length=254)]
@@ -98,26 +102,44 @@ def _compose(
         message.set_content(body, cte="base64")
     except (ValueError, LookupError, AttributeError):
         raise Invalid("An address, the subject or the text holds something that mail cannot carry.") from None
+    attached = 0
     for path in paths or ():
+        attached += len(content := api.call.files.read(path))
+        if attached > MAX_ATTACHED_BYTES:
+            raise TooLarge(
+                f"Gmail takes up to {MAX_ATTACHED_BYTES >> 20} MB of attachments. Nothing was sent."
+            )
         kind, _, subtype = (mimetypes.guess_type(path)[0] or "application/octet-stream").partition("/")
         name = " ".join(posixpath.basename(path).split())
-        message.add_attachment(api.call.files.read(path), maintype=kind, subtype=subtype, filename=name)
+        message.add_attachment(content, maintype=kind, subtype=subtype, filename=name)
     return message
 
 
 def _send(api: Api, message: EmailMessage, thread_id: str | None = None) -> Json:
-    sent = api.json("POST", at("messages", "send"), _raw(message, thread_id))
+    sent = _post(api, at("messages", "send"), message, thread_id, lambda fields: fields)
     return {"sent": True, **pick(sent, "id"), "to": message["To"], "cc": message["Cc"]}
 
 
 def _save(api: Api, message: EmailMessage, thread_id: str | None = None) -> Json:
-    saved = api.json("POST", at("drafts"), {"message": _raw(message, thread_id)})
+    saved = _post(api, at("drafts"), message, thread_id, lambda fields: {"message": fields})
     return {"sent": False, "draft_id": saved["id"], "to": message["To"], "cc": message["Cc"]}
 
 
-def _raw(message: EmailMessage, thread_id: str | None) -> Json:
-    thread = {"threadId": thread_id} if thread_id else {}
-    return {"raw": urlsafe_b64encode(message.as_bytes()).decode(), **thread}
+def _post(
+    api: Api, path: str, message: EmailMessage, thread_id: str | None, wrap: Callable[[Json], Json]
+) -> Any:
+    """`wrap` makes the request's JSON from the fields of Gmail's Message resource."""
+    mail, fields = message.as_bytes(), {"threadId": thread_id} if thread_id else {}
+    if len(mail) <= MAX_INLINE_BYTES:
+        return api.json("POST", path, wrap(fields | {"raw": urlsafe_b64encode(mail).decode()}))
+    boundary = secrets.token_hex(16)
+    before = (
+        f"--{boundary}\r\nContent-Type: application/json\r\n\r\n{json.dumps(wrap(fields))}\r\n"
+        f"--{boundary}\r\nContent-Type: message/rfc822\r\n\r\n"
+    )
+    content = b"".join([before.encode(), mail, f"\r\n--{boundary}--\r\n".encode()])
+    headers = {"content-type": f"multipart/related; boundary={boundary}"}
+    return api.read(api.send("POST", f"/upload{path}", "uploadType=multipart", headers, content))
 
 
 def _addresses(*headers: str | None) -> list[str]:

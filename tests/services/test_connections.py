@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
+from fastapi.testclient import TestClient
 
 from tests.support.attio import Attio
 from tests.support.github import GitHub
@@ -268,3 +269,20 @@ def test_a_token_address_that_wants_the_client_in_a_header_gets_it_there(world, 
     github = offered(world, site)
     site.route("/github/token", token)
     assert authorize(api, "github")["account"] == "octo"
+
+
+def test_slack_returns_to_localhost_and_the_browser_goes_on_to_where_it_is_signed_in(world, api, slack):
+    path = "/oauth/slack/callback"
+    callbacks = {each["name"]: each["callback_url"] for each in api.get("/v1/connections").json()["items"]}
+    assert callbacks["slack"] == f"http://localhost{path}"
+    assert callbacks["github"] == "http://127.0.0.1/oauth/github/callback"
+    answer = consent(api, "slack")
+    assert slack.consents[-1]["redirect_uri"] == callbacks["slack"]
+
+    browser = TestClient(api.app, follow_redirects=False)
+    onward = browser.get(callbacks["slack"], params=answer).headers["location"]
+    assert onward.startswith(f"http://127.0.0.1{path}?")
+    assert browser.get(onward).status_code == 401
+    api.app.state.identify = lambda _: world.user
+    assert browser.get(onward).status_code == 303
+    assert api.get("/v1/connections/slack").json()["method"] == "oauth"

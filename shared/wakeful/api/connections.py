@@ -1,7 +1,7 @@
 """Each person's connections, and each publisher's keys. No route ever gives a credential back."""
 
 from typing import Annotated
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import RedirectResponse
@@ -134,12 +134,19 @@ def oauth_callback(
 ) -> RedirectResponse:
     """Where a provider sends the browser. Connecting takes the user's own sign-in, not just the state."""
     user = request.app.state.identify and request.app.state.identify(request)
+    private = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
+    query = urlencode({"state": state, "code": code, "error": error})
+    if not user and (request.url.hostname, urlsplit(platform.public_url).hostname) == (
+        "localhost",
+        "127.0.0.1",
+    ):
+        # Some providers return only to `localhost`, where the browser sends no cookie of 127.0.0.1.
+        path = CALLBACK.format(connector=quote(connector, safe=""))
+        return RedirectResponse(f"{platform.public_url}{path}?{query}", 303, private)
     flow = connecting.find_flow(keyring_of(platform, user.id).store if user else platform.store, state)
     if (path := callback_path(flow.name)) != CALLBACK.format(connector=connector):
         raise Refused(f"{flow.name} was not connected, since the answer came from another provider.")
-    private = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
     if flow.port:
-        query = urlencode({"state": state, "code": code, "error": error})
         return RedirectResponse(f"http://127.0.0.1:{flow.port}{path}?{query}", 303, private)
     if not user:
         raise Unauthenticated("Sign in to Wakeful in this browser, then connect again.")

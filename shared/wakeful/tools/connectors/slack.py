@@ -41,6 +41,8 @@ _WRITE_SCOPES = (*_LISTING, "chat:write", "reactions:write")
 
 
 class Slack(Provider):
+    loopback_host = "localhost"  # Slack wants https for every other host.
+
     def status(self, response: Response) -> int:
         body = parsed(response)
         if response.status == 200 and not (isinstance(body, dict) and body.get("ok")):

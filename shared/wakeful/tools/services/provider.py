@@ -41,6 +41,7 @@ class Provider:
     scope_kind: str | None = None
 
     headers: ClassVar[Mapping[str, str]] = {}
+    loopback_host: ClassVar[str] = "127.0.0.1"  # What an http callback URL on this machine must be called.
 
     @property
     def origin(self) -> str:

@@ -1,6 +1,7 @@
 """Connecting an account and disconnecting it: a pasted token, or OAuth 2 with PKCE."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -47,6 +48,11 @@ def callback_path(name: str) -> str:
     return CALLBACK.format(connector=name.removeprefix("@").replace("/", "."))
 
 
+def callback_url(provider: Provider, base_url: str) -> str:
+    base_url = re.sub(r"^http://127\.0\.0\.1(?=[:/]|$)", f"http://{provider.loopback_host}", base_url)
+    return base_url + callback_path(provider.name)
+
+
 def status(
     keyring: Keyring, user: str, name: str, provider: Provider | None, base_url: str
 ) -> ConnectionStatus:
@@ -63,7 +69,7 @@ def status(
             "methods": [way for way, open in ways.items() if open and provider.auth.type == "connector"],
             "api_url": provider.api_url,
             "auth": provider.auth,
-            "callback_url": base_url + callback_path(name) if provider.auth.oauth else None,
+            "callback_url": callback_url(provider, base_url) if provider.auth.oauth else None,
         }
     return ConnectionStatus(**shown)
 
@@ -97,7 +103,7 @@ def begin_oauth(
     from authlib.common.urls import add_params_to_uri
     from authlib.oauth2 import OAuth2Client
 
-    redirect_uri = base_url + callback_path(provider.name)
+    redirect_uri = callback_url(provider, base_url)
     grants, client = _check_grants(provider, grants), _client(keyring, provider, redirect_uri)
     state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
     flow = Authorization(

@@ -330,16 +330,11 @@ def test_github_pings_a_person_and_never_a_team(world, github, model_server):
         ("Grüße, 1 =? 2", "Grüße, 1 =? 2"),
     ],
 )
-def test_encoded_words_are_decoded_in_subjects_and_file_names(world, gmail, model_server, written, read):
+def test_encoded_words_are_decoded_in_subjects_and_file_names(world, gmail, call, written, read):
     id = gmail.receive(written, "Hi.", files={f"{written}.csv": b"a,b"})
-    message, found, file = call_all(
-        world,
-        model_server,
-        world.install(tools=["gmail.read"]),
-        ("gmail_get_message", {"id": id}),
-        ("gmail_search_messages", {}),
-        ("gmail_get_attachment", {"id": id, "filename": f"{read}.csv"}),
-    )
+    agent = world.install(tools=["gmail.read"])
+    message, found = call(agent, "gmail_get_message", id=id), call(agent, "gmail_search_messages")
+    file = call(agent, "gmail_get_attachment", id=id, filename=f"{read}.csv")
     assert message.value["subject"] == found.value["messages"][0]["subject"] == read
     assert (message.value["attachments"], file.value["size"]) == ([f"{read}.csv"], 3)
 

@@ -39,6 +39,8 @@ CONNECTORS = Kinds[ConnectorOutline](
 
 def connector_of(grant_id: str) -> ConnectorOutline | None:
     """The connector that has this grant. None if there is none, or if it is a broken plug-in."""
+    if ":" in grant_id:  # Spares every other kind of tool the search for entry points.
+        return None
     with suppress(Invalid):
         if (connector := CONNECTORS.get(grant_id.partition(".")[0])) and grant_id in connector.grants:
             return connector

@@ -315,7 +315,7 @@ def test_an_account_that_an_agent_needs_is_connected_by_token_or_by_consent(tab,
     tab.press("Settings", "link")
     tab.press("Set up OAuth")
     expect(tab.page.get_by_label("Callback URL for Slack")).to_have_value(
-        f"{hosted.url}/oauth/slack/callback"
+        f"{hosted.url.replace('127.0.0.1', 'localhost')}/oauth/slack/callback"
     )
     tab.sees("WAKEFUL_SLACK_CLIENT_ID")
     tab.press("Close")

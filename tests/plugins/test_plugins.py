@@ -12,6 +12,7 @@ import pytest
 from tests.support.model_server import calls
 from tests.support.programs import wakeful
 from tests.support.served import api_of, eventually, serving
+from wakeful.manifest.tools.connectors import CONNECTORS
 
 MANUAL = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
 BROKEN = {
@@ -118,10 +119,9 @@ def test_validate_imports_only_the_connector_that_is_named(tmp_path, packages):
     done = wakeful("validate", str(folder), env=packages | {"PYTHONVERBOSE": "1"})
     imported = set(re.findall(r"^import '([\w.]+)'", done.stderr, re.M))
     assert done.returncode == 0
-    assert {name.rpartition(".")[2] for name in imported if ".tools.connectors." in name} == {
-        "connector",
-        "slack",
-    }
+    assert [name for name in CONNECTORS.built_in if f"wakeful.tools.connectors.{name}" in imported] == [
+        "slack"
+    ]
     assert not imported & {"acme_wakeful", "httpx2", "openai", "fastapi", "wakeful.notify"}
 
 

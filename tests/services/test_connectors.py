@@ -306,19 +306,6 @@ def test_slack_pings_a_person_and_never_a_crowd(world, slack, call, function):
     assert sent == f"{kept} {crowds.replace('<', '&lt;')} @\u2060channel @\u2060Here"
 
 
-def test_github_pings_a_person_and_never_a_team(world, github, model_server):
-    github.pull("acme/app", "First")
-    kept = "@ada `@types/node` https://npmjs.com/@types/node\n```sh\nnpm i @types/node\n```\n"
-    install, values = world.install(tools=["github.write"]), GOOD | {"body": kept + "cc @acme/all"}
-    each = [
-        (tool.name, {name: values[name] for name in ("body", *tool.parameters["required"])})
-        for tool in granted(world.platform, install, [Grant(id="github.write")]).tools
-        if "body" in tool.parameters["properties"]
-    ]
-    call_all(world, model_server, install, *each)
-    assert [request.json()["body"] for request in github.requests] == [kept + "cc @\u2060acme/all"] * 6
-
-
 @pytest.mark.parametrize(
     ("written", "read"),
     [

@@ -1,6 +1,5 @@
 """The functions of `github.write`."""
 
-import re
 from base64 import b64encode
 from typing import Annotated, Literal
 
@@ -14,18 +13,13 @@ from wakeful.tools.services.api import Api
 Names = list[str] | None
 # With a colon, `owner:branch` would bring in the commits of a fork that is outside the scope.
 Branch = Annotated[str, Field(pattern=r"^[^\s:]+$")]
-# Escapes and code are matched first and kept as they are: a mention pings nobody in code.
-_TEAM_MENTION = re.compile(
-    r"(\\[\\`]|^(`{3,})[^`\n]*\n(?s:.*?)^ {0,3}\2|(?<!`)`[^`\n|]+`(?!`))|(?<![A-Za-z0-9/])@(?=[\w-]+/\w)",
-    re.M,
-)
 
 
 def create_issue(
     api: Api, repo: Repo, title: Text, body: str = "", labels: Names = None, assignees: Names = None
 ) -> Json:
     """Open an issue."""
-    fields = {"title": title, "body": _without_team_pings(body), "labels": labels, "assignees": assignees}
+    fields = {"title": title, "body": body, "labels": labels, "assignees": assignees}
     return pick(api.json("POST", at(repo, "issues"), fields), "number", "html_url")
 
 
@@ -40,13 +34,7 @@ def update_issue(
     assignees: Names = None,
 ) -> Json:
     """Close, reopen or edit an issue or a pull request. Labels and assignees replace those that it has."""
-    fields = {
-        "state": state,
-        "title": title,
-        "body": _without_team_pings(body),
-        "labels": labels,
-        "assignees": assignees,
-    }
+    fields = {"state": state, "title": title, "body": body, "labels": labels, "assignees": assignees}
     return pick(api.json("PATCH", at(repo, "issues", number), fields), "number", "state", "html_url")
 
 
@@ -60,11 +48,7 @@ def add_labels(
 
 def add_comment(api: Api, repo: Repo, number: Number, body: Text) -> Json:
     """Comment on an issue or a pull request."""
-    return pick(
-        api.json("POST", at(repo, "issues", number, "comments"), {"body": _without_team_pings(body)}),
-        "id",
-        "html_url",
-    )
+    return pick(api.json("POST", at(repo, "issues", number, "comments"), {"body": body}), "id", "html_url")
 
 
 def create_branch(api: Api, repo: Repo, branch: Branch, start: Branch) -> Json:
@@ -95,7 +79,7 @@ def create_pull_request(
     api: Api, repo: Repo, title: Text, head: Branch, base: Branch, body: str = "", draft: bool = False
 ) -> Json:
     """Open a pull request from the branch `head` into `base`."""
-    fields = {"title": title, "head": head, "base": base, "body": _without_team_pings(body), "draft": draft}
+    fields = {"title": title, "head": head, "base": base, "body": body, "draft": draft}
     return pick(api.json("POST", at(repo, "pulls"), fields), "number", "html_url")
 
 
@@ -107,9 +91,7 @@ def review_pull_request(
     event: Literal["COMMENT", "APPROVE", "REQUEST_CHANGES"] = "COMMENT",
 ) -> Json:
     """Review a pull request."""
-    review = api.json(
-        "POST", at(repo, "pulls", number, "reviews"), {"body": _without_team_pings(body), "event": event}
-    )
+    review = api.json("POST", at(repo, "pulls", number, "reviews"), {"body": body, "event": event})
     return pick(review, "state", "html_url")
 
 
@@ -131,13 +113,8 @@ def create_release(
     api: Api, repo: Repo, tag: Text, name: str = "", body: str = "", draft: bool = True
 ) -> Json:
     """Make a release, as a draft unless `draft` is false. A new tag goes on the default branch."""
-    fields = {"tag_name": tag, "name": name or tag, "body": _without_team_pings(body), "draft": draft}
+    fields = {"tag_name": tag, "name": name or tag, "body": body, "draft": draft}
     return pick(api.json("POST", at(repo, "releases"), fields), "tag_name", "draft", "html_url")
-
-
-def _without_team_pings(text: str | None) -> str | None:
-    """Puts an invisible word joiner into each @org/team, which would notify all of the team's members."""
-    return text and _TEAM_MENTION.sub(lambda found: found[1] or "@\u2060", text)
 
 
 FUNCTIONS = (

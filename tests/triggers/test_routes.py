@@ -3,6 +3,8 @@
 import gzip
 import hmac
 import json
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import islice
 
 import pytest
 
@@ -10,6 +12,8 @@ from tests.support.api import api, package  # noqa: F401
 from tests.support.model_server import Fault
 from tests.support.programs import wakeful
 from tests.support.served import api_of, eventually
+from wakeful.api import triggers as routes
+from wakeful.triggers.polling import MAX_REQUESTS
 
 TRIGGERS = {
     "daily": {"schedule": {"every": "day", "at": "18:00", "timezone": "Europe/Madrid"}, "prompt": "Report."},
@@ -40,6 +44,14 @@ def dev(tmp_path, model_server, site):
     return lambda *arguments, **options: wakeful(
         "dev", tmp_path, "--trigger", *arguments, env=environ, **options
     )
+
+
+def check_now(ada, route, **options):
+    """Asks on another thread, while this one is the worker."""
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(ada.post, f"{route}/price/run", **options)
+        eventually(lambda: ada.world.drain() or asked.done())
+        return asked.result()
 
 
 def test_the_list_says_what_each_trigger_will_do_and_when(ada, route):
@@ -93,8 +105,39 @@ def test_firing_takes_a_payload_for_a_webhook_and_reads_the_page_of_a_watch(worl
     ada.post(f"{route}/deploys/run", {"payload": {"build": "grün"}})
     world.drain()
     assert '{"build": "grün"}' in model_server.requests[0].prompt
-    first, second = ada.post(f"{route}/price/run"), ada.post(f"{route}/price/run")
+    first, second = check_now(ada, route), check_now(ada, route)
     assert (first["outcome"], first["number"], second["run_id"]) == ("woke", 18, None)
+
+
+def test_requests_to_check_a_watch_fetch_nothing_themselves_share_one_poll_and_are_bounded(
+    world, ada, route, site
+):
+    hook, fetched = ada.post(f"{route}/deploys/url")["url"], len(site.requests)
+    with ThreadPoolExecutor(40) as pool:
+        asked = as_completed([pool.submit(ada.request, "POST", f"{route}/price/run") for _ in range(40)])
+        assert {refused.result().status_code for refused in islice(asked, 40 - MAX_REQUESTS)} == {429}
+        assert ada.api.http.post(hook, content=b"a").status_code == 202
+        assert len(site.requests) == fetched
+        world.drain()
+        [outcome] = {(a.result().json()["id"], a.result().json()["outcome"]) for a in asked}
+    assert (outcome[1], len(site.requests)) == ("woke", fetched + 1)
+    assert check_now(ada, route)["id"] != outcome[0]
+
+
+def test_a_check_works_while_the_watch_is_off_and_does_not_move_its_next_poll(world, ada, route):
+    planned = ada.get(f"{route}/price")["next"]
+    world.jump(60)
+    run_id = check_now(ada, route)["run_id"]
+    assert (world.run(run_id).cause["by"], ada.get(f"{route}/price")["next"]) == ("hand", planned)
+    ada.patch(f"{route}/price", {"enabled": False})
+    assert (check_now(ada, route)["outcome"], ada.get(f"{route}/price")["next"]) == ("quiet", None)
+
+
+def test_a_check_that_outlasts_its_request_ends_up_in_the_history(world, ada, route, monkeypatch):
+    monkeypatch.setattr(routes, "POLL_WAIT", 0)
+    assert "history" in ada.post(f"{route}/price/run", status=503)["detail"]
+    world.drain()
+    assert ada.get(f"{route}/price")["last"]["outcome"] == "woke"
 
 
 def test_what_cannot_be_done_is_refused_and_another_users_triggers_do_not_exist(ada, route):

@@ -1,23 +1,28 @@
 """An install's triggers: their state and history, their switches, and firing one now."""
 
+import asyncio
 import json
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, OwnInstall, ThePlatform
 from wakeful.api.paging import Paging, items_of
 from wakeful.api.shapes import Body, Instant, Items, View
+from wakeful.engine.following import pauses
+from wakeful.errors import Unavailable
 from wakeful.manifest.triggers import KindName
-from wakeful.runs.firing import fire
+from wakeful.runs.firing import fire_or_queue
 from wakeful.store.deliveries import Delivery, Endpoint
 from wakeful.store.schemes import SchemeName
 from wakeful.store.store import Store
-from wakeful.store.triggers import InstalledTrigger, Occurrence, Outcome
+from wakeful.store.triggers import InstalledTrigger, ManualPoll, Occurrence, Outcome
 from wakeful.triggers.kind import kind_of
 from wakeful.triggers.own import remove_own
 from wakeful.triggers.planning import find
+from wakeful.triggers.polling import outcome_of
 from wakeful.triggers.sync import switch
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.triggers.webhook.signatures import SCHEMES
@@ -25,6 +30,7 @@ from wakeful.triggers.webhook.windows import describe
 
 router = APIRouter(prefix="/v1/installs/{install_id}/triggers", tags=["triggers"])
 UPCOMING = 5
+POLL_WAIT = 25  # Seconds. API Gateway ends a request after 30.
 
 
 class OccurrenceView(View):
@@ -153,14 +159,26 @@ def remove_trigger(platform: ThePlatform, install: OwnInstall, name: str) -> Non
 
 
 @router.post("/{name}/run", status_code=202)
-def run_trigger(
+async def run_trigger(
     platform: ThePlatform, install: OwnInstall, name: str, body: Firing | None = None
 ) -> OccurrenceView:
     """Fires it now, even if it is off. A watch reads its page, and `run_id` is null if nothing woke."""
     payload = body.payload if body else None
     if payload is not None:
         payload = (payload if isinstance(payload, str) else json.dumps(payload, ensure_ascii=False)).encode()
-    return OccurrenceView.model_validate(fire(platform, install.id, name, payload))
+    fired = await run_in_threadpool(fire_or_queue, platform, install, name, payload)
+    if isinstance(fired, ManualPoll):
+        fired = await _outcome(platform.store, fired)
+    return OccurrenceView.model_validate(fired)
+
+
+async def _outcome(store: Store, poll: ManualPoll) -> Occurrence:
+    """Waits for a worker to make the poll, holding no thread meanwhile."""
+    for pause in pauses(POLL_WAIT):
+        await asyncio.sleep(pause)
+        if occurrence := await run_in_threadpool(outcome_of, store, poll):
+            return occurrence
+    raise Unavailable(f"{poll.name} is still being checked. The outcome will appear in its history.")
 
 
 @router.post("/{name}/url", status_code=201)

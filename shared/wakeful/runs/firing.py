@@ -11,10 +11,10 @@ from wakeful.runs.platform import Platform
 from wakeful.store.due import Claim
 from wakeful.store.installs import Install
 from wakeful.store.store import Store
-from wakeful.store.triggers import InstalledTrigger, Occurrence, Poll
+from wakeful.store.triggers import InstalledTrigger, ManualPoll, Occurrence, Poll
 from wakeful.triggers import polling
 from wakeful.triggers.firing import fire_now
-from wakeful.triggers.kind import kind_of
+from wakeful.triggers.kind import Sent, kind_of
 from wakeful.triggers.planning import find
 from wakeful.triggers.settings import TriggerSettings
 
@@ -26,19 +26,35 @@ def fire(
     payload: bytes | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Occurrence:
-    """Fires a trigger now. A trigger that polls wakes the agent only for what any other poll would."""
+    """Fires a trigger now. A poll is made on the caller's thread, so a server uses `fire_or_queue`."""
     store, settings = platform.store, platform.config.read(TriggerSettings)
-    installed = find(store, install_id, name)
-    if payload is not None and installed.trigger.definition.takes != "deliveries":
-        raise Invalid(f"{name} is a {installed.trigger.kind}. Only a webhook takes a payload.")
+    installed = _find(store, install_id, name, payload)
     if isinstance(kind_of(installed), polling.PolledKind):
         return polling.poll(store, platform.net, settings, installed, _permit(store, installed))
     return fire_now(store, settings, installed, None if payload is None else (payload, headers or {}))
 
 
-def poll(platform: Platform, claim: Claim[Poll]) -> None:
+def fire_or_queue(
+    platform: Platform, install: Install, name: str, payload: bytes | None
+) -> Occurrence | ManualPoll:
+    """Like `fire`, but leaves a poll to the watch queue, since the outside can be slow."""
+    installed = _find(platform.store, install.id, name, payload)
+    if isinstance(kind_of(installed), polling.PolledKind):
+        return polling.request_poll(platform.store, install.user, installed)
+    sent: Sent | None = None if payload is None else (payload, {})
+    return fire_now(platform.store, platform.config.read(TriggerSettings), installed, sent)
+
+
+def poll(platform: Platform, claim: Claim[Poll] | Claim[ManualPoll]) -> None:
     store, settings = platform.store, platform.config.read(TriggerSettings)
     polling.take_poll(store, platform.net, settings, claim, partial(_permit, store))
+
+
+def _find(store: Store, install_id: str, name: str, payload: bytes | None) -> InstalledTrigger:
+    installed = find(store, install_id, name)
+    if payload is not None and installed.trigger.definition.takes != "deliveries":
+        raise Invalid(f"{name} is a {installed.trigger.kind}. Only a webhook takes a payload.")
+    return installed
 
 
 def _permit(store: Store, installed: InstalledTrigger) -> polling.Permit:

@@ -26,7 +26,7 @@ from wakeful.store.orphans import CollectOrphans, collect_orphans
 from wakeful.store.record import J, Job
 from wakeful.store.registry_jobs import EraseInstall, EraseUser, Refresh, Retire, Rezone, Spread
 from wakeful.store.runs import RunJob, Settle
-from wakeful.store.triggers import Poll, Slot, Sweep
+from wakeful.store.triggers import ManualPoll, Poll, Slot, Sweep
 from wakeful.triggers.schedule.kind import take_slot
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.sweeping import sweep
@@ -55,6 +55,7 @@ _HANDLERS: list[Handler[Any]] = [
     Handler[Closer](Closer, lambda p, held, _: close_windows(p.store, p.config.read(TriggerSettings), held)),
     Handler[Slot](Slot, lambda p, held, _: take_slot(p.store, p.config.read(TriggerSettings), held)),
     Handler[Poll](Poll, lambda p, held, _: poll(p, held)),
+    Handler[ManualPoll](ManualPoll, lambda p, held, _: poll(p, held)),
     Handler[RunJob](RunJob, _run),
     # and from the run to a notification.
     Handler[Settle](Settle, lambda p, held, _: settle(p.store, held)),

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 from wakeful.manifest.triggers import Trigger
 from wakeful.ports.data import Data
 from wakeful.ports.queue import QueueName
-from wakeful.store.record import Job, Record, Timed
+from wakeful.store.record import Expiring, Job, Record, Ref, Timed
 from wakeful.store.trigger_jobs import TriggerJob
 
 J = TypeVar("J", bound=TriggerJob)
@@ -85,6 +85,28 @@ class Poll(TriggerJob):
 
     def queue(self) -> QueueName:
         return "watch"
+
+
+class ManualPoll(Poll):
+    """A poll that a person asked for. Everybody who asks before it ends is given its outcome."""
+
+    kind = "trigger.manual_poll"
+    key_format = "trigger#{trigger_id}", "manual_poll"
+
+    occurrence_id: str  # The line of history that it will write.
+
+    @property
+    def outcome(self) -> Ref["Occurrence"]:
+        return Occurrence.of(self.trigger_id).at(self.occurrence_id.partition("_")[2])
+
+
+class PollRequests(Expiring):
+    """A user's requests for a manual poll, one entry each. An entry counts for as long as its poll exists."""
+
+    key_format = "user#{user}", "poll_requests"
+
+    user: str
+    polls: tuple[ManualPoll, ...] = ()
 
 
 class Sweep(Job):

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from wakeful.errors import NotFound, Refused
+from wakeful.errors import NotFound, Refused, TooFrequent
 from wakeful.net import Net
 from wakeful.store.due import Claim
-from wakeful.store.store import Store
+from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
-from wakeful.store.triggers import InstalledTrigger, Occurrence, Outcome, Poll
+from wakeful.store.triggers import InstalledTrigger, ManualPoll, Occurrence, Outcome, Poll, PollRequests
 from wakeful.triggers import failures, planning
 from wakeful.triggers.kind import D, Kind, kind_of
 from wakeful.triggers.settings import TriggerSettings
@@ -20,6 +20,7 @@ from wakeful.triggers.wakes import Wake, record, start_wake
 log = logging.getLogger(__name__)
 Permit = Callable[[str], bool] | None  # Says whether a URL may be read. None allows every public one.
 MAX_DEATHS = 2
+MAX_REQUESTS = 5  # For manual polls that have not ended, for each user.
 
 
 class Overtaken(Refused):
@@ -63,16 +64,41 @@ class PolledKind(Kind[D], ABC):
         return [store.clock.now() if due.leased else due.at] if due else []
 
 
+def request_poll(store: Store, user_id: str, installed: InstalledTrigger) -> ManualPoll:
+    """Plans a manual poll, or joins the pending one. Requests are counted in the store, across processes."""
+
+    def change(tx: Transaction) -> ManualPoll:
+        now, requests = planning.reread(tx, installed), tx.get(PollRequests.at(user_id))
+        waiting = [job for job in requests.polls if store.get(job.ref) == job] if requests else []
+        if len(waiting) >= MAX_REQUESTS:
+            raise TooFrequent(f"{MAX_REQUESTS} of your requests to run now are under way.", retry_after=5)
+        if (job := tx.get(ManualPoll.at(now.id))) is None:
+            tx.plan(job := now.job(ManualPoll, occurrence_id=store.new_id("occ")))
+        tx.put(PollRequests(user=user_id, polls=(*waiting, job), expires_at=tx.now + DAY))
+        return job
+
+    return store.transact(change)
+
+
+def outcome_of(store: Store, job: ManualPoll) -> Occurrence | None:
+    """None until the poll has ended."""
+    if store.get(job.ref) == job:
+        return None
+    if (occurrence := store.get(job.outcome)) is None:
+        raise NotFound(f"The trigger {job.name} has just been removed.")
+    return occurrence
+
+
 def take_poll(
     store: Store,
     net: Net,
     settings: TriggerSettings,
-    claim: Claim[Poll],
+    claim: Claim[Poll] | Claim[ManualPoll],
     permit_for: Callable[[InstalledTrigger], Permit],
 ) -> None:
     def begin(tx: Transaction) -> InstalledTrigger | None:
         installed = planning.current(tx, claim.job)
-        if installed and installed.live:
+        if installed and (installed.live or isinstance(claim.job, ManualPoll)):
             return installed
         tx.finish(claim)
         return None
@@ -94,16 +120,18 @@ def poll(
     settings: TriggerSettings,
     installed: InstalledTrigger,
     permit: Permit,
-    claim: Claim[Poll] | None = None,
+    claim: Claim[Poll] | Claim[ManualPoll] | None = None,
 ) -> Occurrence:
-    """Without a claim it is a poll by hand, which counts like any other and does not move the next one."""
+    """A manual poll counts like any other, and does not move the next. Without a claim, it is manual too."""
+    job = claim.job if claim else None
+    manual = job is None or isinstance(job, ManualPoll)
     kind = cast(PolledKind[Any], kind_of(installed))
     if claim and claim.lapses >= MAX_DEATHS:
         look = Look("failed", "Reading the page took more time or memory than a worker has.")
     else:
         look = kind.look(store, net, installed, permit)
     wake = look.wake
-    if wake and claim is None:
+    if wake and manual:
         wake = replace(wake, cause={**wake.cause, "by": "hand"})
 
     def change(tx: Transaction) -> Occurrence:
@@ -112,16 +140,18 @@ def poll(
             raise Overtaken
         if claim:
             tx.finish(claim)
-            tx.plan(claim.job, tx.now + kind.interval(now))
+        if job and not manual:
+            tx.plan(job, tx.now + kind.interval(now))
         look.save(tx)
         if look.outcome == "failed":
             failures.poll_failed(tx, now, look.detail)
         else:
             planning.save(tx, now.but(failed_polls=0))
         run_id = start_wake(tx, settings, now, wake).id if wake else None
-        return record(
-            tx, now.id, look.outcome, look.detail, run_id=run_id, match=look.match, number=look.number
-        )
+        line = {"run_id": run_id, "match": look.match, "number": look.number}
+        if isinstance(job, ManualPoll):
+            line["id"] = job.occurrence_id
+        return record(tx, now.id, look.outcome, look.detail, **line)
 
     occurrence = store.transact(change)
     about = {"install": installed.install, "trigger": installed.name, "outcome": occurrence.outcome}

@@ -3,8 +3,9 @@
 import pytest
 
 from tests.support.model_server import Fault, calls
+from wakeful.registry.people.removal import uninstall
 from wakeful.store.due import SHARDS
-from wakeful.store.triggers import InstalledTrigger
+from wakeful.store.triggers import InstalledTrigger, Occurrence
 from wakeful.triggers.sync import remove_triggers, sync_triggers
 
 HOURLY = {"schedule": {"every": "hour"}}
@@ -105,3 +106,28 @@ def test_a_removed_install_keeps_no_work_and_a_late_sync_brings_none_back(world,
         [],
         [],
     )
+
+
+def test_history_goes_with_its_trigger_and_with_its_install(world, installed, site):
+    watch = {"watch": {"url": site.route("/p", "Hi")}}
+    agent = installed({"gone": watch, "kept": watch})
+    world.drain()
+    gone, kept = (Occurrence.of(agent.state(name).id) for name in ("gone", "kept"))
+    assert world.store.page(gone).items
+    agent.update({"kept": watch})
+    world.drain()
+    assert world.store.page(kept).items and not world.store.page(gone).items
+    uninstall(world.store, agent.install)
+    world.drain()
+    assert not world.store.page(kept).items
+
+
+def test_uninstalling_erases_the_history_that_an_earlier_release_left_of_a_removed_trigger(world, installed):
+    agent = installed({"t": HOURLY})
+    line = agent.fire()
+    agent.update({})
+    world.drain()
+    world.store.transact(lambda tx: tx.put(line))
+    uninstall(world.store, agent.install)
+    world.advance(180)
+    assert world.store.get(line.ref) is None

@@ -110,7 +110,7 @@ class PollRequests(Expiring):
 
 
 class Sweep(Job):
-    """Cleans up after a removed trigger: cancels its wakes and drops its deliveries."""
+    """Cleans up after a removed trigger: cancels its wakes, and deletes its deliveries and its history."""
 
     kind = "trigger.sweep"
     key_format = "trigger#{trigger_id}", "sweep"

@@ -1,4 +1,4 @@
-"""Stopping what a removed trigger had under way."""
+"""Stopping what a removed trigger had under way, and erasing its history."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,10 +6,11 @@ from functools import partial
 from wakeful.engine.signals import cancel
 from wakeful.store.deliveries import Delivery, Sealed, drop
 from wakeful.store.due import Claim
+from wakeful.store.erasure import erase_partition
 from wakeful.store.lanes import Lane, Place
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
-from wakeful.store.triggers import OpenWake, Sweep
+from wakeful.store.triggers import Occurrence, OpenWake, Sweep
 
 
 def sweep(store: Store, claim: Claim[Sweep]) -> None:
@@ -48,4 +49,6 @@ def sweep(store: Store, claim: Claim[Sweep]) -> None:
         step(partial(stop, run_id))
     while deliveries := store.page(Delivery.of(trigger_id), limit=90).items:
         step(partial(drop_some, deliveries))
+    for _ in erase_partition(store, Occurrence.of(trigger_id)):
+        store.transact(lambda tx: tx.hold(claim))
     store.transact(end)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from wakeful.engine import answers, prompt
 from wakeful.engine.asking import Asking
@@ -11,6 +12,7 @@ from wakeful.engine.budgets import Budget
 from wakeful.engine.calls import Calls
 from wakeful.engine.config import RunConfig, Situation
 from wakeful.engine.journal import Journal
+from wakeful.engine.signals import signal_run
 from wakeful.engine.stops import Delay, End
 from wakeful.engine.supervisor import Supervisor
 from wakeful.engine.transitions import Signalled, finish, park, postpone
@@ -40,7 +42,7 @@ def take_run(
     if run is None or run.finished:
         store.transact(lambda tx: tx.finish(claim))
         return
-    if (ticket := store.transact(lambda tx: _admit(tx, claim))) is None:
+    if (ticket := store.transact(partial(_admit, claim=claim, run=run))) is None:
         return
     journal = Journal(store, claim, run)
     supervisor = Supervisor(journal, lifetime)
@@ -59,17 +61,32 @@ def take_run(
         logger.info("A run finished.", extra={"run_id": run.id, "status": run.status, "metric": metric})
 
 
-def _admit(tx: Transaction, claim: Claim[RunJob]) -> Ticket | None:
+def _admit(tx: Transaction, claim: Claim[RunJob], run: Run) -> Ticket | None:
     """A run that waited, or was signalled while it queued, may lack permits. Cancelling needs none."""
-    ticket = tx.need(Ticket.at(claim.job.run_id))
-    if ticket.admitted or ((signals := tx.get(Signals.at(ticket.run_id))) and signals.cancelled):
+    ticket = tx.need(Ticket.at(run.id))
+    may_work = _ancestors_hold_permits(tx, run)
+    if run.parent and (run.blocked or not may_work):
+        # The parent gave up its permits when this run began to wait, and must now get them back.
+        tx.hold(claim)
+        tx.put(tx.need(run.ref).but(status="queued", blocked=False))
+        signal_run(tx, run.parent)
+    if (ticket.admitted and may_work) or ((signals := tx.get(Signals.at(run.id))) and signals.cancelled):
         return ticket
     tx.hold(claim)
-    if (ticket := lanes.enter(tx, ticket)).admitted:
+    if may_work and (ticket := lanes.enter(tx, ticket)).admitted:
         return ticket
-    tx.finish(claim)  # The run that later hands it a permit also makes it due again.
-    tx.put(tx.need(Run.at(ticket.run_id)).but(status="queued", blocked=False))
+    tx.finish(claim)  # It is made due again by its parent, or by the run that hands it a permit.
+    tx.put(tx.need(run.ref).but(status="queued", blocked=False))
     return None
+
+
+def _ancestors_hold_permits(tx: Transaction, run: Run) -> bool:
+    """A child works under the permits of the run that began the chain, such as its schedule's only one."""
+    if run.parent is None or (parent := tx.get(Run.at(run.parent))) is None or parent.finished:
+        return True
+    if parent.parent is None:
+        return tx.need(Ticket.at(parent.id)).admitted
+    return not parent.blocked and parent.status != "queued" and _ancestors_hold_permits(tx, parent)
 
 
 def _work(

@@ -70,7 +70,11 @@ def park(journal: Journal, signals: Signals) -> None:
     calls, now = journal.transcript.open_calls, journal.store.clock.now()
     requests = [call.unanswered for call in calls if call.unanswered]
     waits = [call.waiting for call in calls if call.waiting]
-    blocked = bool(requests) or any(wait.blocked for wait in waits)
+    child_works = any(wait.child and not wait.blocked for wait in waits)
+    # A blocked child makes its parent give up permits, which the child's own child may still be using.
+    blocked = (bool(requests) or any(wait.blocked for wait in waits)) and not (
+        child_works and journal.run.parent
+    )
     run = journal.run.but(status="waiting", blocked=blocked, usage=journal.usage)
 
     def change(tx: Transaction) -> None:
@@ -80,7 +84,8 @@ def park(journal: Journal, signals: Signals) -> None:
         if blocked:
             if tx.need(Lane.at(run.conversation_id)).waiting:
                 raise End("cancelled", "A new message came while this turn waited for approval.")
-            lanes.leave(tx, tx.need(Ticket.at(run.id)), keep=1)
+            if not child_works:
+                lanes.leave(tx, tx.need(Ticket.at(run.id)), keep=1)
             if run.parent:
                 signal_run(tx, run.parent)
         tx.finish(journal.claim)

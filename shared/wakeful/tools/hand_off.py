@@ -2,11 +2,12 @@
 
 import json
 import posixpath
+from functools import partial
 
 from pydantic import Field
 
 from wakeful.engine.answers import is_silent
-from wakeful.engine.signals import child_id
+from wakeful.engine.signals import child_id, signal_run
 from wakeful.engine.start import NewRun, start_run
 from wakeful.engine.tool import Call, Effect, Outcome, Pending, Result, Tool, typed_tool
 from wakeful.errors import Invalid, Refused
@@ -33,6 +34,8 @@ def hand_off_tool(store: Store, install: Install, address: str, release_id: str,
         child = store.get(Run.at(child_id(call.id)))
         if child is None and call.state is not None:
             raise Refused(f"The run of {address} no longer exists.")
+        if child and child.status == "queued":  # It may be waiting for this run to get its permits back.
+            store.transact(partial(signal_run, run_id=child.id))
         child = child or start(work, call)
         if child.finished:
             return _result(child)

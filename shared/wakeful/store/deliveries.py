@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from wakeful.errors import Unavailable
 from wakeful.ports.data import Data
-from wakeful.ports.queue import QueueName
 from wakeful.ports.table import ConditionFailed, Conflict, Item, UnknownOutcome, Update
 from wakeful.store.codec import decode
 from wakeful.store.record import Expiring, Job, Record
@@ -79,9 +78,6 @@ class Closer(TriggerJob):
 
     kind = "trigger.closer"
     key_format = "trigger#{trigger_id}", "closer"
-
-    def queue(self) -> QueueName:
-        return "dispatch"
 
 
 class Sealed(Record):

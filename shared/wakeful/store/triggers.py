@@ -72,9 +72,6 @@ class Slot(TriggerJob):
 
     instant: float
 
-    def queue(self) -> QueueName:
-        return "dispatch"
-
 
 class Poll(TriggerJob):
     """The next time that a trigger, such as a watch, looks at the outside."""

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from wakeful.api.body_limit import BodyLimit
+from wakeful.api.outside import OutsideCalls
 from wakeful.api.problems import answer_errors
 from wakeful.api.schema_names import with_published_names
 from wakeful.runs.platform import Platform
@@ -40,6 +41,7 @@ def create_app(platform: Platform) -> FastAPI:
     # The stock documentation pages load their scripts from a CDN.
     app = _App(title="Wakeful", version="1", docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.platform, app.state.identify = platform, None
+    app.state.outside_calls = OutsideCalls()
     app.add_middleware(BodyLimit)
     answer_errors(app)
 

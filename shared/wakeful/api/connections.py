@@ -9,6 +9,7 @@ from pydantic import Field
 
 from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.addresses import Kept
+from wakeful.api.outside import REACHES_OUTSIDE
 from wakeful.api.shapes import Body, Items, View
 from wakeful.errors import Invalid, Refused, Unauthenticated
 from wakeful.manifest.tools.connectors import CONNECTORS
@@ -89,7 +90,7 @@ def get_connection(name: str, platform: ThePlatform, user: Caller) -> Connection
     return _status(platform, user, provider.name, provider)
 
 
-@router.put("/v1/connections/{name:path}")
+@router.put("/v1/connections/{name:path}", dependencies=REACHES_OUTSIDE)
 def connect_with_token(name: str, body: Pasted, platform: ThePlatform, user: Caller) -> ConnectionStatus:
     provider = provider_named(platform, user.id, connection_of(name))
     connecting.connect_token(
@@ -98,7 +99,7 @@ def connect_with_token(name: str, body: Pasted, platform: ThePlatform, user: Cal
     return _status(platform, user, provider.name, provider)
 
 
-@router.delete("/v1/connections/{name:path}")
+@router.delete("/v1/connections/{name:path}", dependencies=REACHES_OUTSIDE)
 def disconnect(name: str, platform: ThePlatform, user: Caller) -> Disconnected:
     name, keyring = connection_of(name), keyring_of(platform, user.id)
     revoked = connecting.disconnect(
@@ -114,7 +115,7 @@ def begin_oauth(body: Beginning, platform: ThePlatform, user: Caller) -> Begun:
     return Begun(url=connecting.begin_oauth(keyring, user.id, provider, base_url, body.grants, body.port))
 
 
-@router.post("/v1/oauth/finish")
+@router.post("/v1/oauth/finish", dependencies=REACHES_OUTSIDE)
 def finish_oauth(body: Returned, platform: ThePlatform, user: Caller) -> ConnectionStatus:
     keyring = keyring_of(platform, user.id)
     flow = connecting.find_flow(keyring.store, body.state, user.id)
@@ -152,7 +153,8 @@ def oauth_callback(
         raise Unauthenticated("Sign in to Wakeful in this browser, then connect again.")
     if error or not (code and code.isascii() and code.isprintable()):
         raise Refused(f"{flow.name} was not connected, since consent was not given.")
-    finish_oauth(Returned(state=state, code=code), platform, user)
+    with request.app.state.outside_calls.one_for(user.id):
+        finish_oauth(Returned(state=state, code=code), platform, user)
     return RedirectResponse(f"{platform.public_url}/settings", 303, private)
 
 

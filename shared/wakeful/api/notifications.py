@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends
 from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, ThePlatform
+from wakeful.api.outside import REACHES_OUTSIDE
 from wakeful.api.paging import Paging, items_of
 from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.notify.channel_kind import FormField
@@ -98,7 +99,7 @@ def list_channels(platform: ThePlatform, user: Caller) -> Items[ChannelView]:
     return Items(items=list(map(ChannelView.model_validate, platform.store.all(Channel.of(user.id)))))
 
 
-@router.post("/channels", status_code=201)
+@router.post("/channels", status_code=201, dependencies=REACHES_OUTSIDE)
 def create_channel(body: ChannelBody, platform: ThePlatform, user: Caller) -> AddedChannel:
     new = NewChannel(**dict(body))
     channel, secret = add_channel(platform.store, platform.vault, channel_context(platform), user.id, new)
@@ -111,7 +112,7 @@ def get_channel(channel: OwnChannel) -> ChannelView:
     return ChannelView.model_validate(channel)
 
 
-@router.post("/channels/{channel_id}/test")
+@router.post("/channels/{channel_id}/test", dependencies=REACHES_OUTSIDE)
 def test_channel(platform: ThePlatform, channel: OwnChannel) -> Tried:
     """Sends a test message, once, and waits for how it went."""
     error = try_channel(platform.store, channel).error

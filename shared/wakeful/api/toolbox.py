@@ -7,6 +7,7 @@ from pydantic import Field
 
 from wakeful.api.access import Caller, OwnRun, ThePlatform
 from wakeful.api.files import attachment, download
+from wakeful.api.outside import REACHES_OUTSIDE
 from wakeful.api.runs import RunView
 from wakeful.api.shapes import Body, Items
 from wakeful.registry.installing import programs
@@ -36,7 +37,7 @@ def call(body: Operation, platform: ThePlatform, user: Caller, key: Key = None) 
     return RunView.model_validate(start_once(platform.store, new, key))
 
 
-@router.get("/toolbox")
+@router.get("/toolbox", dependencies=REACHES_OUTSIDE)
 def list_operations(service: str, platform: ThePlatform, user: Caller) -> Items[Signature]:
     return Items(items=signatures(platform, programs_of(platform, user.id), service))
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from tests.support.faults import FAULTS, FaultyTable, Killed
 from wakeful.errors import Unavailable
 from wakeful.runs.jobs import answer
-from wakeful.store.due import SHARDS
+from wakeful.store.due import SHARDS, Lifetime
 from wakeful.store.tick import tick
 
 WRITE_FAULTS = 0.06
@@ -68,7 +68,8 @@ class Chaos:
         if due:
             self._rings.remove(ring := self.chance.choice(due))
             short = self._strikes("short lifetime", 0.1)
-            self.attempt(answer, self.world.platform, ring[1], self.clock.now() + (100 if short else 900))
+            lifetime = Lifetime(self.clock.now() + (100 if short else 900))
+            self.attempt(answer, self.world.platform, ring[1], lifetime)
         return bool(due)
 
     def _at_write(self):

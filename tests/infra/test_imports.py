@@ -1,0 +1,35 @@
+import subprocess
+import sys
+
+PROGRAM = """
+import threading
+import wakeful.wiring
+
+__name__ = "wakeful.example"
+entered, done, errors = threading.Event(), threading.Event(), []
+threading.excepthook = lambda failure: errors.append(failure.exc_value)
+
+def enter_by_the_child():
+    entered.wait()
+    try:
+        import package.child
+    finally:
+        done.set()
+
+thread = threading.Thread(target=enter_by_the_child)
+thread.start()
+import package
+thread.join()
+print(errors)
+"""
+# The wait ends early only if the other thread gets into the half-loaded package.
+PACKAGE = (
+    "import __main__\n__main__.entered.set()\n__main__.done.wait(0.3)\nVALUE = 1\nfrom package import child"
+)
+
+
+def test_two_threads_can_enter_one_package_through_different_modules(tmp_path):
+    (tmp_path / "package").mkdir()
+    (tmp_path / "package/__init__.py").write_text(PACKAGE)
+    (tmp_path / "package/child.py").write_text("from package import VALUE")
+    assert subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=tmp_path, text=True) == "[]\n"

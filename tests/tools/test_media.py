@@ -152,6 +152,18 @@ def test_a_failure_is_charged_only_if_the_provider_may_have_charged(studio, site
     assert (says in studio.told, len(site.requests), studio.files, studio.usd) == (True, 1, {}, usd)
 
 
+def test_an_unexpected_exception_is_logged_and_reported_as_wakefuls_own(studio, site, caplog):
+    site.route("/images/generations", {"data": []})
+    studio.use("gpt-image-2", prompt="A bee")
+    assert "Wakeful broke with IndexError" in studio.told and "Traceback" in caplog.text
+
+
+def test_negative_usage_leaves_the_estimate(studio, site):
+    site.route("/images/generations", PICTURE | {"usage": {"input_tokens": 0, "output_tokens": -2000}})
+    studio.use("gpt-image-2", prompt="A bee")
+    assert studio.usd == 0.2
+
+
 def test_a_missing_key_names_the_variable(studio, world):
     del world.environ["ELEVENLABS_API_KEY"]
     studio.use("eleven-music", prompt="Jazz")

@@ -1,5 +1,6 @@
 """The steps that all media tools share: choose a path, send the paid request, and save the result."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -60,10 +61,13 @@ class MediaCall:
 
     def apply_usage(self, usage: Mapping[str, Any] | None) -> None:
         """Replaces the estimated cost with the cost of the usage that the provider reports."""
+        usd = self.usd
         if usage and "seconds" in usage:
-            self.usd = self.model.usd * usage["seconds"]
+            usd = self.model.usd * usage["seconds"]
         elif usage and (rates := self.model.usd_per_million_tokens):
-            self.usd = (usage["input_tokens"] * rates[0] + usage["output_tokens"] * rates[1]) / 1e6
+            usd = (usage["input_tokens"] * rates[0] + usage["output_tokens"] * rates[1]) / 1e6
+        if 0 <= usd < math.inf:  # Counts that cannot be true leave the estimate in place.
+            self.usd = usd
 
     def save(self, path: str, content: bytes) -> Result:
         if not content:

@@ -8,6 +8,7 @@ from wakeful.errors import Invalid, WakefulError
 from wakeful.models.account import open_account
 from wakeful.net import Net
 from wakeful.ports.data import Data
+from wakeful.tools.faults import calling
 from wakeful.tools.media import image, sound, video
 from wakeful.tools.media.call import MediaCall
 from wakeful.tools.media.catalogue import FUNCTIONS, Kind, MediaSettings
@@ -34,12 +35,10 @@ def media_tool(name: str, net: Net, settings: MediaSettings, environ: Mapping[st
     def run(given: Data, call: Call) -> Outcome:
         media = MediaCall(model, open_account(model.provider, environ, function), net, call)
         try:
-            return work(given, media)
+            with calling(model.model):
+                return work(given, media)
         except WakefulError as error:
-            reason = str(error)
-        except (AttributeError, LookupError, TypeError, ValueError):
-            reason = f"{model.model} answered in a form that its provider does not document."
-        return Result(reason, failed=True, usd=media.usd)
+            return Result(str(error), failed=True, usd=media.usd)
 
     return typed_tool(
         function,

@@ -19,7 +19,7 @@ from wakeful.models.account import Account, open_account
 from wakeful.models.settings import Dollars
 from wakeful.net import Blocked, host_of
 from wakeful.ports.data import Data
-from wakeful.ports.model import ModelError
+from wakeful.tools.faults import calling
 
 MAX_HITS = 8
 MAX_CHARACTERS, MAX_WORDS = 400, 50  # Brave's limits on a query, with its `site:` filters.
@@ -95,10 +95,8 @@ def search_tool(settings: WebSettings, environ: Mapping[str, str]) -> Tool:
             raise Invalid(f"web_search needs an address. The operator must set {_VARIABLES[provider]}.")
         model = settings.search_model.removeprefix("openai:")
         query = Query(arguments.query, domains or [], model, min(120, call.seconds_left))
-        try:
+        with calling(provider):
             found = _PROVIDERS[provider](open_account(provider, environ, "web_search"), query)
-        except (AttributeError, KeyError, TypeError):
-            raise ModelError(f"{provider} answered the search in a form that it does not document.") from None
         text = f"{_format(found, call)}\n\n{found.note}".strip()
         return Result(text, usd=found.searches * fee + found.usd_for_tokens)
 

@@ -136,7 +136,7 @@ def list_own_releases(
 @router.post(ONE + "/releases", status_code=201)
 def publish(body: NewRelease, platform: ThePlatform, user: Caller, creation: Kept) -> Published:
     store, address, revision = platform.store, creation.address, body.revision
-    mark = releases.publish(store, platform.known, user, address, body.note, revision, body.version)
+    mark = releases.publish(store, platform.known_to(user), user, address, body.note, revision, body.version)
     return Published(**dict(mark), id=address, page=f"{platform.public_url}/agents/{address[1:]}")
 
 

@@ -20,6 +20,7 @@ from wakeful.remedies import Remedy
 from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation, Draft
 from wakeful.store.uploads import read_upload
+from wakeful.store.users import User
 
 router = APIRouter(prefix="/{publisher}/{slug}/draft")
 _RUN_CODE = {f"service:@terminus/{language}" for language in ("bash", "python", "javascript")}
@@ -81,7 +82,9 @@ def page_of(platform: Platform, address: str) -> str:
 def push(body: Push, platform: ThePlatform, user: Caller, address: Address) -> Pushed:
     """Makes the creation if the address is the caller's and new. A package with problems is refused."""
     package = unpack(read_upload(platform.store, user.id, body.upload))
-    loaded = drafts.push(platform.store, platform.known, user, address, package, body.base, body.force).loaded
+    loaded = drafts.push(
+        platform.store, platform.known_to(user), user, address, package, body.base, body.force
+    ).loaded
     grants = loaded.manifest.tools if isinstance(loaded, Agent) else ()
     return Pushed(
         id=address,
@@ -93,22 +96,24 @@ def push(body: Push, platform: ThePlatform, user: Caller, address: Address) -> P
 
 
 @router.get("")
-def get_draft(platform: ThePlatform, creation: Kept) -> DraftView:
-    return _view(platform, creation, drafts.read_draft(platform.store, creation))
+def get_draft(platform: ThePlatform, user: Caller, creation: Kept) -> DraftView:
+    return _view(platform, user, creation, drafts.read_draft(platform.store, creation))
 
 
 @router.patch("")
 def edit_draft(body: Edit, platform: ThePlatform, user: Caller, creation: Kept) -> DraftView:
     """Saves work that still has problems, and answers with them. Only a secret is refused."""
     changes = _contents(platform, user.id, body)
-    return _view(platform, creation, drafts.edit(platform.store, user, creation.address, body.base, changes))
+    return _view(
+        platform, user, creation, drafts.edit(platform.store, user, creation.address, body.base, changes)
+    )
 
 
 @router.post("/check")
 def check_draft(body: Changes, platform: ThePlatform, user: Caller, creation: Kept) -> Verdict:
     """The problems that the draft would have with these changes. Nothing is saved."""
     package = drafts.changed(drafts.read_draft(platform.store, creation), _contents(platform, user.id, body))
-    return _verdict(platform, creation, package)
+    return _verdict(platform, user, creation, package)
 
 
 @router.get("/files/{path:path}", response_class=Response)
@@ -142,19 +147,21 @@ def _contents(platform: Platform, user: str, body: Changes) -> dict[str, bytes |
     }
 
 
-def _verdict(platform: Platform, creation: Creation, package: Package) -> Verdict:
+def _verdict(platform: Platform, user: User, creation: Creation, package: Package) -> Verdict:
     problems: list[Problem] = []
     warnings: list[str] = []
     with gathering(problems):
-        checked = drafts.check(platform.store, platform.known, creation.address, creation.kind, package)
+        checked = drafts.check(
+            platform.store, platform.known_to(user), creation.address, creation.kind, package
+        )
         warnings += checked.loaded.warnings
     return Verdict(problems=problems, warnings=warnings)
 
 
-def _view(platform: Platform, creation: Creation, package: Package) -> DraftView:
+def _view(platform: Platform, user: User, creation: Creation, package: Package) -> DraftView:
     draft = platform.store.get(Draft.at(creation.address))
     return DraftView(
-        **dict(_verdict(platform, creation, package)),
+        **dict(_verdict(platform, user, creation, package)),
         id=creation.address,
         kind=creation.kind,
         revision=package.digest,

@@ -107,7 +107,8 @@ def create_install(
     body: NewInstall, platform: ThePlatform, user: Caller, response: Response
 ) -> InstallDetail:
     """Takes the agent's price, and starts its triggers. A user has one install of an agent."""
-    store, known, address = platform.store, platform.known, "@" + body.agent.strip().removeprefix("@")
+    store, known = platform.store, platform.known_to(user)
+    address = "@" + body.agent.strip().removeprefix("@")
     if installs.installed(store, user, address, "draft" if body.draft else "published"):
         response.status_code = 200
     if body.draft:
@@ -128,7 +129,8 @@ def get_install(platform: ThePlatform, user: Caller, install: OwnInstall) -> Ins
 def change_install(
     body: InstallChange, platform: ThePlatform, user: Caller, install: OwnInstall
 ) -> InstallDetail:
-    changed = installs.configure(platform.store, platform.known, install, body.choices(), body.revision)
+    known = platform.known_to(user)
+    changed = installs.configure(platform.store, known, install, body.choices(), body.revision)
     return _detail(platform, user, changed)
 
 
@@ -158,7 +160,7 @@ def accept_update(body: Consent, platform: ThePlatform, user: Caller, install: O
     if install.source != "published":
         raise Refused("Only an install of a published agent has updates.")
     updated = installs.install(
-        platform.store, platform.known, user, install.agent, {}, terms=body.terms, accept_notice=True
+        platform.store, platform.known_to(user), user, install.agent, {}, terms=body.terms, accept_notice=True
     )
     return _detail(platform, user, updated)
 

@@ -26,20 +26,20 @@ class Rejection(Body):
 @router.post("/questions", status_code=202)
 def ask(body: Question, platform: ThePlatform, user: Caller, key: Key = None) -> RunView:
     """Starts a run of an agent that has no folder."""
-    new = programs_of(platform, user.id).asking(body)
+    new = programs_of(platform, user).asking(body)
     return RunView.model_validate(start_once(platform.store, new, key))
 
 
 @router.post("/toolbox", status_code=202)
 def call(body: Operation, platform: ThePlatform, user: Caller, key: Key = None) -> RunView:
     """Starts a run that makes this one call, with no model."""
-    new = programs_of(platform, user.id).calling(body)
+    new = programs_of(platform, user).calling(body)
     return RunView.model_validate(start_once(platform.store, new, key))
 
 
 @router.get("/toolbox", dependencies=REACHES_OUTSIDE)
 def list_operations(service: str, platform: ThePlatform, user: Caller) -> Items[Signature]:
-    return Items(items=signatures(platform, programs_of(platform, user.id), service))
+    return Items(items=signatures(platform, programs_of(platform, user), service))
 
 
 @router.get("/runs/{run_id}/result", response_class=Response)

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from wakeful.errors import Invalid
 from wakeful.manifest.providers import BUILT_IN, PROVIDERS, Provider
+from wakeful.models.settings import ModelSettings
 
 _ADDED = Provider("", "chat")  # Any provider that is not built in.
 
@@ -46,6 +47,12 @@ def named_providers(environ: Mapping[str, str]) -> tuple[str, ...]:
     set_names = (name for name, url in environ.items() if name.endswith("_BASE_URL") and url.strip())
     names = {name.removesuffix("_BASE_URL").lower().replace("_", "-") for name in set_names}
     return tuple(sorted(names - {*PROVIDERS, "searxng"}))
+
+
+def is_shared(provider: str, settings: ModelSettings) -> bool:
+    """Whether every user may use it. A `NAME_BASE_URL` alone is not enough: it may be another program's."""
+    listed = {variable(name, "BASE_URL") for name in settings.model_providers}
+    return provider in BUILT_IN or variable(provider, "BASE_URL") in listed
 
 
 def find_endpoint(provider: str, environ: Mapping[str, str]) -> Endpoint:

@@ -13,6 +13,9 @@ T = TypeVar("T")
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 # An environment variable can hold a table only as JSON.
 FromJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
+FromWords = BeforeValidator(
+    lambda value: value.replace(",", " ").split() if isinstance(value, str) else value
+)
 
 
 class Price(Data):
@@ -30,6 +33,8 @@ class ModelSettings(Data):
     model_prices: Annotated[dict[str, Price], FromJson] = Field(default_factory=dict)
     model_contexts: Annotated[dict[str, Annotated[int, Field(gt=0)]], FromJson] = Field(default_factory=dict)
     model_vision: Annotated[dict[str, bool], FromJson] = Field(default_factory=dict)
+    # The added providers that users other than the owner may use.
+    model_providers: Annotated[tuple[str, ...], FromWords] = ()
     model_stall_seconds: float = Field(default=300, gt=0)  # Reasoning models are silent for minutes.
 
 

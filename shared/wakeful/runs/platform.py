@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from wakeful.ports.sandbox import Sandbox
     from wakeful.ports.vault import Vault
     from wakeful.store.runs import Run
+    from wakeful.store.users import User
 
 
 class PlatformSettings(Data):
@@ -92,3 +93,8 @@ class Platform:
         from wakeful.runs.known import known_from
 
         return known_from(self.config)
+
+    def known_to(self, user: "User") -> "Known":
+        from wakeful.runs.known import known_from
+
+        return known_from(self.config, user.owner)

@@ -33,11 +33,11 @@ READER = "read_file"
 TOOLBOX_REPLY, JOB_REPLY = 300, 30_000
 
 
-def programs_of(platform: Platform, user: str) -> Programs:
+def programs_of(platform: Platform, user: User) -> Programs:
     def closure(manifest: Manifest) -> dict[str, str]:
         return {grant: release.id for grant, release in resolve("", manifest, finder(platform.store)).items()}
 
-    return Programs(platform.store, platform.known, user, closure)
+    return Programs(platform.store, platform.known_to(user), user.id, closure)
 
 
 def configure_program(platform: Platform, run: Run, install: Install, user: User) -> RunConfig:

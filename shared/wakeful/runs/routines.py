@@ -48,7 +48,7 @@ def host_routine(
     new: bool = False,
 ) -> tuple[SavedRoutine, list[str]]:
     """Saves a routine in the deployment. Gives the routine, and warnings for its user."""
-    store, known = platform.store, platform.known
+    store, known = platform.store, platform.known_to(user)
     routine = for_deployment(Routine.read(dict(written), "routine", known))
     routine.check_rules("routine")
     if routine.provider and not routine.model:

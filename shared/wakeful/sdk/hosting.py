@@ -46,7 +46,7 @@ def _refuse(reason: str, *_: object) -> RunConfig:
 def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> Platform:
     """Gives a platform that runs the jobs. From now on the SDK in this process uses it too, as its owner."""
     by_name = {job.name: job for job in jobs}
-    backends.host = direct = Direct(platform, programs_of(platform, owner_of(platform.store).id))
+    backends.host = direct = Direct(platform, programs_of(platform, owner_of(platform.store)))
 
     def with_its_code(_: Platform, run: Run, config: RunConfig) -> RunConfig:
         if not run.install.startswith(programs.JOB):

@@ -19,10 +19,12 @@ def offered(api):
 
 def test_the_menu_has_current_models_and_not_their_retired_namesakes(offered):
     current = {DEFAULT_MODEL, "openai:gpt-4o", "openai:gpt-4.1", "anthropic:claude-opus-4-5"}
-    current |= {"google:gemini-3.1-pro-preview", "bedrock:global.anthropic.claude-sonnet-4-6-v1:0"}
+    current |= {"google:gemini-3.1-pro-preview", "bedrock:global.openai.gpt-5.6-sol"}
     gone = {"openai:gpt-4", "openai:gpt-3.5-turbo", "anthropic:claude-2", "anthropic:claude-opus-4-0"}
     gone |= {"google:gemini-1.5-pro", "bedrock:global.anthropic.claude-sonnet-4-20250514-v1:0"}
     gone |= {"google:claude-opus-5"}
+    gone |= {"openai:o1", "openai:o4-mini", "openai:gpt-5", "openai:gpt-5-mini", "openai:gpt-4.1-nano"}
+    gone |= {"bedrock:global.anthropic.claude-sonnet-4-6-v1:0", "bedrock:regional.openai.gpt-5.6-sol"}
     assert current <= offered and gone <= listed_models() - offered
 
 

@@ -21,8 +21,16 @@ _RETIRED = re.compile(
     r"|gpt-(3\.5|4\.5|4(?![.o])|4o-search|5\.1-codex(-\w+)?)|chatgpt-4o|codex-mini|computer-use"
     r"|o1-(mini|preview)|o[34](-mini)?-deep-research)\b"
 )
+_RETIRED_AT_OPENAI = re.compile(
+    r"^openai:(o[134](-\w+)?|gpt-(5(-mini|-nano|-pro)?|4\.1-nano|4o-2024-05-13))$"
+)
 # Google's table is also that of Vertex AI, which `google:` does not reach.
 _ONLY_ON_VERTEX = re.compile(r"^google:(?!gem)|-maas$")
+# Bedrock serves only these families over OpenAI's protocols. No real id starts with "regional.".
+_OUT_OF_REACH_ON_BEDROCK = re.compile(
+    r"^bedrock:(?!global\.(openai|moonshotai|xai|zai)\.|openai\.gpt-oss|deepseek\.v"
+    r"|google\.|nvidia\.|qwen\.|mistral\.(devstral|magistral|ministral|mistral-large-3|voxtral))"
+)
 
 
 class Menus(View):
@@ -35,7 +43,7 @@ def get_menus(platform: ThePlatform, _: Caller) -> Menus:
     from wakeful.models.prices import listed_models
     from wakeful.runs.models import missing_key
 
-    unfit = (_NOT_FOR_CHAT, _RETIRED, _ONLY_ON_VERTEX)
+    unfit = (_NOT_FOR_CHAT, _RETIRED, _RETIRED_AT_OPENAI, _ONLY_ON_VERTEX, _OUT_OF_REACH_ON_BEDROCK)
     models = sorted(model for model in listed_models() if not any(kind.search(model) for kind in unfit))
     samples = {model.partition(":")[0]: model for model in models}
     ready = {provider for provider, model in samples.items() if not missing_key(platform, model)}

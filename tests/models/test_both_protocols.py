@@ -1,3 +1,4 @@
+import itertools
 import json
 import threading
 
@@ -148,3 +149,32 @@ def test_the_output_schema_is_sent_in_the_protocols_field_and_in_words(ask, id, 
     assert (field["schema"], field["strict"]) == (schema, False)
     assert not {"text", "response_format"} & set(second.body)
     assert '{"type": "array"}' in second.instructions
+
+
+def test_an_image_that_is_refused_inside_the_stream_is_left_out_too(ask, id, model_server):
+    model_server.queue(sse({"type": "error", "code": "invalid_image", "message": "It cannot be decoded."}))
+    look = UserMessage(text="Look", images=[Image(media_type="image/png", base64="AAAA")])
+    assert ask(id, "I can't see it.", look, settings={"model_vision": {id: True}}).message.text
+    assert ["AAAA" in request.text for request in model_server.requests] == [True, False]
+
+
+def test_a_wait_in_the_body_of_a_429_is_passed_on(ask, id):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "37.5s"}]
+    with pytest.raises(ModelUnavailable) as caught:
+        ask(id, Page([{"error": {"code": 429, "message": "Quota.", "details": details}}], 429))
+    assert caught.value.retry_after == 37.5
+
+
+@pytest.mark.parametrize(("status", "says"), [(200, "not answer with a stream"), (500, "answered 500")])
+def test_an_endless_body_that_is_no_stream_is_not_read_to_its_end(ask, id, status, says):
+    with pytest.raises(ModelError, match=says):
+        ask(id, Page(itertools.repeat(b"<p>" * 1000), status, {"Content-Type": "text/html"}))
+
+
+@pytest.mark.parametrize("tokens", [(10, -500), (-10, 5), (10, 5, -1), (10**400, 5)])
+def test_counts_that_cannot_be_true_are_ignored(ask, id, tokens):
+    assert ask(id, Reply("Hi", tokens=tokens)).tokens is None
+
+
+def test_reasoning_in_tags_is_not_the_reply(ask, id):
+    assert ask(id, "<think>All is well.</think>\nNO_REPLY").message.text == "NO_REPLY"

@@ -1,9 +1,21 @@
 import json
+import re
 
 import pytest
 
-from tests.support.model_server import sse
-from wakeful.ports.model import ModelUnavailable, Tokens, ToolMessage, ToolSpec, UserMessage
+from tests.support.model_server import Fault, calls, sse
+from wakeful.engine.compaction import compact
+from wakeful.ports.model import (
+    MalformedCall,
+    ModelError,
+    ModelUnavailable,
+    Progress,
+    ReplyTooLong,
+    Tokens,
+    ToolMessage,
+    ToolSpec,
+    UserMessage,
+)
 
 LLAMA = "local:llama"
 
@@ -112,8 +124,102 @@ def test_a_schema_never_keeps_a_model_from_its_tools(ask, model_server):
 
 
 def test_a_long_call_with_no_text_can_be_stopped(ask):
-    def stop(text):
-        raise InterruptedError
+    with pytest.raises(ReplyTooLong):
+        ask(LLAMA, stream(piece("a", id="x"), *[piece(None, " ")] * 100), progress=Progress(10))
 
-    with pytest.raises(InterruptedError):
-        ask(LLAMA, stream(piece("a", id="x"), *[piece(None, " ")] * 100), on_text=stop)
+
+@pytest.mark.parametrize("finish", ["STOP", "end_turn", "eos", "tool_calls"])
+def test_other_servers_words_for_a_normal_ending_are_known(ask, finish):
+    assert ask(LLAMA, stream({"content": "Hi"}, finish=finish)).message.text == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("finish", "kind"),
+    [
+        ("content_filter: PROHIBITED_CONTENT", ModelError),
+        ("function_call_filter: MALFORMED_FUNCTION_CALL", MalformedCall),
+        ("something_new", ModelError),
+    ],
+)
+def test_any_other_ending_is_a_failure_that_names_it(ask, finish, kind):
+    with pytest.raises(kind, match=finish) as caught:
+        ask(LLAMA, stream(finish=finish))
+    assert type(caught.value) is kind
+
+
+@pytest.mark.parametrize(
+    ("sent", "reply"),
+    [
+        ("<think>\nIs 1 < 2?\n</think>\n\nNO_REPLY", "NO_REPLY"),
+        ("<reasoning>One</reasoning><reasoning> two.</reasoning>Paris.", "Paris."),
+        ("<thought>All quiet.</thought>", ""),
+        ("Use <think>tags</think>.", "Use <think>tags</think>."),
+        ("  <b>Bold</b>", "  <b>Bold</b>"),
+        ("<thin", "<thin"),
+    ],
+)
+@pytest.mark.parametrize("size", [1, 5, 100])
+def test_reasoning_at_the_start_of_the_text_is_neither_shown_nor_the_reply(ask, sent, reply, size):
+    shown, deltas = [], ({"content": sent[at : at + size]} for at in range(0, len(sent), size))
+    assert ask(LLAMA, stream(*deltas), on_text=shown.append).message.text == "".join(shown) == reply
+
+
+def test_reasoning_whose_opening_tag_was_in_the_prompt_is_not_the_reply(ask):
+    assert ask(LLAMA, stream({"content": "Nothing new.\n</think>\n\nNO_REPLY"})).message.text == "NO_REPLY"
+
+
+@pytest.mark.parametrize("finish", ["stop", "length"])
+def test_reasoning_that_never_ends_is_not_an_empty_reply(ask, finish):
+    with pytest.raises(ModelError, match=r"its reasoning|output limit"):
+        ask(LLAMA, stream({"content": "<think>Hm"}, finish=finish))
+
+
+@pytest.fixture
+def hosted(model_server):
+    for name in ("ANTHROPIC", "GOOGLE", "BEDROCK"):
+        model_server.environ |= {f"{name}_BASE_URL": model_server.base_url, f"{name}_API_KEY": "dummy"}
+    return model_server.requests
+
+
+def test_anthropic_gets_an_output_schema_only_in_words(ask, hosted):
+    ask("anthropic:claude-haiku-4-5", "{}", output_schema={"type": "object"})
+    assert "response_format" not in hosted[0].body
+    assert '{"type": "object"}' in hosted[0].instructions
+
+
+def test_a_server_that_refuses_the_schemas_field_is_asked_without_it(ask, model_server):
+    model_server.queue(Fault(400, "response_format.json_schema.strict: Input should be True"))
+    assert ask(LLAMA, "{}", output_schema={"type": "object"}).message.text == "{}"
+    assert ["response_format" in request.body for request in model_server.requests] == [True, False]
+
+
+def test_claude_sees_only_legal_argument_names_and_the_tool_gets_its_own(ask, hosted):
+    page = {"type": "object", "properties": {"page[size]": {}}}
+    schema = {"properties": {"$filter": {"default": {"$a": 1}}, "default": page}, "required": ["$filter"]}
+
+    def call(asked):
+        shown = asked.body["tools"][0]["function"]["parameters"]
+        (filter, _), (size,) = shown["properties"], shown["properties"]["default"]["properties"]
+        assert re.fullmatch(r"[\w.-]+", filter + size) and shown["required"] == [filter]
+        assert shown["properties"][filter] == {"default": {"$a": 1}}
+        return calls("find", **{filter: "new", "default": {size: 5}})
+
+    (made,) = ask("anthropic:claude-haiku-4-5", call, tools=[ToolSpec("find", "Find.", schema)]).message.calls
+    assert json.loads(made.arguments) == {"$filter": "new", "default": {"page[size]": 5}}
+
+
+def test_bedrocks_gpt_models_speak_responses_and_its_others_chat(ask, hosted):
+    for name in ("global.openai.gpt-5.6-sol", "us.openai.gpt-6-luna", "openai.gpt-oss-20b-1:0"):
+        ask(f"bedrock:{name}", "Hi")
+    assert [request.protocol for request in hosted] == ["responses", "responses", "chat"]
+
+
+def test_a_call_to_gemini_always_has_a_signature_after_compaction_or_a_change_of_model(ask, hosted):
+    signed = {"google": {"thought_signature": "signed"}}
+    long_call = piece("a", json.dumps({"text": "x" * 9000}), id="x", extra_content=signed)
+    history = answered(ask("google:gemini-3", stream(long_call)).message)
+    ask("google:gemini-3", "Done.", *compact(history, 400, str))
+    ask("google:gemini-4", "Done.", *history)
+    compacted, moved = (request.items[2]["tool_calls"][0] for request in hosted[1:])
+    assert (compacted["function"]["arguments"], compacted["extra_content"]) == ("{}", signed)
+    assert moved["extra_content"] == {"google": {"thought_signature": "skip_thought_signature_validator"}}

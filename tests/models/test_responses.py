@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.model_server import Fault, sse
+from wakeful.engine.compaction import compact
 from wakeful.ports.model import ContextOverflow, ModelError, ModelUnavailable, ToolMessage, UserMessage
 
 LUNA = "openai:gpt-5.6-luna"
@@ -87,3 +88,21 @@ def test_a_response_that_fails_in_the_stream_gets_its_class(ask, code, kind):
     with pytest.raises(kind, match="Why") as caught:
         ask(LUNA, sse({"type": "response.failed", "response": {"error": {"code": code, "message": "Why"}}}))
     assert type(caught.value) is kind
+
+
+@pytest.mark.parametrize("reason", ["reasoning_deadline_exceeded", "max_messages"])
+def test_an_ending_that_is_not_known_to_be_normal_is_a_failure(ask, reason):
+    with pytest.raises(ModelError, match=reason):
+        ask(LUNA, stream(THOUGHT, stopped_by=reason))
+
+
+def test_an_incomplete_response_with_no_reason_is_a_failure(ask):
+    with pytest.raises(ModelError, match="incomplete"):
+        ask(LUNA, sse({"type": "response.incomplete", "response": {}}))
+
+
+def test_text_that_compaction_cut_is_not_sent_again_with_the_reasoning(ask, model_server):
+    message = ask(LUNA, stream(THOUGHT, said("long " * 2000, phase="commentary"), CALL)).message
+    history = [UserMessage(text="Hi"), message, ToolMessage(call_id="c1", text="seen")]
+    ask(LUNA, "Done.", *compact(history, 400, str))
+    assert len(model_server.requests[-1].text) < 2000

@@ -2,7 +2,6 @@
 
 import json
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -17,9 +16,14 @@ from wakeful.engine.supervisor import Supervisor
 from wakeful.engine.tokens import estimate, estimate_message
 from wakeful.ports.model import (
     AssistantMessage,
+    Completion,
     ContextOverflow,
+    MalformedCall,
+    ModelError,
     ModelRequest,
     ModelUnavailable,
+    Progress,
+    ReplyTooLong,
     Tokens,
     UserMessage,
 )
@@ -31,10 +35,6 @@ MAX_PAUSE = 20  # For a longer pause the run is rescheduled, so that no worker s
 MAX_WINDOW = 200_000  # Beyond this a context costs more than it helps, whatever the model can hold.
 MIN_ROOM = 400
 COMPACT_AT = 0.8  # The share of the window that a context may fill.
-
-
-class Abandoned(Exception):
-    """Raised inside a model's stream to close it, once the run has stopped waiting for the reply."""
 
 
 class Asking:
@@ -101,21 +101,20 @@ class Asking:
         self._journal.write(log.Compacted(window=window, usage=used, messages=tuple(messages)))
 
     def _call(self, request: ModelRequest, input_tokens: int, turns: int) -> tuple[AssistantMessage, Usage]:
-        if end := self._budget.stop_before_model_call():
-            raise end
-        streams = turns and self._journal.run.trigger is None and self._journal.run.parent is None
+        streams = bool(turns) and self._journal.run.trigger is None and self._journal.run.parent is None
         store, tries = self._journal.store, 0
         while True:
-            self._attempt += 1
-            self._deltas = deque()  # An abandoned stream may still be adding to the previous deque.
-            on_text = partial(self._on_text, self._deltas.append if streams else None)
+            if end := self._budget.stop_before_model_call():
+                raise end
             try:
-                completion = self._supervisor.supervise(
-                    partial(self._config.model.respond, request, on_text), self._flush_text
-                )
+                completion = self._try(request, input_tokens, streams)
                 break
+            except ReplyTooLong as error:
+                raise self._budget.stop_before_model_call() or error from None
             except ModelUnavailable as fault:
                 tries += 1
+                if tries == TRIES and isinstance(fault, MalformedCall):
+                    raise ModelError(str(fault)) from None  # Waiting longer would not help this model.
                 pause = fault.retry_after or store.chance.uniform(0.25, 0.5) * 2**tries
                 if tries == TRIES or pause > MAX_PAUSE:
                     raise
@@ -126,11 +125,23 @@ class Asking:
         tokens = counted or Tokens(input=input_tokens, output=estimate_message(completion.message))
         return completion.message, self._budget.charge_model_call(tokens, counted is None, turns)
 
-    def _on_text(self, keep: Callable[[str], None] | None, delta: str) -> None:
-        if self._supervisor.stopped.is_set():
-            raise Abandoned
-        if keep:
-            keep(delta)
+    def _try(self, request: ModelRequest, input_tokens: int, streams: bool) -> Completion:
+        """One call of the model. The provider bills a call that does not finish, so the run counts it too."""
+        self._attempt += 1
+        self._deltas = deque()  # An abandoned stream may still be adding to the previous deque.
+        progress = Progress(self._budget.max_reply_tokens)
+        on_text = self._deltas.append if streams else lambda _: None
+        respond = partial(self._config.model.respond, replace(request, progress=progress), on_text)
+        try:
+            return self._supervisor.supervise(respond, self._flush_text)
+        except Exception:
+            if progress.billable:
+                tokens = progress.tokens or Tokens(input=input_tokens, output=progress.output_tokens)
+                usage = self._budget.charge_model_call(tokens, progress.tokens is None, turns=0)
+                self._journal.defer(log.ModelInterrupted(usage=usage))
+            raise
+        finally:
+            progress.stop()
 
     def _flush_text(self) -> None:
         if text := "".join(self._deltas.popleft() for _ in range(len(self._deltas))):

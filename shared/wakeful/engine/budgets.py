@@ -6,11 +6,12 @@ from wakeful.engine.config import Cap, RunConfig
 from wakeful.engine.journal import Journal
 from wakeful.engine.stops import End
 from wakeful.manifest.rules.policy import Budgets, Policy, limits
-from wakeful.ports.model import Tokens
+from wakeful.ports.model import MAX_OUTPUT_TOKENS, Tokens
 from wakeful.store.runs import Usage
 from wakeful.store.spend import add_spend, spent
 
 _SAMPLE = Tokens(input=1000, output=1000)
+MIN_REPLY_TOKENS = 8000  # However small the budget, a reply of ordinary length may finish.
 
 
 class Budget:
@@ -26,6 +27,11 @@ class Budget:
     def capped(self) -> bool:
         """Whether any dollar cap applies."""
         return bool(self.limits.usd_per_run or self._caps)
+
+    @property
+    def max_reply_tokens(self) -> int:
+        """Budgets are checked between calls. Only a reply that is larger than the whole budget is stopped."""
+        return min(max(self.limits.tokens or MAX_OUTPUT_TOKENS, MIN_REPLY_TOKENS), MAX_OUTPUT_TOKENS)
 
     def stop_before_model_call(self) -> End | None:
         if self._left("total_tokens", self.limits.tokens) <= 0:

@@ -60,7 +60,11 @@ def _shrink(message: Message, tokens: int) -> Message:
         c if len(c.arguments) <= max_length else c.model_copy(update={"arguments": "{}"})
         for c in message.calls
     )
-    return AssistantMessage(text=cut(message.text, tokens), calls=tuple(calls))
+    # Gemini and DeepSeek refuse a call that comes back without the reasoning that led to it.
+    native = (
+        message.native.model_copy(update={"outdated": True}) if message.native and message.calls else None
+    )
+    return AssistantMessage(text=cut(message.text, tokens), calls=tuple(calls), native=native)
 
 
 def _render(messages: Sequence[Message], room: int) -> str:

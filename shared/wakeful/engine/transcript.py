@@ -80,6 +80,8 @@ class Transcript:
                 self.attempt = event.attempt
             case log.Said():
                 self._said(event, entry)
+            case log.ModelInterrupted():
+                self.usage += event.usage
             case log.Reminded():
                 self.reminded.add(event.about)
                 self.question = self.messages[-1].text if event.about == "question" else None

@@ -9,15 +9,21 @@ class Provider(NamedTuple):
     key_alias: str = ""  # The variable that the provider's own tools read, accepted beside NAME_API_KEY.
     key_header: str = ""  # Where a tool's request carries the key, if not as a bearer token.
     headers: dict[str, str] = {}  # Sent with a tool's requests.
+    model_protocols: dict[str, str] = {}  # For models that need another protocol, by a glob of their name.
+    refuses: frozenset[str] = frozenset()  # Parts of a request, as in `Attempt.left_out`.
 
 
 PROVIDERS = {
     "openai": Provider("https://api.openai.com/v1", "responses"),
-    "anthropic": Provider("https://api.anthropic.com/v1", "chat"),
+    # This endpoint takes an output schema only in strict mode, which most schemas do not fit.
+    "anthropic": Provider("https://api.anthropic.com/v1", "chat", refuses=frozenset({"schema"})),
     "google": Provider("https://generativelanguage.googleapis.com/v1beta/openai", "chat", "GEMINI_API_KEY"),
     "openrouter": Provider("https://openrouter.ai/api/v1", "chat"),
     "bedrock": Provider(
-        "https://bedrock-runtime.{region}.amazonaws.com/openai/v1", "chat", "AWS_BEARER_TOKEN_BEDROCK"
+        "https://bedrock-runtime.{region}.amazonaws.com/openai/v1",
+        "chat",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        model_protocols={"*openai.gpt-[5-9]*": "responses"},  # On Chat Completions they refuse tools.
     ),
     "ollama": Provider("http://127.0.0.1:11434/v1", "chat"),
     "brave": Provider(

@@ -10,6 +10,7 @@ from wakeful.ports.model import AssistantMessage, Image, ModelRequest, ToolMessa
 
 _FIT_THE_SCHEMA = "Your final reply must be JSON that fits this schema, and nothing else:"
 _NO_IMAGE = "\n[An image is left out here, because this model cannot see it.]"
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
@@ -19,7 +20,7 @@ class Attempt:
     name: str  # The model's id without its provider.
     request: ModelRequest
     stall_seconds: float
-    left_out: frozenset[str]  # "images", "native" or both.
+    left_out: frozenset[str]  # Any of "images", "native" and "schema".
 
     @property
     def id(self) -> str:
@@ -35,7 +36,7 @@ class Attempt:
     def schema_format(self) -> dict[str, Any] | None:
         """Providers take only a schema with an object at its root. Strict mode would refuse most of those."""
         schema = self.request.output_schema or {}
-        fits = schema.get("type") == "object"
+        fits = schema.get("type") == "object" and "schema" not in self.left_out
         return {"name": "output", "schema": schema, "strict": False} if fits else None
 
     def content(self, message: UserMessage | ToolMessage) -> tuple[str, list[Image]]:
@@ -53,4 +54,4 @@ class Attempt:
 
 def legal_name(name: str) -> str:
     """A model may invent any tool name, and a provider refuses a whole history that holds an illegal name."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
+    return _NOT_IN_A_NAME.sub("_", name)[:64] or "unnamed"

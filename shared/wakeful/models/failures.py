@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from wakeful.models.endpoints import Endpoint, variable
-from wakeful.ports.model import ContextOverflow, ModelError, ModelUnavailable
+from wakeful.ports.model import ContextOverflow, MalformedCall, ModelError, ModelUnavailable
 
 _OVERFLOW = (
     r"context[_ ]length[_ ]exceeded|maximum (context|prompt) length|exceed\w*[_ ].{0,40}context[_ ]"
@@ -19,7 +19,7 @@ _TEMPORARY = r"server_error|rate_limit|overloaded|timeout|timed out|unavailable|
 
 
 class PartRefused(ModelError):
-    """The provider refused one part of the history, and may take the request without that part."""
+    """The provider refused one part of the request, and may take the request without that part."""
 
     def __init__(self, message: str, part: str) -> None:
         super().__init__(message)
@@ -44,7 +44,9 @@ def failure(
     reason = " ".join(endpoint.redact(reason).encode(errors="replace").decode().split())[:500]
     message = f"{id} answered {status}: {reason}" if status else f"{id} failed: {reason}"
 
-    if "invalid_encrypted_content" in clues:
+    if "tool_use_failed" in clues:
+        return MalformedCall(message)
+    if re.search(r"invalid_encrypted_content|(invalid|corrupted) thought.signature", clues):
         return PartRefused(message, "native")  # Encrypted reasoning is bound to one account.
     if status == 413 or re.search(_OVERFLOW, clues):
         return ContextOverflow(message)
@@ -53,9 +55,17 @@ def failure(
     if status in (408, 409, 429) or (status or 0) >= 500 or (not status and re.search(_TEMPORARY, clues)):
         from wakeful.net.response import retry_after  # Loading `net` would slow every cold start.
 
-        return ModelUnavailable(message, retry_after(headers or {}, time.time()))
-    if status in (400, 404, 422) and "image" in clues:
+        return ModelUnavailable(message, retry_after(headers or {}, time.time()) or _retry_delay(details))
+    if status in (None, 400, 404, 422) and "image" in clues:
         return PartRefused(message, "images")
+    if status in (400, 422) and re.search(r"response_format|json_schema", clues):
+        return PartRefused(message, "schema")
     if status == 401:
         message += f" Check {variable(endpoint.provider, 'API_KEY')}."
     return ModelError(message)
+
+
+def _retry_delay(error: dict[str, Any]) -> float | None:
+    """Gemini gives the wait in a `google.rpc.RetryInfo` among the error's details, and not in a header."""
+    found = re.search(r"'retryDelay': '(\d{1,6}(\.\d+)?)s'", str(error.get("details")))
+    return float(found[1]) if found else None

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from wakeful.models import prices
+from wakeful.models import argument_names, prices
 from wakeful.models.attempt import Attempt
 from wakeful.models.endpoints import Endpoint
 from wakeful.models.failures import PartRefused
 from wakeful.models.protocols import PROTOCOLS
 from wakeful.models.reply import Reply
 from wakeful.models.settings import ModelSettings, entry_for
-from wakeful.ports.model import Completion, ModelError, ModelRequest, Tokens
+from wakeful.ports.model import Completion, ModelRequest, Tokens
 
 _VISION_MODELS = re.compile(
     r"claude|gemini|gemma-?[3-9]|gpt-(4o|4\.|4-turbo|[5-9]|chat)|(^|/)o[134](?!-mini|-preview)|o4-mini"
@@ -41,6 +41,11 @@ class HostedModel:
         stated = entry_for(self.id, self.settings.model_vision)
         return bool(_VISION_MODELS.search(self.name.lower())) if stated is None else stated
 
+    @cached_property
+    def _protocol(self) -> Callable[[Attempt, Reply], None]:
+        entry = self.endpoint.entry
+        return PROTOCOLS[entry_for(self.name, entry.model_protocols) or entry.protocol or "chat"]
+
     def cost(self, tokens: Tokens) -> float | None:
         price = entry_for(self.id, self.settings.model_prices)
         if price is None and self.endpoint.is_local:
@@ -50,20 +55,32 @@ class HostedModel:
         return None if price is None else prices.charge(price, tokens)
 
     def respond(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
-        """Retries without images or reasoning that the provider refuses, or every later turn would fail."""
-        ask, stall = PROTOCOLS[self.endpoint.entry.protocol or "chat"], self.settings.model_stall_seconds
-        send_images = self.has_vision and any(m.role != "assistant" and m.images for m in request.messages)
-        left_out = frozenset(() if send_images else ["images"])
+        if "claude" not in self.name or not request.tools:
+            return self._ask(request, on_text)
+        aliased = tuple(map(argument_names.with_aliases, request.tools))
+        completion = self._ask(replace(request, tools=aliased), on_text)
+        tools = {tool.name: tool for tool in request.tools}
+        calls = tuple(
+            call.model_copy(update={"arguments": argument_names.with_real_names(call.arguments, tool)})
+            if (tool := tools.get(call.name))
+            else call
+            for call in completion.message.calls
+        )
+        return replace(completion, message=completion.message.model_copy(update={"calls": calls}))
+
+    def _ask(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
+        """Asks again without a part that the provider refuses, or every later turn would fail on it too."""
+        left_out, stall = self.endpoint.entry.refuses, self.settings.model_stall_seconds
+        if not (self.has_vision and any(m.role != "assistant" and m.images for m in request.messages)):
+            left_out |= {"images"}
+        if request.output_schema is None:
+            left_out |= {"schema"}
         while True:
-            reply = Reply(self.id, on_text)
+            reply = Reply(self.id, on_text, request.progress)
             try:
-                ask(Attempt(self.endpoint, self.name, request, stall, left_out), reply)
+                self._protocol(Attempt(self.endpoint, self.name, request, stall, left_out), reply)
                 return reply.completion(request.messages)
             except PartRefused as refusal:
-                if refusal.part in left_out:
+                if refusal.part in left_out or request.progress.output_tokens:
                     raise
                 left_out |= {refusal.part}
-            except (AttributeError, KeyError, TypeError, ValueError) as error:
-                if reply.in_callback:
-                    raise
-                raise ModelError(f"{self.id} answered in a form that its protocol does not have.") from error

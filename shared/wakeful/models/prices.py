@@ -32,7 +32,12 @@ class Listing:
         today = datetime.now(UTC).date().isoformat()
         tiers: list[Any] = next((tiers for start, tiers in reversed(self.periods) if start <= today), [])
         rates = next((rates for above, rates in reversed(tiers) if input_tokens > above or not above), None)
-        return Price.model_construct(**dict(zip(Price.model_fields, rates, strict=True))) if rates else None
+        return _price(*rates) if rates else None
+
+
+@lru_cache(maxsize=256)
+def _price(*rates: Any) -> Price:
+    return Price.model_construct(**dict(zip(Price.model_fields, rates, strict=True)))
 
 
 @lru_cache(maxsize=256)

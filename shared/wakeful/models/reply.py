@@ -5,22 +5,41 @@ import re
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from wakeful.models.reasoning import ReasoningFilter, without_reasoning
 from wakeful.ports.model import (
     AssistantMessage,
     Completion,
+    MalformedCall,
     Message,
     ModelError,
     ModelUnavailable,
     Native,
-    Tokens,
+    Progress,
     ToolCall,
 )
 
 CUT_OFF = "\n\n[Cut off: the model reached its output limit.]"
 # The call ids that every provider accepts, since a conversation may change providers.
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+# Servers that imitate a protocol bring their own words. Any ending that is not listed is a failure.
+_NORMAL_ENDINGS = {
+    "stop",
+    "tool_calls",
+    "function_call",
+    "end_turn",
+    "tool_use",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+}
+_LIMIT_ENDINGS = {"length", "max_tokens", "max_output_tokens", "model_length"}
+_TEMPORARY_ENDINGS = {None, "error", "insufficient_system_resource"}
+
+TokenCount = Annotated[int, Field(ge=0, lt=10**9)]
 
 
 def whole_characters(text: str) -> str:
@@ -40,44 +59,58 @@ class PartialCall:
 class Reply:
     model: str
     on_text: Callable[[str], None]
+    progress: Progress
     text: str = ""
     commentary: str = ""
     calls: list[PartialCall] = field(default_factory=list)
     native: list[dict[str, Any]] = field(default_factory=list)
-    tokens: Tokens | None = None
-    ending: str | None = None  # "length", "content_filter", or any other word for a normal end.
-    in_callback: bool = False
+    ending: str | None = None  # The provider's reason for stopping.
+    _filter: ReasoningFilter = field(default_factory=ReasoningFilter)
 
     def show(self, delta: str) -> None:
-        text = whole_characters(delta)
-        self.in_callback = True
-        self.on_text(text)
-        self.in_callback = False
+        """Streams a piece of the text. Other output only needs `progress.add_output`."""
+        self.progress.add_output(delta)
+        if visible := self._filter.feed(delta):
+            self.on_text(whole_characters(visible))
 
     def completion(self, history: Sequence[Message]) -> Completion:
-        if self.ending is None:
-            raise ModelUnavailable(f"The stream from {self.model} ended before the reply did.")
-        if self.ending == "content_filter":
-            raise ModelError(f"The provider's content filter stopped the reply of {self.model}.")
-        if self.ending == "length" and not self.calls:
-            # An empty reply means "nothing to report", so a failure must not look like one.
-            if not self.text.strip():
-                raise ModelError(f"{self.model} reached its output limit before it said anything.")
-            self.text += CUT_OFF
-            self.show(CUT_OFF)
+        """An empty reply means "nothing to report", so no failure may come back as an empty reply."""
+        cut_off, text = self._check_ending(), without_reasoning(self.text)
+        if cut_off and not self.calls and not (text and text.strip()):
+            raise ModelError(f"{self.model} reached its output limit before it said anything.")
+        if text is None and not self.calls:
+            raise ModelError(f"{self.model} stopped in the middle of its reasoning.")
+        notice = CUT_OFF if cut_off and not self.calls else ""
+        if rest := self._filter.flush() + notice:
+            self.on_text(rest)
         native = None
         if self.native:
             items = json.loads(whole_characters(json.dumps(self.native, ensure_ascii=False)))
             native = Native(model=self.model, items=tuple(items))
         message = AssistantMessage(
-            text=whole_characters(self.text),
+            text=whole_characters((text or "") + notice),
             commentary=whole_characters(self.commentary),
-            calls=self._finished_calls(history),
+            calls=self._finished_calls(history, cut_off),
             native=native,
         )
-        return Completion(message, self.tokens)
+        return Completion(message, self.progress.tokens)
 
-    def _finished_calls(self, history: Sequence[Message]) -> tuple[ToolCall, ...]:
+    def _check_ending(self) -> bool:
+        """Raises for an ending that is a failure. Returns whether the reply reached the output limit."""
+        ending = self.ending and self.ending.lower()
+        if ending in _TEMPORARY_ENDINGS:
+            raise ModelUnavailable(f"The stream from {self.model} ended before the reply did.")
+        if ending in _NORMAL_ENDINGS or ending in _LIMIT_ENDINGS:
+            return ending in _LIMIT_ENDINGS
+        reason = whole_characters(str(self.ending)[:100])
+        if "malformed_function_call" in reason.lower():
+            raise MalformedCall(
+                f"{self.model} wrote a tool call that its provider could not read ({reason})."
+            )
+        who = "The provider's content filter" if "content_filter" in reason else "The provider"
+        raise ModelError(f"{who} stopped the reply of {self.model} ({reason}).")
+
+    def _finished_calls(self, history: Sequence[Message], cut_off: bool) -> tuple[ToolCall, ...]:
         """A call that was cut off keeps its broken arguments, so the gate refuses it and says why."""
         taken = {message.call_id for message in history if message.role == "tool"} if self.calls else set()
         finished = []
@@ -85,7 +118,7 @@ class Reply:
             usable = _PORTABLE_ID.fullmatch(call.id) and call.id not in taken
             id = call.id if usable else f"call_{secrets.token_hex(12)}"
             taken.add(id)
-            arguments = call.arguments.strip() or ("{" if self.ending == "length" else "{}")
+            arguments = call.arguments.strip() or ("{" if cut_off else "{}")
             finished.append(
                 ToolCall(id=id, name=whole_characters(call.name), arguments=whole_characters(arguments))
             )

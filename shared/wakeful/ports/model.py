@@ -1,13 +1,16 @@
 """A language model, and the messages that the engine and every provider agree on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Lock
 from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import Field
 
 from wakeful.errors import WakefulError
 from wakeful.ports.data import Data
+
+MAX_OUTPUT_TOKENS = 1_000_000  # For one reply. This is more than any model writes, unless it is stuck.
 
 
 class Image(Data):
@@ -30,6 +33,7 @@ class Native(Data):
 
     model: str
     items: tuple[dict[str, Any], ...]
+    outdated: bool = False  # Compaction has cut the message, so items that repeat its text no longer match.
 
 
 class UserMessage(Data):
@@ -63,6 +67,40 @@ class Tokens(Data):
     cache_write: int = 0  # Also part of `input`. Some providers charge more for it.
 
 
+class Progress:
+    """How far a model call has got. The run that waits for the call reads this, and can stop the call."""
+
+    def __init__(self, max_output_tokens: int = MAX_OUTPUT_TOKENS) -> None:
+        self.billable = False  # The request was sent, and the provider has not refused it.
+        self.tokens: Tokens | None = None  # The provider's own count, once that has come.
+        self._max_output_tokens, self._bytes = max_output_tokens, 0
+        self._lock, self._stopped = Lock(), False
+        self._disconnect: Callable[[], None] | None = None
+
+    @property
+    def output_tokens(self) -> int:
+        """An estimate, for the text, reasoning and tool calls so far."""
+        return self._bytes // 4
+
+    def add_output(self, text: str) -> None:
+        self._bytes += len(text) if text.isascii() else len(text.encode(errors="replace"))
+        if self._bytes > self._max_output_tokens * 4:
+            raise ReplyTooLong(f"The model's reply was stopped at about {self._max_output_tokens:,} tokens.")
+
+    def on_stop(self, disconnect: Callable[[], None] | None) -> None:
+        """Sets what `stop` does. If the call has been stopped already, that is done at once."""
+        with self._lock:
+            self._disconnect = disconnect
+            if self._stopped and disconnect:
+                disconnect()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            if self._disconnect:
+                self._disconnect()
+
+
 @dataclass(frozen=True)
 class ToolSpec:
     name: str
@@ -77,6 +115,7 @@ class ModelRequest:
     tools: Sequence[ToolSpec] = ()
     output_schema: dict[str, Any] | None = None
     cache_key: str | None = None  # Equal for requests that share a prefix.
+    progress: Progress = field(default_factory=Progress, compare=False)
 
 
 @dataclass(frozen=True)
@@ -98,6 +137,14 @@ class ModelUnavailable(ModelError):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class MalformedCall(ModelUnavailable):
+    """The model wrote a tool call that its provider could not parse. Asking again usually helps."""
+
+
+class ReplyTooLong(ModelError):
+    """The reply passed the limit of its `Progress`."""
 
 
 class ContextOverflow(ModelError):

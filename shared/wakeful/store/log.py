@@ -50,6 +50,13 @@ class Said(BaseEvent):
     native: Native | None = None
 
 
+class ModelInterrupted(BaseEvent):
+    """A model call ended without a reply: it was cancelled, timed out, broke off or was filtered."""
+
+    type: Literal["model.interrupted"] = "model.interrupted"
+    usage: Usage
+
+
 class Reminded(BaseEvent):
     """The engine sent an answer back: it broke the output schema, or asked what nobody is there to answer."""
 
@@ -151,6 +158,7 @@ Event = Annotated[
     RunStarted
     | TextDelta
     | Said
+    | ModelInterrupted
     | Reminded
     | ToolStarted
     | ToolWaiting

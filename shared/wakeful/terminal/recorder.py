@@ -58,7 +58,7 @@ class Stopwatch:
         match event:
             case log.Said():
                 return self._model_call(timing, event.usage, event.text or event.commentary)
-            case log.Compacted() if event.usage.total_tokens:
+            case log.Compacted() | log.ModelInterrupted() if event.usage.total_tokens:
                 return self._model_call(timing, event.usage, "")
             case log.ToolStarted():
                 self._arguments[event.call_id] = event.arguments

@@ -3,14 +3,72 @@
 import json
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
+from typing_extensions import TypedDict
 
 from wakeful.models.attempt import Attempt, legal_name
-from wakeful.models.reply import PartialCall, Reply
-from wakeful.models.stream import END, events, post
+from wakeful.models.reply import PartialCall, Reply, TokenCount
+from wakeful.models.stream import END, events, parse, post
+from wakeful.ports.data import Data
 from wakeful.ports.model import AssistantMessage, Image, Tokens, ToolCall
 
 Item = dict[str, Any]
+# Gemini refuses a call without its thought signature. Google documents this value for calls that have none.
+_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+class Function(TypedDict, total=False):
+    name: str | None
+    arguments: Any
+
+
+class Fragment(TypedDict, total=False):
+    """A piece of a tool call."""
+
+    id: str | None
+    index: int | None
+    function: Function | None
+    extra_content: Any  # Gemini's thought signature.
+
+
+class ContentPart(TypedDict, total=False):
+    type: str | None
+    text: str | None
+
+
+class Delta(TypedDict, total=False):
+    content: str | list[ContentPart] | None  # Mistral's reasoning models send parts.
+    refusal: str | None
+    tool_calls: list[Fragment] | None
+    reasoning: Any
+    reasoning_content: str | None
+    reasoning_details: list[Item] | None
+    extra_content: Any
+
+
+class Choice(TypedDict, total=False):
+    delta: Delta | None
+    finish_reason: str | None
+
+
+class Chunk(TypedDict, total=False):
+    choices: list[Choice] | None
+
+
+_CHUNK = TypeAdapter(Chunk)
+
+
+class PromptDetails(Data):
+    cached_tokens: TokenCount | None = None
+    cache_write_tokens: TokenCount | None = None
+
+
+class Usage(Data):
+    prompt_tokens: TokenCount
+    completion_tokens: TokenCount | None = None
+    total_tokens: TokenCount | None = None
+    prompt_tokens_details: PromptDetails | None = None
 
 
 def ask(attempt: Attempt, reply: Reply) -> None:
@@ -18,21 +76,24 @@ def ask(attempt: Attempt, reply: Reply) -> None:
     native: Item = {}
     by_index: dict[int | None, PartialCall] = {}
     with post(attempt, "/chat/completions", _body(attempt)) as stream:
-        for event in events(attempt, stream, reply):
+        for event in events(attempt, stream):
             if event is END and (texts or reply.calls):  # Some servers send no finish reason.
                 reply.ending = reply.ending or "stop"
-            reply.tokens = _tokens(event.get("usage")) or reply.tokens
-            for choice in event.get("choices") or ():
-                delta = choice.get("delta") or {}
-                if text := _text(delta.get("content") or delta.get("refusal")):
-                    texts.append(text)
-                    reply.show(text)
-                for fragment in delta.get("tool_calls") or ():
-                    _add_fragment(fragment, reply.calls, by_index)
-                _add_native(delta, native)
+            if usage := event.get("usage"):
+                reply.progress.tokens = _tokens(usage) or reply.progress.tokens
+            for choice in parse(attempt, _CHUNK, event).get("choices") or ():
                 reply.ending = choice.get("finish_reason") or reply.ending
-    if reply.ending == "error":
-        reply.ending = None
+                delta = choice.get("delta") or {}
+                if text := _text(delta):
+                    reply.show(text)
+                    texts.append(text)
+                    if len(delta) == 1:  # Most chunks hold only text.
+                        continue
+                if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+                    reply.progress.add_output(str(thought))
+                for fragment in delta.get("tool_calls") or ():
+                    _add_fragment(fragment, reply, by_index)
+                _add_native(delta, native)
     reply.text = "".join(texts)
     if native or any(call.extra for call in reply.calls):
         signatures = ({"extra_content": call.extra} if call.extra else {} for call in reply.calls)
@@ -51,7 +112,7 @@ def _body(attempt: Attempt) -> Item:
         if message is None:
             break
         if message.role == "assistant":
-            messages.append(_assistant(message, attempt.native(message)))
+            messages.append(_assistant(message, attempt))
             continue
         text, images = attempt.content(message)
         if message.role == "user":
@@ -79,14 +140,16 @@ def _user(text: str, images: list[Image]) -> Item:
     return {"role": "user", "content": [{"type": "text", "text": text or "(empty)"}, *pictures]}
 
 
-def _assistant(message: AssistantMessage, native: tuple[Item, ...]) -> Item:
+def _assistant(message: AssistantMessage, attempt: Attempt) -> Item:
     """Native items are the extra fields of the message, then those of each call."""
     text = f"{message.commentary}\n\n{message.text}".strip()
     item: Item = {"role": "assistant", "content": text or (None if message.calls else "(no reply)")}
     if message.calls:
         item["tool_calls"] = [_call(call) for call in message.calls]
-    for target, extra in zip([item, *item.get("tool_calls", ())], native, strict=False):
+    for target, extra in zip([item, *item.get("tool_calls", ())], attempt.native(message), strict=False):
         target.update(extra)
+    if message.calls and attempt.endpoint.provider == "google":
+        item["tool_calls"][0].setdefault("extra_content", _NO_SIGNATURE)
     return item
 
 
@@ -104,19 +167,19 @@ def _is_object(text: str) -> bool:
         return False
 
 
-def _text(content: str | list[Item] | None) -> str:
-    if isinstance(content, list):  # Mistral's reasoning models send parts.
-        return "".join(part["text"] for part in content if part.get("type") == "text")
-    return content or ""
+def _text(delta: Delta) -> str:
+    if isinstance(content := delta.get("content"), list):
+        return "".join(part.get("text") or "" for part in content if part.get("type") == "text")
+    return content or delta.get("refusal") or ""
 
 
-def _add_fragment(fragment: Item, calls: list[PartialCall], by_index: dict[int | None, PartialCall]) -> None:
+def _add_fragment(fragment: Fragment, reply: Reply, by_index: dict[int | None, PartialCall]) -> None:
     """Neither `index` nor `id` can be trusted: servers leave them out, repeat them and share them."""
-    function = fragment.get("function") or {}
+    function, calls, index = fragment.get("function") or {}, reply.calls, fragment.get("index")
     id, name, arguments = fragment.get("id") or "", function.get("name") or "", function.get("arguments")
     if not isinstance(arguments, str):
         arguments = "" if arguments is None else json.dumps(arguments)
-    index = fragment.get("index")
+    reply.progress.add_output(name + arguments)
     call = by_index.get(index)
     if id and not name and not (call and call.id == id):
         # An earlier call goes on, or the server makes up an id for every fragment.
@@ -128,7 +191,7 @@ def _add_fragment(fragment: Item, calls: list[PartialCall], by_index: dict[int |
     by_index[index] = call
     call.id, call.name = call.id or id, call.name or name
     call.arguments += arguments
-    call.extra = fragment.get("extra_content") or call.extra  # Gemini's thought signature.
+    call.extra = fragment.get("extra_content") or call.extra
 
 
 def _starts_another(call: PartialCall, id: str, name: str, arguments: str) -> bool:
@@ -138,7 +201,7 @@ def _starts_another(call: PartialCall, id: str, name: str, arguments: str) -> bo
     return _is_object(call.arguments) and arguments.lstrip().startswith("{")
 
 
-def _add_native(delta: Item, native: Item) -> None:
+def _add_native(delta: Delta, native: Item) -> None:
     """Collects the fields that DeepSeek, Gemini and OpenRouter want back in the next request."""
     if thought := delta.get("reasoning_content"):
         native["reasoning_content"] = native.get("reasoning_content", "") + thought
@@ -146,22 +209,26 @@ def _add_native(delta: Item, native: Item) -> None:
         native["extra_content"] = extra
     for detail in delta.get("reasoning_details") or ():
         details = native.setdefault("reasoning_details", [])
-        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type"))
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(detail.get("type")))
         if key and details and all(details[-1].get(same) == detail.get(same) for same in ("type", "index")):
-            joined = (details[-1].get(key) or "") + (detail.get(key) or "")
+            joined = f"{details[-1].get(key) or ''}{detail.get(key) or ''}"
             details[-1] |= {name: value for name, value in detail.items() if value} | {key: joined}
         else:
             details.append(detail)
 
 
-def _tokens(usage: Item | None) -> Tokens | None:
-    if not usage or not (prompt := usage.get("prompt_tokens")):
+def _tokens(reported: object) -> Tokens | None:
+    """None for counts that cannot be true, such as negative ones. The engine then estimates."""
+    try:
+        usage = Usage.model_validate(reported)
+    except ValidationError:
         return None
-    details = usage.get("prompt_tokens_details") or {}
-    return Tokens(
-        input=prompt,
+    details = usage.prompt_tokens_details or PromptDetails()
+    tokens = Tokens(
+        input=usage.prompt_tokens,
         # Gemini charges for thinking as output, and counts it only in the total.
-        output=max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - prompt),
-        cached=details.get("cached_tokens") or 0,
-        cache_write=details.get("cache_write_tokens") or 0,
+        output=max(usage.completion_tokens or 0, (usage.total_tokens or 0) - usage.prompt_tokens),
+        cached=details.cached_tokens or 0,
+        cache_write=details.cache_write_tokens or 0,
     )
+    return tokens if tokens.input else None

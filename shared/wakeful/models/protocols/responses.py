@@ -1,41 +1,87 @@
 """OpenAI's Responses API, with nothing stored at the provider."""
 
 from hashlib import sha256
-from typing import Any
+from typing import Any, Required
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from wakeful.models.attempt import Attempt, legal_name
-from wakeful.models.failures import failure
-from wakeful.models.reply import PartialCall, Reply
-from wakeful.models.stream import events, post
+from wakeful.models.reply import PartialCall, Reply, TokenCount
+from wakeful.models.stream import events, parse, post, refusal
+from wakeful.ports.data import Data
 from wakeful.ports.model import AssistantMessage, Tokens, ToolCall
 
 PATH = "/responses"
 Item = dict[str, Any]
+# The first two repeat the instructions and every tool, so decoding them would slow each step.
+_UNUSED_EVENTS = {"response.created", "response.in_progress", "response.function_call_arguments.done"}
+
+
+class ContentPart(TypedDict, total=False):
+    text: str | None
+    refusal: str | None
+
+
+class OutputItem(TypedDict, total=False):
+    type: Required[str]
+    phase: str | None
+    content: list[ContentPart] | None
+    call_id: str | None
+    name: str
+    arguments: str
+
+
+class Incomplete(TypedDict, total=False):
+    reason: str | None
+
+
+class Response(TypedDict, total=False):
+    output: list[Any] | None
+    incomplete_details: Incomplete | None
+    usage: Any
+
+
+_ITEM, _RESPONSE = TypeAdapter(OutputItem), TypeAdapter(Response)
+
+
+class InputDetails(Data):
+    cached_tokens: TokenCount | None = None
+    cache_write_tokens: TokenCount | None = None
+
+
+class Usage(Data):
+    input_tokens: TokenCount | None = None
+    output_tokens: TokenCount | None = None
+    input_tokens_details: InputDetails | None = None
 
 
 def ask(attempt: Attempt, reply: Reply) -> None:
-    items: list[Item] = []
+    items: list[Any] = []
     shown: list[str] = []
     phase = None
     with post(attempt, PATH, _body(attempt)) as stream:
-        for event in events(attempt, stream, reply):
-            match event.get("type"):
-                case "response.output_text.delta" | "response.refusal.delta":
-                    if phase != "commentary" and event["delta"]:
-                        reply.show(event["delta"])
-                        shown.append(event["delta"])
-                case "response.output_item.added":
-                    phase = event["item"].get("phase")
-                case "response.output_item.done":
-                    items.append(event["item"])
-                case "response.failed":
-                    raise failure(attempt.endpoint, attempt.id, None, event["response"])
-                case "response.completed" | "response.incomplete":
-                    response = event["response"]
-                    reason = (response.get("incomplete_details") or {}).get("reason") or "stop"
-                    reply.ending = "length" if reason == "max_output_tokens" else reason
-                    reply.tokens = tokens(response.get("usage"))
-                    _take(items or response.get("output") or [], reply)
+        for event in events(attempt, stream, _UNUSED_EVENTS):
+            match event.get("type"), event.get("delta"):
+                case "response.output_text.delta" | "response.refusal.delta", str(text) if (
+                    phase != "commentary"
+                ):
+                    reply.show(text)
+                    shown.append(text)
+                case _, str(output):
+                    reply.progress.add_output(output)
+                case "response.output_item.added", _:
+                    phase = parse(attempt, _ITEM, event.get("item")).get("phase")
+                case "response.output_item.done", _:
+                    items.append(event.get("item"))
+                case "response.failed", _:
+                    raise refusal(attempt, event.get("response"))
+                case "response.completed" | "response.incomplete" as kind, _:
+                    response = parse(attempt, _RESPONSE, event.get("response"))
+                    reason = (response.get("incomplete_details") or {}).get("reason")
+                    reply.ending = reason or ("stop" if kind == "response.completed" else "incomplete")
+                    reply.progress.tokens = tokens(response.get("usage"))
+                    _take(attempt, items or response.get("output") or [], reply)
                     # Keeps text that was only streamed: an empty reply would mean "nothing to report".
                     reply.text = reply.text or "".join(shown)
 
@@ -71,7 +117,7 @@ def _body(attempt: Attempt) -> Item:
 
 def _assistant_items(message: AssistantMessage, native: tuple[Item, ...]) -> list[Item]:
     calls = map(_call_item, message.calls)
-    if not native:
+    if not native or (message.native and message.native.outdated):
         texts = (text for text in (message.commentary, message.text) if text)
         return [*({"role": "assistant", "content": text} for text in texts), *calls]
     items = []
@@ -88,20 +134,25 @@ def _call_item(call: ToolCall) -> Item:
     return {"type": "function_call", "call_id": call.id, "name": name, "arguments": call.arguments}
 
 
-def _take(items: list[Item], reply: Reply) -> None:
+def _take(attempt: Attempt, items: list[Any], reply: Reply) -> None:
     texts: list[str] = []
     commentary: list[str] = []
     native: list[Item] = []
     for item in items:
-        if item["type"] == "message":
-            said = "".join(part.get("text") or part.get("refusal") or "" for part in item["content"])
-            (commentary if item.get("phase") == "commentary" else texts).append(said)
+        parsed = parse(attempt, _ITEM, item)
+        if parsed["type"] == "message":
+            said = "".join(
+                part.get("text") or part.get("refusal") or "" for part in parsed.get("content") or ()
+            )
+            (commentary if parsed.get("phase") == "commentary" else texts).append(said)
             native.append(item)
-        elif item["type"] == "function_call":
-            reply.calls.append(PartialCall(item.get("call_id") or "", item["name"], item["arguments"]))
+        elif parsed["type"] == "function_call":
+            reply.calls.append(
+                PartialCall(parsed.get("call_id") or "", parsed.get("name", ""), parsed.get("arguments", ""))
+            )
             # Only the position and id are kept, since the call is in the message and may be large.
             native.append({key: item[key] for key in ("type", "id") if key in item})
-        elif item["type"] == "reasoning" and item.get("encrypted_content"):
+        elif parsed["type"] == "reasoning" and item.get("encrypted_content"):
             native.append(item)
     while native and native[-1]["type"] == "reasoning":  # The API refuses reasoning that no item follows.
         native.pop()
@@ -110,13 +161,16 @@ def _take(items: list[Item], reply: Reply) -> None:
     reply.text, reply.commentary = ("\n\n".join(filter(None, each)) for each in (texts, commentary))
 
 
-def tokens(usage: Item | None) -> Tokens | None:
-    if not usage:
+def tokens(reported: object) -> Tokens | None:
+    """None for counts that are missing or cannot be true, such as negative ones."""
+    try:
+        usage = Usage.model_validate(reported)
+    except ValidationError:
         return None
-    details = usage.get("input_tokens_details") or {}
+    details = usage.input_tokens_details or InputDetails()
     return Tokens(
-        input=usage.get("input_tokens") or 0,
-        output=usage.get("output_tokens") or 0,
-        cached=details.get("cached_tokens") or 0,
-        cache_write=details.get("cache_write_tokens") or 0,
+        input=usage.input_tokens or 0,
+        output=usage.output_tokens or 0,
+        cached=details.cached_tokens or 0,
+        cache_write=details.cache_write_tokens or 0,
     )

@@ -2,7 +2,8 @@
 
 import httpx2
 
-from wakeful.models.endpoints import BUILT_IN, variable
+from wakeful.manifest.providers import MODEL_PROVIDERS
+from wakeful.models.endpoints import variable
 from wakeful.net import Net
 
 
@@ -36,4 +37,6 @@ def _no_server(_):
 def cut_off(world, model_server, net):
     """Whatever model or address a request names, only the test's own servers hear of it."""
     world.change(net=net, scripts=None)
-    world.environ.update({variable(provider, "BASE_URL"): model_server.base_url for provider in BUILT_IN})
+    world.environ.update(
+        {variable(provider, "BASE_URL"): model_server.base_url for provider in MODEL_PROVIDERS}
+    )

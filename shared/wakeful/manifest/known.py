@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from pydantic import Field
 
-from wakeful.manifest.providers import BUILT_IN
+from wakeful.manifest.providers import MODEL_PROVIDERS
 from wakeful.ports.data import Data
 
-BUILT_IN_PROVIDERS = (*BUILT_IN, "script")
+BUILT_IN_PROVIDERS = (*MODEL_PROVIDERS, "script")
 
 
 class Known(Data):

@@ -39,4 +39,4 @@ PROVIDERS = {
         headers={"x-runway-version": "2024-11-06"},
     ),
 }
-BUILT_IN = tuple(name for name, provider in PROVIDERS.items() if provider.protocol)  # Of chat models.
+MODEL_PROVIDERS = tuple(name for name, provider in PROVIDERS.items() if provider.protocol)

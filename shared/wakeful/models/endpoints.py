@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from wakeful.errors import Invalid
-from wakeful.manifest.providers import BUILT_IN, PROVIDERS, Provider
+from wakeful.manifest.providers import MODEL_PROVIDERS, PROVIDERS, Provider
 from wakeful.models.settings import ModelSettings
 
 _ADDED = Provider("", "chat")  # Any provider that is not built in.
@@ -52,7 +52,7 @@ def named_providers(environ: Mapping[str, str]) -> tuple[str, ...]:
 def is_shared(provider: str, settings: ModelSettings) -> bool:
     """Whether every user may use it. A `NAME_BASE_URL` alone is not enough: it may be another program's."""
     listed = {variable(name, "BASE_URL") for name in settings.model_providers}
-    return provider in BUILT_IN or variable(provider, "BASE_URL") in listed
+    return provider in MODEL_PROVIDERS or variable(provider, "BASE_URL") in listed
 
 
 def find_endpoint(provider: str, environ: Mapping[str, str]) -> Endpoint:
@@ -62,7 +62,7 @@ def find_endpoint(provider: str, environ: Mapping[str, str]) -> Endpoint:
     url = environ.get(url_name, "").strip() or entry.url.format(region=region)
     if not url:
         raise Invalid(
-            f'"{provider}" is not a model provider. Use one of {", ".join(BUILT_IN)}, '
+            f'"{provider}" is not a model provider. Use one of {", ".join(MODEL_PROVIDERS)}, '
             f"or set {url_name} to an endpoint that speaks Chat Completions."
         )
     try:

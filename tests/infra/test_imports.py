@@ -22,14 +22,16 @@ import package
 thread.join()
 print(errors)
 """
-# The wait ends early only if the other thread gets into the half-loaded package.
-PACKAGE = (
-    "import __main__\n__main__.entered.set()\n__main__.done.wait(0.3)\nVALUE = 1\nfrom package import child"
-)
+PACKAGE = """
+import __main__
+__main__.entered.set()
+__main__.done.wait(0.3)  # Ends early only if the other thread gets into this half-loaded package.
+VALUE = 1
+"""
 
 
 def test_two_threads_can_enter_one_package_through_different_modules(tmp_path):
     (tmp_path / "package").mkdir()
     (tmp_path / "package/__init__.py").write_text(PACKAGE)
-    (tmp_path / "package/child.py").write_text("from package import VALUE")
-    assert subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=tmp_path, text=True) == "[]\n"
+    (tmp_path / "package/child.py").write_text("import sys\nprint(sys.modules['package'].VALUE)")
+    assert subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=tmp_path, text=True) == "1\n[]\n"

@@ -30,8 +30,8 @@ class Budget:
 
     @property
     def max_reply_tokens(self) -> int:
-        """Budgets are checked between calls. Only a reply that is larger than the whole budget is stopped."""
-        return min(max(self.limits.tokens or MAX_OUTPUT_TOKENS, MIN_REPLY_TOKENS), MAX_OUTPUT_TOKENS)
+        """Twice the whole budget, since the size of a reply that is still streaming is a rough estimate."""
+        return min(max(2 * self.limits.tokens or MAX_OUTPUT_TOKENS, MIN_REPLY_TOKENS), MAX_OUTPUT_TOKENS)
 
     def stop_before_model_call(self) -> End | None:
         if self._left("total_tokens", self.limits.tokens) <= 0:

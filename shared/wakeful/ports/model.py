@@ -10,7 +10,7 @@ from pydantic import Field
 from wakeful.errors import WakefulError
 from wakeful.ports.data import Data
 
-MAX_OUTPUT_TOKENS = 1_000_000  # For one reply. This is more than any model writes, unless it is stuck.
+MAX_OUTPUT_TOKENS = 2_000_000  # For one reply. This is more than any model writes, unless it is stuck.
 
 
 class Image(Data):

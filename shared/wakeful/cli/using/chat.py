@@ -19,7 +19,9 @@ from wakeful.sdk.client import Client, path
 def chat(
     install: Annotated[str, typer.Argument(help="An install's id, or its agent's address.")],
     message: Annotated[str | None, typer.Argument(help="Without it, the chat goes on until Ctrl-D.")] = None,
-    resume: Annotated[str | None, typer.Option(help="The conversation to carry on.")] = None,
+    resume: Annotated[
+        str | None, typer.Option(help="A conversation, or one of its runs, to continue.")
+    ] = None,
     model: Annotated[str | None, typer.Option(help="One that the agent offers.")] = None,
     attach: Annotated[
         list[Path] | None,
@@ -76,6 +78,8 @@ def _turn(
     def log(run_id: str) -> Iterator[Event]:
         return client.items(path("runs", run_id, "log"))
 
+    if conversation_id and conversation_id.startswith("run_"):
+        conversation_id = client.call("GET", path("runs", conversation_id))["conversation_id"]
     # With no terminal a call waits in the platform, where `wakeful approve` or the console answers it.
     answerer = partial(answer_if_waiting, client) if sys.stdin.isatty() else None
     attachments = [{"name": file.name, "upload": client.upload(file.read_bytes())} for file in files]

@@ -15,9 +15,15 @@ from wakeful.cli import session
 from wakeful.cli.app import app
 from wakeful.engine.signals import decide
 from wakeful.errors import Refused
+from wakeful.manifest.routine import Routine
 from wakeful.manifest.triggers import Trigger
+from wakeful.registry.installing.jobs import install_jobs
+from wakeful.registry.installing.routines import save_routine
 from wakeful.runs.chat import say
+from wakeful.runs.firing import fire
+from wakeful.sdk import Triggers, create_job
 from wakeful.sdk.client import Client
+from wakeful.store.installs import Install
 from wakeful.store.runs import Answer, Approval, RunMark
 from wakeful.triggers.sync import sync_triggers
 from wakeful.triggers.webhook.endpoints import make_endpoint
@@ -211,3 +217,34 @@ def test_a_run_that_has_not_ended_is_refused(deployment, world):
     say(world.store, install := deployment.install(), "Hello.")
     with pytest.raises(Refused, match="has not ended"):
         deployment.export(install)
+
+
+def test_a_date_in_an_argument_may_differ_in_a_replay(deployment, world, site):
+    def fetch(day):
+        return calls("web_fetch", url=f"{url}?from={day}T09:00:00Z&team=ops")
+
+    install, url = (
+        deployment.install(tools=["service:@terminus/web", "slack.read"]),
+        site.route("/r", "Calm."),
+    )
+    deployment.model.queue(
+        fetch("2027-01-03"), calls("slack_read_channel", channel="#ops", after="2027-01-03"), "Ok."
+    )
+    world.chat(install)
+    case = deployment.export(install)
+    assert case["results"][1]["arguments"] == {"channel": "#ops"}
+    later = fetch("2027-01-04"), calls("slack_read_channel", channel="#ops", after="2027-01-04")
+    assert "Calm." in deployment.replay(case, *later, "Ok.").results[0]
+    deployment.model.queue(calls("web_fetch", url=f"{url}?from=2027-01-04T09:00:00Z&team=other"), "Ok.")
+    assert "team=other" in deployment.author.fails(case)["results"]
+
+
+def test_a_run_with_no_agent_folder_is_refused(deployment, world):
+    job = create_job("mine", [Triggers.webhook()], print).declared(world.platform.known)
+    install_jobs(world.store, world.user.id, [job])
+    routine = Routine.read({"name": "Mine", "prompt": "Go.", "cron": "@yearly"}, "", world.platform.known)
+    saved = save_routine(world.store, world.user.id, routine)
+    for install, trigger in ((job.install_id, "webhook"), (saved.install, "routine")):
+        fire(world.platform, install, trigger)
+        with pytest.raises(Refused, match="mine is a program or a routine"):
+            deployment.export(world.store.get(Install.at(install)))

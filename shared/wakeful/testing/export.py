@@ -16,6 +16,8 @@ from wakeful.manifest.trigger_kinds import DEFINITIONS
 from wakeful.ports.blobs import BlobMissing
 from wakeful.ports.clock import iso
 from wakeful.store import log
+from wakeful.store.programs import PROGRAMS
+from wakeful.store.routines import SavedRoutine
 from wakeful.store.runs import Run, RunMark
 from wakeful.store.store import Store
 from wakeful.store.trees import StoredFile, Tree
@@ -32,6 +34,9 @@ FILE_BUDGET = 500_000  # Bytes of the workspace.
 RUNS_SEARCHED = 500  # For the last replies, since most wakes are silent.
 # No two runs of a model word these alike, so a canned result does not depend on them.
 _PROSE = re.compile("query|q|text|body|content|message|comment|prompt|task|title|subject|description|reason")
+# A program in a sandbox reads the real clock, so a date or a time in an argument may differ in each replay.
+_TIME_BOUND = re.compile("since|until|oldest|latest|before|after")
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d([-/])\d\d\2\d\d(T\d\d[\d:.]*(Z|[+-]\d\d:?\d\d)?)?(?!\d)")
 _NUMBERED = re.compile(r"(.*_)?(id|number|page|offset)")
 _READ_ON = re.compile(r"\n\[[\d,]+ of [\d,]+ characters\. Read on with offset \d+\.\]\Z")
 
@@ -40,6 +45,12 @@ Pair = tuple[log.ToolStarted, log.ToolFinished]
 
 def as_test(store: Store, run: Run) -> dict[str, Any]:
     events = [entry.event for entry in store.all(log.Entry.of(run.id))]
+    routine = store.get(SavedRoutine.of(run.user).at(run.agent))
+    if run.install.startswith(PROGRAMS) or (routine and routine.install == run.install):
+        raise Refused(
+            f"A test runs in an agent's folder, and {run.agent} is a program or a routine, which has none. "
+            "You can still export the run's record and log."
+        )
     if run.parent:
         raise Refused(f"This run is part of {run.parent}. Export that one.")
     if not run.finished:
@@ -202,10 +213,13 @@ def _identifying(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
     def identifies(key: str, value: Any) -> bool:
         if isinstance(value, str):
-            return bool(re.fullmatch(r"\S+", value)) and not _PROSE.fullmatch(key)
+            return bool(re.fullmatch(r"\S+", value)) and not (
+                _PROSE.fullmatch(key) or _TIME_BOUND.fullmatch(key)
+            )
         return isinstance(value, int) and bool(_NUMBERED.fullmatch(key))
 
-    return {key: value for key, value in arguments.items() if identifies(key, value)}
+    kept = {key: value for key, value in arguments.items() if identifies(key, value)}
+    return {key: _DATE.sub("*", value) if isinstance(value, str) else value for key, value in kept.items()}
 
 
 def _call(tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:

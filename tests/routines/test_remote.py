@@ -1,6 +1,11 @@
+import socket
+from contextlib import closing
+
 import pytest
 
 from tests.support.model_server import Fault, calls
+from wakeful.routines import remote_notice
+from wakeful.sdk.client import Client
 from wakeful.store.installs import Install
 from wakeful.store.releases import Release
 
@@ -139,3 +144,35 @@ def test_every_command_works_with_remote(cli, create, served, model_server, conf
     assert "--purge" in remote("delete", "job", status=1).err
     remote("delete", "job", "--purge")
     assert remote("list", "--json").json == {"items": []}
+
+
+def test_the_notice_counts_each_remote_run_once(cli, create, served, model_server, at_terminal, monkeypatch):
+    monkeypatch.setenv("WAKEFUL_URL", served.url)
+    monkeypatch.setenv("WAKEFUL_TOKEN", served.token)
+    monkeypatch.setattr(remote_notice, "WAIT_SECONDS", 60)
+    monkeypatch.setattr(remote_notice, "PAUSE_SECONDS", 0)
+    create("job", "--remote")
+    model_server.queue("One.", Fault(400, "No such model."), "Two.", "Watched.")
+    with closing(Client(served.url, served.token)) as client:
+        for _ in range(3):
+            list(client.events(client.call("POST", "/v1/routines/job/run")["id"]))
+    at_terminal()
+    assert cli("users", "me").err == (
+        "Routine runs since last time: 1 failed (job --remote: failed); 2 succeeded (job --remote ×2). "
+        "See `wakeful routine logs job --remote --last`.\n"
+    )
+    cli("routine", "run", "job", "--remote")
+    assert cli("users", "me").err == ""
+
+
+def test_a_deployment_that_does_not_answer_holds_up_one_command_and_fails_none(cli, at_terminal, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("WAKEFUL_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("WAKEFUL_TOKEN", "unused")
+        monkeypatch.setattr(remote_notice, "WAIT_SECONDS", 0.01)
+        at_terminal()
+        assert "Routine runs" not in cli("routine", "list").err + cli("routine", "list").err
+        silent.accept()[0].close()
+        silent.settimeout(0.2)
+        with pytest.raises(TimeoutError):
+            silent.accept()

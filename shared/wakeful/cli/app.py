@@ -92,7 +92,9 @@ def _print_routine_notice(arguments: list[str]) -> None:
     for_a_program = {"--json", "--help", "--version"}.intersection(arguments)
     if arguments and not for_a_program and all(s and s.isatty() for s in (sys.stdout, sys.stderr)):
         from wakeful.routines.notice import take_notice
+        from wakeful.routines.remote_notice import note_remote_runs
 
+        note_remote_runs()
         if notice := take_notice():
             print(notice, file=sys.stderr, flush=True)
 

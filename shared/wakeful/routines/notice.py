@@ -9,6 +9,7 @@ from wakeful.atomic import save
 from wakeful.routines.paths import state_folder
 
 MOST_NAMED = 4
+REMOTE = " --remote"  # After the id of a routine in the deployment, as a command would name it.
 
 
 def note(routine_id: str, status: str, runs: int = 1) -> None:
@@ -25,7 +26,7 @@ def take_notice() -> str | None:
         _counts_file().rename(taken)
     except OSError:
         return None
-    named = ((key.partition(" "), runs) for key, runs in _read(taken).items() if runs > 0)
+    named = ((key.rpartition(" "), runs) for key, runs in _read(taken).items() if runs > 0)
     counts = [(id, status, runs) for (id, _, status), runs in named]
     taken.unlink()
     failed = [(id, status, runs) for id, status, runs in counts if status != "success"]

@@ -18,7 +18,8 @@ from wakeful.manifest.routine import Routine
 from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
 from wakeful.routines import results
 from wakeful.routines.keys import machine_config
-from wakeful.routines.notice import note
+from wakeful.routines.notice import REMOTE, note
+from wakeful.routines.remote_notice import note_remote_runs
 from wakeful.wiring.settings import known
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
@@ -130,8 +131,10 @@ def run(wanted: Wanted, remote: Remote = False, as_json: AsJson = False) -> None
     interrupt_on_termination()
     with host.run(routine_id) as events:
         succeeded = show(events, as_json).get("status") == "success"
-    if succeeded and sys.stdout.isatty() and not remote:
-        note(routine_id, "success", -1)  # The person has just watched it.
+    if remote:
+        note_remote_runs(at_once=True)
+    if succeeded and sys.stdout.isatty():
+        note(routine_id + REMOTE * remote, "success", -1)  # The person has just watched it.
     raise typer.Exit(not succeeded)
 
 
@@ -208,5 +211,7 @@ def _print_change(verb: str, status: RoutineStatus, remote: bool, as_json: bool)
     else:
         by_hand = f"wakeful routine run {status.id}{' --remote' * remote}"
         echo(f"{verb} {status.id}. It runs only with `{by_hand}`.")
-    if status.next_run and not remote:
+    if remote:
+        note_remote_runs(at_once=True)  # It may be the deployment's first routine, which ends the long pause.
+    elif status.next_run:
         offer_daemon(ask=verb == "Created" and not as_json)

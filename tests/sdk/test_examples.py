@@ -1,5 +1,6 @@
 """The examples as their users run them, and the SDK against a real `wakeful serve`."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -15,7 +16,7 @@ from pydantic import BaseModel, field_validator
 from tests.support.model_server import calls
 from tests.support.programs import wakeful
 from tests.support.served import TOKEN, Served, api_of, eventually
-from wakeful.sdk import RunFailed, Skills, generate_text, toolbox
+from wakeful.sdk import Agent, RunFailed, Skills, generate_text, generate_text_async, toolbox
 
 EXAMPLES = Path(__file__).parents[2] / "examples/sdk"
 NEW_DEAL = {"events": [{"event_type": "record.created", "id": {"object_id": "id-deals", "record_id": "d1"}}]}
@@ -105,11 +106,29 @@ def test_a_deal_is_written_only_for_a_valid_score_and_a_program_works_remotely(
 def test_an_answer_that_a_validator_refuses_fails_its_run_on_a_deployment(served, monkeypatch, n, reason):
     monkeypatch.setenv("WAKEFUL_URL", served.url)
     monkeypatch.setenv("WAKEFUL_TOKEN", served.token)
-    served.model.queue(json.dumps({"n": n}))
+    served.model.queue(*[json.dumps({"n": n})] * 2)
     with pytest.raises(RunFailed, match=reason) as raised:
         generate_text("Go.", output_schema=Even)
     run = api_of(served).get(f"/v1/runs/{raised.value.run_id}").json()
     assert (run["status"], run["output"], run["reply"]) == ("failed", None, None) and reason in run["error"]
+
+
+def test_a_validator_gets_the_answer_repaired_on_a_deployment_within_the_same_budgets(served, monkeypatch):
+    monkeypatch.setenv("WAKEFUL_URL", served.url)
+    monkeypatch.setenv("WAKEFUL_TOKEN", served.token)
+    served.model.queue('{"n": 3}', '{"n": 2}')
+    [end] = [event for event in Agent.create().run("Go on.", Even) if event.type == "run.finished"]
+    assert (end.status, end.output, end.usage.turns) == ("success", Even(n=2), 2)
+    repair = served.model.requests[-1]
+    assert "Assertion failed" in repair.prompt and repair.text.count("Go on.") == 1
+
+    served.model.queue('{"n": 3}')
+    with pytest.raises(RunFailed, match="max_turns"):
+        generate_text("Go.", output_schema=Even, policy={"budgets": {"max_turns": 1}})
+
+    served.model.queue("Not JSON.", '{"n": 3}')  # The one repair goes on the schema.
+    with pytest.raises(RunFailed, match="even after a repair"):
+        asyncio.run(generate_text_async("Go.", output_schema=Even))
 
 
 def test_the_generated_module_is_typed_and_a_job_runs_on_it(

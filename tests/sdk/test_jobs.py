@@ -1,11 +1,14 @@
+import asyncio
 import json
+import re
 import sys
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from tests.support.model_server import Reply
 from tests.support.services import api_of, connected
 from tests.support.world import World
 from wakeful.cli.operating.jobs import serve_jobs
@@ -15,7 +18,7 @@ from wakeful.registry.installing.jobs import install_jobs
 from wakeful.registry.people.accounts import ensure_owner, owner_of
 from wakeful.runs.firing import fire
 from wakeful.runs.jobs import answer
-from wakeful.sdk import Triggers, create_job, toolbox
+from wakeful.sdk import Triggers, create_job, generate_text, toolbox
 from wakeful.sdk.hosting import host_jobs
 from wakeful.store.triggers import InstalledTrigger
 
@@ -221,3 +224,74 @@ def test_code_that_outlives_its_run_can_call_nothing_more(world, slack):
     ended.set()
     assert (run.status, run.effects[0].outcome) == ("cancelled", "unknown")
     assert isinstance(refused.result(), Refused) and slack.posts == []
+
+
+PRICED = Reply("Hi.", tokens=(10_000, 1000))
+
+
+def bound(world, **budgets):
+    api_of(world).patch("/v1/installs/job_mine", json={"policy": {"budgets": budgets}}).raise_for_status()
+
+
+def ask(_=None, **options):
+    return generate_text("Go.", model="openai:gpt-4o-mini", **options)
+
+
+def ask_on_a_thread(_):
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(ask).result()
+
+
+def test_a_jobs_runs_are_its_children_and_their_usage_is_its_own(world, model_server):
+    model_server.decide = PRICED
+    host(world, [Triggers.webhook()], lambda _: toolbox.slack.list_channels() and ask() + ask(name="other"))
+    run, api = deliver(world, "webhook", {}), api_of(world)
+    children = [each for each in api.get("/v1/runs").json()["items"] if each["id"] != run.id]
+    assert [child["parent"] for child in children] == [run.id] * 3
+    assert (run.reply, run.usage.total_tokens, run.usage.turns) == ("Hi.Hi.", 22_000, 2)
+    [day] = api.get("/v1/me/spend").json()["items"]
+    assert (day["install"], day["usd"]) == ("job_mine", pytest.approx(run.usage.usd)) and day["usd"] > 0
+    assert re.fullmatch(r"\[It is .*\]\s+Go\.", model_server.requests[0].prompt)
+
+
+@pytest.mark.parametrize("asking", [ask, ask_on_a_thread])
+def test_a_jobs_monthly_cap_stops_its_runs_and_then_its_wakes(world, model_server, asking):
+    model_server.decide = PRICED
+    host(world, [Triggers.webhook()], lambda event: [asking(event) for _ in range(3)])
+    bound(world, usd_per_month=0.001)
+    first, second = deliver(world, "webhook", {}), deliver(world, "webhook", {})
+    assert "The job's budget (budgets.usd_per_month)" in first.error and second.status == "spend_exceeded"
+    assert len(model_server.requests) == 1
+    topics = [note["topic"] for note in api_of(world).get("/v1/notifications").json()["items"]]
+    assert topics.count("budget") == 1
+
+
+def test_a_runs_own_monthly_cap_counts_only_its_like_within_a_job(world, model_server):
+    def twice_each(_):
+        for options in ({}, {}, capped, capped):
+            ask(**options)
+
+    model_server.decide, capped = PRICED, {"policy": {"budgets": {"usd_per_month": 0.001}}}
+    host(world, [Triggers.webhook()], twice_each)
+    assert "usd_per_month" in deliver(world, "webhook", {}).error
+    assert len(model_server.requests) == 3
+
+
+@pytest.mark.parametrize("budget", [{"usd_per_run": 0.003}, {"tokens": 20_000}, {"max_turns": 2}])
+def test_a_jobs_budgets_bind_the_total_of_runs_that_start_together(world, model_server, budget):
+    async def together(_):
+        asked = (asyncio.to_thread(ask) for _ in range(5))
+        return " ".join(
+            sorted(type(each).__name__ for each in await asyncio.gather(*asked, return_exceptions=True))
+        )
+
+    model_server.decide = PRICED
+    host(world, [Triggers.webhook()], together)
+    bound(world, **budget)
+    assert deliver(world, "webhook", {}).reply == "Refused Refused Refused str str"
+
+
+def test_a_job_with_no_budgets_is_not_held_to_the_defaults_of_one_run(world, model_server):
+    model_server.decide = Reply("Hi.", tokens=(600_000, 1))
+    host(world, [Triggers.webhook()], lambda _: ask() + ask() + ask())
+    assert deliver(world, "webhook", {}).reply == "Hi.Hi.Hi."

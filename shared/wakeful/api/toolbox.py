@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Response
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, OwnRun, ThePlatform
 from wakeful.api.files import attachment, download
@@ -21,6 +21,7 @@ Key = Annotated[str | None, Header(alias="Idempotency-Key")]
 
 class Rejection(Body):
     reason: str = Field(min_length=1, max_length=4000)
+    repair: StrictBool = Field(False, description="Let the model try again, unless it has had one repair.")
 
 
 @router.post("/questions", status_code=202)
@@ -53,5 +54,5 @@ def get_result(platform: ThePlatform, run: OwnRun) -> Response:
 
 @router.post("/runs/{run_id}/reject")
 def reject(body: Rejection, platform: ThePlatform, run: OwnRun) -> RunView:
-    """Records a question's run as failed, since its program found the answer invalid."""
-    return RunView.model_validate(programs.reject(platform.store, run.id, body.reason))
+    """The program found the answer to its question invalid. The run fails, or is queued for a repair."""
+    return RunView.model_validate(programs.reject(platform.store, run.id, body.reason, body.repair))

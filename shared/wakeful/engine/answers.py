@@ -47,10 +47,13 @@ def _judge_output(
         if config.check_output:
             config.check_output(output)
     except Invalid as error:
-        if "output" in transcript.reminded:
-            return End("failed", f"The answer does not match the output schema, even after a repair. {error}")
-        remedy = "Reply again with only the JSON, mended."
-        return Reminded(
-            about="output", text=f"Your answer does not match the output schema. {error}\n{remedy}"
-        )
+        return reject_output(str(error), "output" in transcript.reminded)
     return End("success", reply=reply, output=output)
+
+
+def reject_output(why: str, repaired: bool) -> End | Reminded:
+    """The model gets one chance to repair its answer."""
+    if repaired:
+        return End("failed", f"The answer does not match the output schema, even after a repair. {why}")
+    text = f"Your answer does not match the output schema. {why}\nReply again with only the corrected JSON."
+    return Reminded(about="output", text=text)

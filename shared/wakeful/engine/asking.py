@@ -101,7 +101,7 @@ class Asking:
         self._journal.write(log.Compacted(window=window, usage=used, messages=tuple(messages)))
 
     def _call(self, request: ModelRequest, input_tokens: int, turns: int) -> tuple[AssistantMessage, Usage]:
-        streams = bool(turns) and self._journal.run.trigger is None and self._journal.run.parent is None
+        streams = bool(turns) and self._journal.run.trigger is None and not self._journal.run.handed_on_by
         store, tries = self._journal.store, 0
         while True:
             if end := self._budget.stop_before_model_call():

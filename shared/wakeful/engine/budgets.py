@@ -34,6 +34,8 @@ class Budget:
         return min(max(2 * self.limits.tokens or MAX_OUTPUT_TOKENS, MIN_REPLY_TOKENS), MAX_OUTPUT_TOKENS)
 
     def stop_before_model_call(self) -> End | None:
+        if self._config.model_reads_log:  # It is code in a model's place, and uses nothing.
+            return None
         if self._left("total_tokens", self.limits.tokens) <= 0:
             return End(
                 "token_exceeded", f"The run used up its {self.limits.tokens:,} tokens (budgets.tokens)."

@@ -178,7 +178,7 @@ class Calls:
             )
             return journal.write(waiting)
 
-        usage = Usage(usd=outcome.usd) if outcome.usd else None
+        usage = Usage(usd=outcome.usd) + (outcome.usage or Usage()) if outcome.usd else outcome.usage
         if outcome.child and (child := journal.store.get(Run.at(outcome.child))):
             usage = child.usage + (usage or Usage())
         finished = log.ToolFinished(

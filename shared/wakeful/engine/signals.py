@@ -65,13 +65,18 @@ def retry(store: Store, run_id: str) -> Run:
             raise Refused(f"This run's status is {run.status}. Only one that ended otherwise can be retried.")
         if run.parent:
             raise Refused(f"This run is part of {run.parent}. Retry that one.")
-        signals = tx.get(Signals.at(run_id)) or Signals(run_id=run_id)
-        tx.put(signals.but(cancelled=None, expires_at=None))
-        run = run.but(status="queued", reply=None, error=None, capped=None, finished_at=None, expires_at=None)
-        tx.put(run)
-        ticket = lanes.enter(tx, tx.need(Ticket.at(run_id)).but(expires_at=None))
-        if ticket.admitted:
-            lanes.make_due(tx, ticket)
-        return run
+        return requeue(tx, run)
 
     return store.transact(change)
+
+
+def requeue(tx: Transaction, run: Run) -> Run:
+    """Queues a finished run again. It carries on from its log."""
+    signals = tx.get(Signals.at(run.id)) or Signals(run_id=run.id)
+    tx.put(signals.but(cancelled=None, expires_at=None))
+    ended = dict.fromkeys(("reply", "output", "error", "capped", "finished_at", "expires_at"))
+    tx.put(run := run.but(status="queued", **ended))
+    ticket = lanes.enter(tx, tx.need(Ticket.at(run.id)).but(expires_at=None))
+    if ticket.admitted:
+        lanes.make_due(tx, ticket)
+    return run

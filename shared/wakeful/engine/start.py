@@ -39,7 +39,7 @@ class NewRun:
     images: Sequence[Image] = ()
     cause: Mapping[str, str] = field(default_factory=dict)
     # For a hand-off: who hands on, and the agent, release and workspace of the child.
-    parent: Run | None = None
+    parent: Run | None = None  # With `temporary`, it is the run of a job, whose code attends to the child.
     agent: str | None = None
     release: str | None = None
     workspace: str | None = None
@@ -58,7 +58,7 @@ def start_run(tx: Transaction, new: NewRun) -> Run:
         workspace=new.workspace or new.install.id,
         created_at=tx.now,
         trigger=new.trigger,
-        unattended=new.unattended or new.trigger is not None or parent is not None,
+        unattended=new.unattended or new.trigger is not None or (parent is not None and not new.temporary),
         parent=parent.id if parent else None,
         chain=(*parent.chain, parent.agent) if parent else (),
         policies=tuple(new.policies),
@@ -85,7 +85,7 @@ def start_run(tx: Transaction, new: NewRun) -> Run:
         _attach(tx, conversation, new.files)
 
     # A hand-off stays on the queue of the run that began the chain, since a person may be waiting.
-    parents = tx.store.get(Ticket.at(parent.id)) if parent else None
+    parents = tx.store.get(Ticket.at(run.handed_on_by)) if run.handed_on_by else None
     seats = (Seat(lane=conversation.id), *new.seats)
     ticket = Ticket(run_id=run.id, queue=parents.queue if parents else _queue(run), seats=seats)
     if lanes.enter(tx, ticket).admitted:

@@ -15,7 +15,7 @@ from wakeful.ports.model import Image
 if TYPE_CHECKING:
     from wakeful.engine.files import Files
     from wakeful.manifest.rules.policy import Policy
-    from wakeful.store.runs import Run
+    from wakeful.store.runs import Run, Usage
 
 Arguments = dict[str, Any]
 A = TypeVar("A", bound=BaseModel)
@@ -37,6 +37,7 @@ class Result:
     usd: float = 0.0  # What the call cost, counted against every dollar cap.
     reveals: Sequence[str] = ()  # Unlisted tools that the model is shown from now on.
     child: str | None = None  # A finished run whose usage counts against this run's budgets.
+    usage: "Usage | None" = None  # What other runs that the call started have used and been charged for.
 
 
 @dataclass(frozen=True)

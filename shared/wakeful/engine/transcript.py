@@ -83,6 +83,7 @@ class Transcript:
             case log.ModelInterrupted():
                 self.usage += event.usage
             case log.Reminded():
+                self.finished = False  # A program can send an answer back after the run has ended.
                 self.reminded.add(event.about)
                 self.question = self.messages[-1].text if event.about == "question" else None
                 self._add(UserMessage(text=event.text))

@@ -54,8 +54,8 @@ def finish(journal: Journal, end: End) -> Run:
         lanes.leave(tx, tx.need(Ticket.at(run.id)).but(expires_at=expires_at))
         if signals := tx.get(Signals.at(run.id)):
             tx.put(signals.but(expires_at=expires_at))
-        if run.parent:
-            signal_run(tx, run.parent)
+        if run.handed_on_by:
+            signal_run(tx, run.handed_on_by)
         for call_id in unrecorded[-1:]:
             cancel(tx, child_id(call_id), "The run that handed this work on has ended.")
 
@@ -86,8 +86,8 @@ def park(journal: Journal, signals: Signals) -> None:
                 raise End("cancelled", "A new message came while this turn waited for approval.")
             if not child_works:
                 lanes.leave(tx, tx.need(Ticket.at(run.id)), keep=1)
-            if run.parent:
-                signal_run(tx, run.parent)
+            if run.handed_on_by:
+                signal_run(tx, run.handed_on_by)
         tx.finish(journal.claim)
         tx.plan(journal.claim.job, min([*(r.lapses_at for r in requests), *(wait.until for wait in waits)]))
         tx.put(run)

@@ -4,11 +4,12 @@ from dataclasses import replace
 from functools import partial
 
 from wakeful.engine.calls import MAX_RESULT_TOKENS
-from wakeful.engine.config import RunConfig
+from wakeful.engine.config import Cap, Payer, RunConfig
 from wakeful.engine.file_tools import file_tools
 from wakeful.engine.one_call import OneCall
 from wakeful.engine.tokens import estimate
 from wakeful.engine.tool import Arguments, Call, Outcome, Result, Tool
+from wakeful.errors import NotFound
 from wakeful.manifest.agent import Manifest
 from wakeful.manifest.rules.policy import Policy
 from wakeful.models.prices import HOW_TO_PRICE
@@ -25,6 +26,7 @@ from wakeful.store import programs
 from wakeful.store.installs import Install
 from wakeful.store.log import Entry, RunStarted
 from wakeful.store.runs import Opening, Run
+from wakeful.store.spend import subaccount
 from wakeful.store.store import Store
 from wakeful.store.users import User
 
@@ -62,7 +64,7 @@ def configure_program(platform: Platform, run: Run, install: Install, user: User
         model_reads_log=isinstance(model, OneCall),
         tools=tools,
         policies=[agent.policy, *filter(None, [install.policy]), *run.policies],
-        payer=payer_of(store, install, user),
+        payer=_payer(store, run, install, user),
         has_workspace=False,
         how_to_price=HOW_TO_PRICE,
     )
@@ -78,6 +80,20 @@ def signatures(platform: Platform, of: Programs, service: str) -> list[Signature
         for tool in granted(platform, install, agent.manifest.tools).tools
     )
     return [Signature(operation=n, description=t.description, parameters=t.parameters) for n, t in named if n]
+
+
+def _payer(store: Store, run: Run, install: Install, user: User) -> Payer:
+    """A run that a job started is charged to an account within the job's, so the job's monthly cap holds."""
+    payer = payer_of(store, install, user)
+    if run.parent is None:
+        return payer
+    parent = store.get(Run.at(run.parent))
+    if parent is None or (job := store.get(Install.at(parent.install))) is None:
+        raise NotFound("The job that started this run no longer exists.")
+    caps = list(payer.caps)
+    if job.policy and (monthly := job.policy.budgets.usd_per_month):
+        caps.append(Cap(job.id, monthly, job.id, "The job's budget (budgets.usd_per_month)"))
+    return Payer(payer.user, subaccount(job.id, payer.account), caps)
 
 
 def _with_reader(skills: list[Tool]) -> list[Tool]:

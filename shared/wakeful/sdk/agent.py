@@ -15,10 +15,10 @@ from pydantic import BaseModel, ValidationError
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.reading.text import explain
 from wakeful.registry.installing.programs import Question
-from wakeful.sdk.backend import running_job
 from wakeful.sdk.current import backends
 from wakeful.sdk.events import ApprovalRequested, RunEvent, RunFinished
-from wakeful.sdk.following import RunFailed, Start, follow, follow_async, succeeded
+from wakeful.sdk.following import Parse, RunFailed, Start, follow, follow_async, succeeded
+from wakeful.sdk.running_job import current_job
 from wakeful.sdk.skills import Skill, combine, names
 from wakeful.store.runs import Answer
 
@@ -54,10 +54,8 @@ class Agent:
 
     def run(self, message: str, schema: type[BaseModel] | None = None) -> Generator[RunEvent, None, None]:
         """Starts when it is first read, and ends with `RunFinished`. Leaving it early cancels the run."""
-        with closing(follow(self._start(message, schema))) as events:
+        with closing(follow(self._start(message, schema), _parser(schema))) as events:
             for event in events:
-                if isinstance(event, RunFinished):
-                    event = _judged(event, schema)
                 yield event
                 if isinstance(event, ApprovalRequested) and (answer := self._consult(event)) is not None:
                     _decide(event, asyncio.run(_awaited(answer)) if inspect.isawaitable(answer) else answer)
@@ -65,10 +63,8 @@ class Agent:
     async def run_async(
         self, message: str, schema: type[BaseModel] | None = None
     ) -> AsyncGenerator[RunEvent, None]:
-        async with aclosing(follow_async(self._start(message, schema))) as events:
+        async with aclosing(follow_async(self._start(message, schema), _parser(schema))) as events:
             async for event in events:
-                if isinstance(event, RunFinished) and schema:
-                    event = await asyncio.to_thread(_judged, event, schema)
                 yield event
                 if isinstance(event, ApprovalRequested) and (answer := self._consult(event)) is not None:
                     await asyncio.to_thread(_decide, event, await _awaited(answer))
@@ -91,7 +87,7 @@ class Agent:
         return _answer(end, schema)
 
     def _start(self, message: str, schema: type[BaseModel] | None) -> Start:
-        options, job = self.options, running_job.get()
+        options, job = self.options, current_job()
         grants, scopes = combine(options.get("skills", ()))
         run_policy: dict[str, Any] = {"scopes": scopes, "approvals": names(options.get("tool_approvals", ()))}
         if schema is not None:
@@ -110,7 +106,7 @@ class Agent:
             )
         except ValidationError as error:
             raise explain(error, "") from None
-        return lambda place: place.ask(question, partial(_check, schema) if schema else None)
+        return lambda place: place.ask(question, _parser(schema))
 
     def _consult(self, request: ApprovalRequested) -> bool | Awaitable[bool] | None:
         """Asks the program's `on_approval`. Without one, the call waits for a person."""
@@ -166,20 +162,8 @@ def _parse(schema: type[M], output: Any) -> M:
         raise Invalid(f"A validator raised {error!r}."[:3000]) from error
 
 
-def _check(schema: type[BaseModel], output: Any) -> None:
-    _parse(schema, output)
-
-
-def _judged(end: RunFinished, schema: type[BaseModel] | None) -> RunFinished:
-    """A deployment knows only the JSON Schema, so the pydantic model's validators are run here."""
-    if schema and end.status == "success":
-        try:
-            return end.model_copy(update={"output": _parse(schema, end.output)})
-        except Invalid as error:
-            reason = f"The answer does not match the output schema. {error}"
-            backends.current().reject(end.run_id, reason)
-            return end.model_copy(update={"status": "failed", "reply": None, "output": None, "error": reason})
-    return end
+def _parser(schema: type[BaseModel] | None) -> Parse:
+    return partial(_parse, schema) if schema else None
 
 
 def _answer(end: RunEvent, schema: type[M] | None) -> str | M:

@@ -1,9 +1,6 @@
 """What the SDK needs of wherever its runs happen."""
 
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
-from dataclasses import dataclass
-from threading import Event
 from typing import Any, Protocol
 
 from wakeful.registry.installing.programs import Operation, Question, Signature
@@ -18,7 +15,7 @@ class Backend(Protocol):
 
     def call(self, operation: Operation) -> str: ...
 
-    def events(self, run_id: str) -> Iterator[dict[str, Any]]: ...
+    def events(self, run_id: str, after: int) -> Iterator[dict[str, Any]]: ...
 
     def decide(self, approval_id: str, answer: Answer) -> None: ...
 
@@ -26,21 +23,11 @@ class Backend(Protocol):
 
     def cancel(self, run_id: str) -> None: ...
 
-    def reject(self, run_id: str, reason: str) -> None: ...
+    def reject(self, run_id: str, reason: str) -> None:
+        """Sends the answer back to the model for repair, or fails the run if it had its repair."""
 
     def result(self, run_id: str) -> bytes: ...
 
     def signatures(self, service: str) -> list[Signature]: ...
 
     def close(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class RunningJob:
-    """The job whose code is running."""
-
-    name: str
-    stopped: Event  # Its run has ended, so its code may start nothing more.
-
-
-running_job: ContextVar[RunningJob | None] = ContextVar("running_job", default=None)

@@ -9,10 +9,11 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from wakeful.errors import Invalid, Unavailable
 from wakeful.registry.installing.programs import Operation
-from wakeful.sdk.backend import Backend, running_job
+from wakeful.sdk.backend import Backend
 from wakeful.sdk.current import backends
 from wakeful.sdk.events import RunFinished
 from wakeful.sdk.following import OutcomeUnknown, follow, succeeded
+from wakeful.sdk.running_job import current_job
 
 _HEADER_LINES = re.compile(r"(\n(Link|Location): .*)+\Z")  # What a model is told beside an API's body.
 _ATTACHMENT = ("gmail", "get_attachment")  # A model gets a path, and a program the bytes.
@@ -25,7 +26,7 @@ class ToolboxOperation:
 
     def __call__(self, /, **arguments: Any) -> Any:
         """The whole result, parsed if it is JSON. Raises RunFailed, or OutcomeUnknown."""
-        job = running_job.get()
+        job = current_job()
         try:
             plain = to_jsonable_python(arguments)
         except PydanticSerializationError as error:

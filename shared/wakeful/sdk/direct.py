@@ -6,13 +6,15 @@ from typing import Any
 
 from wakeful.engine import following, signals
 from wakeful.engine.config import RunConfig
-from wakeful.errors import NotFound
+from wakeful.engine.start import NewRun
+from wakeful.errors import NotFound, Refused
 from wakeful.registry.installing import programs
 from wakeful.registry.installing.programs import Operation, Programs, Question, Signature
 from wakeful.runs.platform import Platform
 from wakeful.runs.programs import signatures
 from wakeful.runs.starting import start_once
-from wakeful.sdk.backend import Check, running_job
+from wakeful.sdk.backend import Check
+from wakeful.sdk.running_job import MEASURES, check_no_caps_apply, current_job
 from wakeful.store.runs import Answer, Run
 
 
@@ -26,17 +28,14 @@ class Direct:
         return replace(config, check_output=self._followed.get(run.id))
 
     def ask(self, question: Question, check: Check | None) -> str:
-        new = self._programs.asking(question)
-        self._followed[new.id] = check
-        return start_once(self._store, new).id
+        needs = [name for name in MEASURES if question.tools or name != "max_tool_calls"]
+        return self._start(self._programs.asking(question), check, needs)
 
     def call(self, operation: Operation) -> str:
-        new = self._programs.calling(operation)
-        self._followed[new.id] = None
-        return start_once(self._store, new).id
+        return self._start(self._programs.calling(operation), None, ["max_tool_calls", "usd_per_run"])
 
-    def events(self, run_id: str) -> Iterator[dict[str, Any]]:
-        for entry in following.follow(self._store, run_id, while_quiet=lambda: self._while_quiet(run_id)):
+    def events(self, run_id: str, after: int) -> Iterator[dict[str, Any]]:
+        for entry in following.follow(self._store, run_id, after, lambda: self._while_quiet(run_id)):
             if entry.event.type == "run.finished":
                 self._followed.pop(run_id, None)
             yield entry.public()
@@ -52,7 +51,8 @@ class Direct:
         self._store.transact(lambda tx: signals.cancel(tx, run_id, "Its program no longer waits for it."))
 
     def reject(self, run_id: str, reason: str) -> None:
-        programs.reject(self._store, run_id, reason)
+        if not programs.reject(self._store, run_id, reason, repair=True).finished:
+            self._followed[run_id] = None
 
     def result(self, run_id: str) -> bytes:
         result = programs.whole_result(self._store, self._run(run_id))
@@ -67,9 +67,20 @@ class Direct:
         for run_id in list(self._followed):
             self.cancel(run_id)
 
+    def _start(self, new: NewRun, check: Check | None, needs: list[str]) -> str:
+        self._followed[new.id] = check
+        try:
+            if job := current_job():
+                return job.start(new, needs).id
+            check_no_caps_apply()
+            return start_once(self._store, new).id
+        except Refused:
+            del self._followed[new.id]
+            raise
+
     def _while_quiet(self, run_id: str) -> None:
         self._run(run_id)
-        if (job := running_job.get()) and job.stopped.is_set() and run_id in self._followed:
+        if (job := current_job()) and job.stopped.is_set() and run_id in self._followed:
             self.cancel(run_id)
 
     def _run(self, run_id: str) -> Run:

@@ -1,19 +1,22 @@
 """Following a run to its end, from plain code or from a coroutine. A run that nobody follows is cancelled."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from threading import Thread
+from typing import Any
 
-from wakeful.errors import Refused, WakefulError
-from wakeful.sdk.backend import Backend, running_job
+from wakeful.errors import Invalid, WakefulError
+from wakeful.sdk.backend import Backend
 from wakeful.sdk.current import backends
 from wakeful.sdk.events import RunEvent, RunFinished, read_event
 from wakeful.store.runs import EffectRecord, Ending
 
 Start = Callable[[Backend], str]
+# Turns the output of a run into the program's own type. Raises Invalid.
+Parse = Callable[[Any], Any] | None
 
 
 class RunFailed(WakefulError):
@@ -41,11 +44,11 @@ def succeeded(end: RunFinished) -> RunFinished:
     raise kind(end.error or f"The run ended as {end.status}.", end.run_id, end.status, end.effects)
 
 
-def follow(start: Start) -> Generator[RunEvent, None, None]:
+def follow(start: Start, parse: Parse = None) -> Generator[RunEvent, None, None]:
     backend, run_id = _begin(start)
     over = False
     try:
-        for event in filter(None, map(read_event, backend.events(run_id))):
+        for event in _events(backend, run_id, parse):
             over = isinstance(event, RunFinished)
             yield event
     finally:
@@ -53,7 +56,7 @@ def follow(start: Start) -> Generator[RunEvent, None, None]:
             _cancel(backend, run_id)
 
 
-async def follow_async(start: Start) -> AsyncGenerator[RunEvent, None]:
+async def follow_async(start: Start, parse: Parse = None) -> AsyncGenerator[RunEvent, None]:
     """Each run is read on a thread of its own, since the loop's pool would let only a few go on at once."""
     loop, arrived = asyncio.get_running_loop(), asyncio.Queue[RunEvent | Exception]()
     begun: Future[tuple[Backend, str] | None] = Future()
@@ -66,7 +69,7 @@ async def follow_async(start: Start) -> AsyncGenerator[RunEvent, None]:
         try:
             backend, run_id = _begin(start)
             begun.set_result((backend, run_id))
-            for event in filter(None, map(read_event, backend.events(run_id))):
+            for event in _events(backend, run_id, parse):
                 hand_over(event)
         except Exception as error:
             if not begun.done():
@@ -91,10 +94,21 @@ async def follow_async(start: Start) -> AsyncGenerator[RunEvent, None]:
 
 
 def _begin(start: Start) -> tuple[Backend, str]:
-    if (job := running_job.get()) and job.stopped.is_set():
-        raise Refused(f"The run of the job {job.name} has ended, so its code can start nothing more.")
     backend = backends.current()
     return backend, start(backend)
+
+
+def _events(backend: Backend, run_id: str, parse: Parse, after: int = 0) -> Iterator[RunEvent]:
+    """A worker in another process knows only the JSON Schema, so the program's validators are run here."""
+    for event in filter(None, map(read_event, backend.events(run_id, after))):
+        if parse and isinstance(event, RunFinished) and event.status == "success":
+            try:
+                event = event.model_copy(update={"output": parse(event.output)})
+            except Invalid as error:
+                backend.reject(run_id, str(error))
+                yield from _events(backend, run_id, parse, event.seq)
+                return
+        yield event
 
 
 def _cancel(backend: Backend, run_id: str) -> None:

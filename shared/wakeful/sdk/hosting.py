@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -15,19 +15,22 @@ from wakeful.engine.one_call import outcome_of
 from wakeful.engine.stops import End
 from wakeful.engine.tool import Arguments, Call, Effect, Result, Tool
 from wakeful.errors import NotFound, WakefulError
+from wakeful.manifest.rules.policy import Limits, limits
 from wakeful.registry.people.accounts import owner_of
 from wakeful.runs.platform import Platform
 from wakeful.runs.programs import ON_TRIGGER, programs_of
-from wakeful.sdk.backend import RunningJob, running_job
 from wakeful.sdk.current import backends
 from wakeful.sdk.direct import Direct
 from wakeful.sdk.job_events import JobEvent
 from wakeful.sdk.jobs import Job, describe, load_jobs
+from wakeful.sdk.running_job import RunningJob, running
 from wakeful.sdk.triggers import Wake
 from wakeful.store import programs
 from wakeful.store.runs import Run
 
 log = logging.getLogger(__name__)
+
+NO_LIMITS = Limits(tokens=0, max_turns=0, max_tool_calls=0)
 
 
 def host_deployed(platform: Platform, file: Path) -> Platform:
@@ -55,28 +58,46 @@ def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> Platform
             raise NotFound(
                 f"The file given with --jobs has no job {run.agent}. Put it back, then retry the run."
             )
+        bounds = limits(config.policies)
         called = run.status == "running" and outcome_of(platform.store, run.id)  # By an earlier worker.
         events = [] if called else _events(job, Wake(platform.store, run))
-        handle = partial(_handle, job, events, folder)
-        return replace(config, tools=[Tool(ON_TRIGGER, "", {"type": "object"}, handle, Effect.OUTSIDE)])
+        handle = partial(_handle, job, events, folder, partial(RunningJob, platform.store, run, bounds))
+        # A paid tool is not called once a cap is used up, so the wake then ends as an agent's would.
+        tool = Tool(
+            ON_TRIGGER, "", {"type": "object"}, handle, Effect.OUTSIDE, paid=bool(bounds.usd_per_month)
+        )
+        return replace(config, tools=[tool])
 
     return replace(platform, adjust=with_its_code)
 
 
 def _events(job: Job, wake: Wake) -> list[JobEvent]:
     """The engine calls this on a thread of its own, with a context of its own."""
-    running_job.set(RunningJob(job.name, Event()))
     events: list[JobEvent] = []
-    for trigger in (trigger for trigger in job.triggers if trigger.name == wake.run.trigger):
-        events += [event for event in trigger.read(wake) if event not in events]
+    # A trigger may look up a name with the toolbox. That is free, and counts against no budget.
+    with running(RunningJob(wake.store, wake.run, NO_LIMITS, Event())):
+        for trigger in (trigger for trigger in job.triggers if trigger.name == wake.run.trigger):
+            events += [event for event in trigger.read(wake) if event not in events]
     if not events:
         # Not a success, since that would reset the trigger's count of failures in a row.
         raise End("cancelled", "The job has no trigger for this event, so its code did not run.")
     return events
 
 
-def _handle(job: Job, events: Sequence[JobEvent], folder: Path, _: Arguments, call: Call) -> Result:
-    running_job.set(RunningJob(job.name, call.stopped))
+def _handle(
+    job: Job,
+    events: Sequence[JobEvent],
+    folder: Path,
+    begin: Callable[[Event], RunningJob],
+    _: Arguments,
+    call: Call,
+) -> Result:
+    with running(running_job := begin(call.stopped)):
+        result = _call_for_each(job, events, folder, call)
+    return replace(result, usage=running_job.usage())
+
+
+def _call_for_each(job: Job, events: Sequence[JobEvent], folder: Path, call: Call) -> Result:
     replies, failures = [], []
     # One delivery can hold many events, and none is sent again. So a failure must not skip the later events.
     for event in takewhile(lambda _: not call.stopped.is_set(), events):

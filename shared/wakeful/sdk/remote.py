@@ -26,8 +26,8 @@ class Remote:
     def call(self, operation: Operation) -> str:
         return self._start("toolbox", operation)
 
-    def events(self, run_id: str) -> Iterator[dict[str, Any]]:
-        return self._client.events(run_id)
+    def events(self, run_id: str, after: int) -> Iterator[dict[str, Any]]:
+        return self._client.events(run_id, after)
 
     def decide(self, approval_id: str, answer: Answer) -> None:
         self._client.call("POST", path("approvals", approval_id), answer.model_dump())
@@ -39,7 +39,7 @@ class Remote:
         self._client.call("POST", path("runs", run_id, "cancel"))
 
     def reject(self, run_id: str, reason: str) -> None:
-        self._client.call("POST", path("runs", run_id, "reject"), {"reason": reason})
+        self._client.call("POST", path("runs", run_id, "reject"), {"reason": reason, "repair": True})
 
     def result(self, run_id: str) -> bytes:
         return self._client.request("GET", path("runs", run_id, "result")).content

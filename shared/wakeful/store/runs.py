@@ -79,6 +79,11 @@ class Run(Expiring):
     finished_at: float | None = None
 
     @property
+    def handed_on_by(self) -> str | None:
+        """The parent that waits for this run's signal. A job's code follows its own children instead."""
+        return self.parent if self.unattended else None
+
+    @property
     def self_started(self) -> bool:
         """Its trigger fired by itself, so nobody is watching it."""
         return self.trigger is not None and self.cause.get("by") != "hand"

@@ -4,6 +4,7 @@ These counters are shared by concurrent runs, so they are added to outside any t
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -13,6 +14,7 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import SENDS
 
 _UNITS = 10**9  # Spend is counted in whole units, this many to the dollar.
+_WITHIN = ">"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class DaySpend:
 
 def month_of(instant: float) -> str:
     return f"{datetime.fromtimestamp(instant, UTC):%Y-%m}"
+
+
+def subaccount(install: str, name: str) -> str:
+    """An account that has a total of its own, and also counts toward the install's."""
+    return f"{install}{_WITHIN}{name}"
 
 
 def add_spend(store: Store, user: str, install: str, usd: float) -> None:
@@ -46,21 +53,21 @@ def add_spend(store: Store, user: str, install: str, usd: float) -> None:
 def spent(store: Store, user: str, install: str | None = None) -> float:
     """Dollars so far this month, by one install or by all."""
     key = _key(user, month_of(store.clock.now()), install or "")
-    items = filter(None, [store.table.get(key)]) if install else store.table.query(*key)
+    items = store.table.query(*key)
+    if install:  # Leaves out the installs whose ids merely start with this one's.
+        items = [item for item in items if item.key.sk == key.sk or item.key.sk.startswith(key.sk + _WITHIN)]
     return sum(int(item.attributes["total"]) for item in items) / _UNITS
 
 
 def spend_by_day(store: Store, user: str, month: str = "") -> list[DaySpend]:
     """For one month, such as `2027-01`, or for all."""
-    days = []
+    totals: Counter[tuple[str, str]] = Counter()
     for item in store.table.query(f"spend#{user}", month):
-        of_month, _, install = item.key.sk.partition("#")
-        days += [
-            DaySpend(f"{of_month}-{name[3:]}", install, int(units) / _UNITS)
-            for name, units in item.attributes.items()
-            if name.startswith("day")
-        ]
-    return sorted(days, key=lambda spend: (spend.day, spend.install))
+        of_month, _, account = item.key.sk.partition("#")
+        for name, units in item.attributes.items():
+            if name.startswith("day"):
+                totals[f"{of_month}-{name[3:]}", account.partition(_WITHIN)[0]] += int(units)
+    return [DaySpend(day, install, units / _UNITS) for (day, install), units in sorted(totals.items())]
 
 
 def forget_spend(store: Store, user: str) -> None:

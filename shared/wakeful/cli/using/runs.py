@@ -11,6 +11,7 @@ from wakeful.cli import session
 from wakeful.cli.events import brief, show
 from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, warn
 from wakeful.sdk.client import path
+from wakeful.store.programs import PROGRAMS
 
 app = typer.Typer(rich_markup_mode=None)
 RunId = Annotated[str, typer.Argument(metavar="RUN")]
@@ -35,9 +36,7 @@ def list_runs(
     client = session.client()
     route = path("installs", session.install_id(client, install), "runs") if install else path("runs")
     runs = list(islice(client.items(route, trigger=trigger, limit=min(limit, 200)), limit))
-    rows = (
-        [r["id"], r["created_at"], r["agent"], r["trigger"] or "chat", r["status"], _gist(r)] for r in runs
-    )
+    rows = ([r["id"], r["created_at"], r["agent"], _cause(r), r["status"], _gist(r)] for r in runs)
     print_items(
         as_json, runs, ["run", "when", "agent", "trigger", "status", "reply"], rows, "There are no runs yet."
     )
@@ -55,7 +54,7 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
     facts = {
         "run": f"{record['id']} ({record['status']})",
         "agent": f"{record['agent']}, release {record['release']}",
-        "woken by": f"{record['trigger'] or 'chat'} at {record['created_at']}",
+        "woken by": f"{_cause(record)} at {record['created_at']}",
         "model": record["model"],
         "grants": ", ".join(record["grants"]) or "none",
         "used": f"{tokens} tokens, {usage['turns']} model calls, "
@@ -113,6 +112,12 @@ def _record(run_id: str) -> dict[str, Any]:
     client = session.client()
     run = client.call("GET", path("runs", run_id))
     return {**run, "events": list(client.items(path("runs", run_id, "log")))}
+
+
+def _cause(run: dict[str, Any]) -> str:
+    if run["parent"]:
+        return f"part of {run['parent']}"
+    return run["trigger"] or ("program" if run["install"].startswith(PROGRAMS) else "chat")
 
 
 def _gist(run: dict[str, Any]) -> str:

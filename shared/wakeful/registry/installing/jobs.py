@@ -29,7 +29,8 @@ class DeclaredJob:
 
 def declare_job(known: Known, name: str, triggers: Mapping[str, Any], timeout: str) -> DeclaredJob:
     """`triggers` are as in terminus.json."""
-    policy = {"budgets": {"timeout": timeout}}
+    # A job's budgets bind the total of its children. Each child has the default budgets, so the job has none.
+    policy = {"budgets": {"timeout": timeout, "tokens": 0, "max_turns": 0, "max_tool_calls": 0}}
     return DeclaredJob(name, *load_program(known, "Runs `on_trigger`.", {"triggers": triggers}, policy))
 
 

@@ -12,8 +12,11 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
+from wakeful.engine.answers import reject_output
 from wakeful.engine.one_call import outcome_of
+from wakeful.engine.signals import requeue
 from wakeful.engine.start import MAX_MESSAGE_CHARACTERS, NewRun
+from wakeful.engine.stops import End
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.agent import INSTRUCTIONS, POLICY, Agent, Manifest, load_agent
 from wakeful.manifest.known import Known
@@ -26,9 +29,9 @@ from wakeful.manifest.tools.grants import WEB, WORKSPACE_FUNCTIONS, function_pat
 from wakeful.ports.data import Data
 from wakeful.registry.installing.unpublished import install_unpublished, package_of
 from wakeful.store import programs
-from wakeful.store.conversations import Turn
+from wakeful.store.conversations import Checkpoint, Turn
 from wakeful.store.installs import Install
-from wakeful.store.log import Entry, RunFinished, ToolFinished
+from wakeful.store.log import Entry, Reminded, RunFinished, ToolFinished
 from wakeful.store.runs import Run
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
@@ -185,8 +188,11 @@ def whole_result(store: Store, run: Run) -> str | StoredFile:
     return next(kept, outcome.result)
 
 
-def reject(store: Store, run_id: str, reason: str) -> Run:
-    """Records as failed a run whose answer met the schema, and not the program's own validators."""
+def reject(store: Store, run_id: str, reason: str, repair: bool = False) -> Run:
+    """Fails a run whose answer met the schema, but not the program's own validators.
+
+    With `repair`, the answer is sent back to the model instead, unless it has already had its one repair.
+    """
 
     def change(tx: Transaction) -> Run:
         run = tx.need(Run.at(run_id))
@@ -194,13 +200,21 @@ def reject(store: Store, run_id: str, reason: str) -> Run:
             raise Refused(
                 "Only the answer to a program's question can be rejected, once the run has succeeded."
             )
-        outcome = {"status": "failed", "reply": None, "error": reason}
+        entries = list(store.all(Entry.of(run.id)))
+        last = entries[-1].but(seq=entries[-1].seq + 1, at=tx.now)
+        repaired = any(isinstance(entry.event, Reminded) for entry in entries)
+        verdict = reject_output(reason, repaired) if repair else End("failed", reason)
+        if isinstance(verdict, Reminded):
+            # The worker rebuilds the messages from the log, and the checkpoint would repeat them.
+            tx.delete(tx.need(Checkpoint.at(run.conversation_id)).ref)
+            tx.put(last.but(event=verdict))
+            return requeue(tx, run)
+        outcome = {"status": "failed", "reply": None, "error": verdict.error}
         tx.put(run := run.but(**outcome, output=None))
         if turn := tx.get(Turn.of(run.conversation_id).at(run.id)):
             tx.put(turn.but(**outcome))
-        (last,) = store.page(Entry.of(run.id), limit=1, reverse=True).items
         end = RunFinished.model_validate(run, from_attributes=True)
-        tx.put(last.but(seq=last.seq + 1, at=tx.now, event=end))
+        tx.put(last.but(event=end))
         return run
 
     return store.transact(change)

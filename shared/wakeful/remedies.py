@@ -31,6 +31,7 @@ ADVICE = {
     "list_installs": ("installs list", "{command} shows yours."),
     "review_update": ("installs update {subject}", "See it with {command}."),
     "choose_model": ("installs set --model", "{command} chooses another model."),
+    "make_webhook_url": ("webhook {subject}", "Make the URL of its webhook with {command}."),
     "list_runs": ("runs list", "{command} shows yours."),
     "list_routines": ("routine list", "{command} shows those of this machine, and with --remote the rest."),
     "list_remote_routines": ("routine list --remote", "{command} shows yours."),

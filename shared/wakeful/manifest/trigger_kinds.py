@@ -12,6 +12,7 @@ from typing import ClassVar, Literal
 
 from wakeful.kinds import Kinds
 from wakeful.manifest.reading.written import Fault, Written
+from wakeful.remedies import Remedy
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Words:
     fire: str = "Run now"  # The button that fires the trigger by hand.
     turn: str = "wake"  # What happens at each of its times, as in "Next wake in 5 minutes".
     paused: str = ""  # What a pause means for this kind, beyond the absence of wakes.
-    setup: str = ""  # What the installer has yet to do. It may name {install} and {trigger}.
+    setup: Remedy | None = None  # What the installer has yet to do. Its subject becomes "INSTALL TRIGGER".
 
 
 class Definition(Written):

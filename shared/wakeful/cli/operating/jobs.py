@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wakeful.registry.installing.jobs import DeclaredJob, install_jobs
@@ -59,5 +59,5 @@ def _line(job: DeclaredJob, installed: InstalledTrigger) -> str:
     if not installed.enabled:
         return f"{line} It is switched off."
     if (setup := installed.trigger.definition.words.setup) and not installed.endpoint:
-        return f"{line}\n  {setup.format(install=job.install_id, trigger=installed.name)}"
+        return f"{line}\n  {replace(setup, subject=f'{job.install_id} {installed.name}')}"
     return line

@@ -1,5 +1,6 @@
 """`wakeful install` and `wakeful installs`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,7 +50,7 @@ def install(
         for trigger in made["terms"]["triggers"]:
             kind = DEFINITIONS.get(trigger["kind"])  # A newer deployment may have kinds that this CLI lacks.
             if kind and kind.words.setup and not entry["install"]:
-                echo(kind.words.setup.format(install=made["id"], trigger=trigger["name"]))
+                echo(str(replace(kind.words.setup, subject=f"{made['id']} {trigger['name']}")))
     advise(made)
 
 

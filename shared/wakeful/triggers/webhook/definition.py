@@ -6,6 +6,7 @@ from pydantic import Field
 
 from wakeful.manifest.reading.written import WHOLE
 from wakeful.manifest.trigger_kinds import Definition, Words
+from wakeful.remedies import Remedy
 
 CONCURRENT_WAKES = 4  # For a webhook with no window.
 
@@ -18,7 +19,7 @@ class Webhook(Definition):
         icon="webhook",
         fire="Send a payload",
         paused="Its deliveries are kept for seven days.",
-        setup="Make the URL of its webhook: wakeful webhook {install} {trigger}",
+        setup=Remedy("make_webhook_url"),
     )
 
     coalesce_seconds: Annotated[int, Field(strict=True, ge=0, le=3600), WHOLE] = Field(

@@ -1,4 +1,4 @@
-"""The shapes that all routes share."""
+"""The base models and field types that all routes share."""
 
 from typing import Annotated, Generic, TypeVar
 
@@ -18,7 +18,7 @@ RevisionQuery = Annotated[str | None, Query(description=_REVISION)]
 
 
 class Body(BaseModel):
-    """A request's body. A key that is not known is refused, since it is most likely a slip."""
+    """A request's body. A key that is not known is refused, since it is most likely a typo."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 

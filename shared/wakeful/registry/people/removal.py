@@ -38,7 +38,7 @@ WORK_SECONDS = 15
 WAIT_SECONDS = 10  # For cancelled runs to end.
 STRAGGLER_SECONDS = 90  # A request that read the install before its removal may still start a run.
 
-# Each step is a few writes. One that gives True has found something that cannot be erased yet.
+# Each step is a few writes. A step yields True if it found something that cannot be erased yet.
 Steps = Iterator[bool | None]
 
 
@@ -152,7 +152,7 @@ def _user_steps(store: Store, claim: Claim[EraseUser]) -> Steps:
     user = claim.job.user
 
     def end_visit(tx: Transaction) -> None:
-        tx.hold(claim)  # A message that has just put this off takes the lease away.
+        tx.hold(claim)  # Fails if a visitor's new message has just postponed this job.
         tx.delete(User.at(user))
 
     store.transact(end_visit)
@@ -179,7 +179,7 @@ def _user_steps(store: Store, claim: Claim[EraseUser]) -> Steps:
 
 
 def _leave(store: Store, keeper: Keeper) -> None:
-    """What nobody inherits stays listed, so that its releases are found after the user's installs."""
+    """A creation that nobody inherits keeps its `Keeper` row, so that `_unpublish` finds it later."""
     found = store.get(Creation.at(keeper.address))
     if found and found.publisher == keeper.user and not found.maintainers:
         delete_service_secrets(store, keeper.address)

@@ -16,6 +16,7 @@ from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.models.providers import missing_key
 from wakeful.models.settings import ModelSettings
 from wakeful.net import NetSettings
+from wakeful.runs.platform import PlatformSettings
 from wakeful.sandbox.build import engines_folder, native_target
 from wakeful.sandbox.program import ENGINE_FILES
 from wakeful.store.channels import CHANNELS
@@ -39,7 +40,7 @@ def machine_checks() -> dict[str, Check]:
 
 
 def _settings(config: Config) -> str:
-    for area in (ModelSettings, NetSettings):
+    for area in (PlatformSettings, ModelSettings, NetSettings):
         config.read(area)
     return f"{config.path} is valid." if config.file else f"{config.path} sets nothing."
 

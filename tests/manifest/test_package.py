@@ -5,7 +5,10 @@ import stat
 import struct
 import zipfile
 
+import json
+
 import pytest
+import yaml
 
 from tests.manifest.folders import package, write
 from wakeful.errors import Invalid, TooLarge, WakefulError
@@ -122,3 +125,48 @@ def test_talk_of_keys_is_no_key():
     A task-{made_up(40)} id, commit {made_up(40)}, ghp_{"x" * 36}, password: settings.database_password_field
     -----BEGIN PRIVATE KEY----- starts such a file. postgres://user:password@localhost"""
     assert find_secrets(package({"AGENT.md": text})) == []
+
+
+def vendor_file(name, **schema):
+    document = {"openapi": "3.0.1", "components": {"schemas": {"Credential": schema}}}
+    return package({name: json.dumps(document, indent=2) if name.endswith("json") else yaml.dump(document)})
+
+
+def private_key(body):
+    return f"-----BEGIN RSA PRIVATE {'KEY'}-----{body}-----END RSA PRIVATE KEY-----"
+
+
+@pytest.mark.parametrize("name", ["openapi.json", "spec/vendor.yaml"])
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"examples": {"create": {"value": {"client_secret": made_up(64), "access_token": made_up(90) + "="}}}},
+        {"example": f"https://app:{made_up(16)}@db.acme.com/?api_key={made_up(32)}"},
+        {"x-codeSamples": [{"source": f"curl -H 'Authorization: Bearer {made_up(40)}'"}]},
+        {"description": f"The key, such as `{private_key(made_up(64) + chr(92) + 'n.')}`"},
+        {"description": private_key(f"\n{made_up(64)}\n...\n")},
+    ],
+    ids=range(5),
+)
+def test_a_vendors_samples_are_no_keys(name, schema):
+    assert find_secrets(vendor_file(name, **schema)) == []
+
+
+@pytest.mark.parametrize("name", ["openapi.json", "spec/vendor.yaml"])
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"example": "ghp_" + made_up(36)},
+        {"example": private_key(made_up(1600))},
+        {"description": f"Use {private_key(made_up(64))}. It is ours."},
+        {"default": {"api_key": made_up(32)}},
+        {"example": {"api_key": made_up(32)}, "default": made_up(32)},
+    ],
+    ids=range(5),
+)
+def test_a_key_in_a_vendors_file_is_still_found(name, schema):
+    assert find_secrets(vendor_file(name, **schema))
+
+
+def test_only_an_openapi_document_has_examples():
+    assert find_secrets(package({"notes.json": json.dumps({"example": {"api_key": made_up(32)}})}))

@@ -1,8 +1,12 @@
 """Recognises keys and tokens by their issuers' formats."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
 
+from wakeful.errors import Invalid
+from wakeful.manifest.openapi import read_document
 from wakeful.manifest.packages.package import Package
 from wakeful.manifest.reading.problems import Problem
 
@@ -29,12 +33,16 @@ _FORMATS = (
     ("a Hugging Face token", rb"hf_[A-Za-z]{34}\b"),
     ("a SendGrid key", rb"SG\.[\w-]{22}\.[\w-]{43}"),
     ("a Wakeful token", rb"wk_[\w-]{32,}"),
-    ("a password in an address", rb"://[\w.%-]{1,64}:(?=[^@\s/]*[0-9])[\w.%~!*+=-]{12,200}@[\w-]"),
 )
+_PASSWORD_IN_URL = re.compile(rb"://[\w.%-]{1,64}:(?=[^@\s/]*[0-9])([\w.%~!*+=-]{12,200})@[\w-]")
+# A private key that documentation has cut short, with dots in place of most of it.
+_SHORTENED_KEY = re.compile(rb"-----[^-]+-----(?=[^-]{0,300}-----END)[^-]*?(?:[\w+/.]\.|\xe2\x80\xa6)")
 # A value assigned to a name that suggests a secret: `API_KEY=...`, `"client_secret": "..."`, `Bearer ...`.
 _ASSIGNED = re.compile(rb"""(?:["']?[ \t]*[:=][ \t]*["']?|[ ])([A-Za-z0-9+/_.=-]{24,})""")
 _SECRET_NAMES = (rb"api[_-]?key", b"secret", b"secret_access_key", b"access_token", b"password", b"bearer")
 _PLACEHOLDER = re.compile(rb"(?i)example|your|xxxx|dummy|placeholder|redacted|changeme|(.)\1{7}")
+_WORD = re.compile(rb"[\w+/.-]{12,}")
+_EXAMPLE_KEY = re.compile(r"(x-)?(examples?|code-?samples)", re.I)
 
 
 def find_secrets(package: Package) -> list[Problem]:
@@ -45,7 +53,7 @@ def find_secrets(package: Package) -> list[Problem]:
 def _secrets_in(name: str, content: bytes) -> Iterator[Problem]:
     text = content.replace(b"\0", b"")  # Makes the Latin letters of UTF-16 readable too.
     lines: dict[int, str] = {}
-    for what, positions in _findings(text):
+    for what, positions in _findings(text, cache(lambda: _example_words(name, content))):
         for position, _ in zip(positions, range(MOST_PER_KIND), strict=False):
             lines.setdefault(text.count(b"\n", 0, position) + 1, what)
     for line, what in sorted(lines.items()):
@@ -56,18 +64,47 @@ def _secrets_in(name: str, content: bytes) -> Iterator[Problem]:
         )
 
 
-def _findings(text: bytes) -> Iterator[tuple[str, Iterator[int]]]:
+def _findings(text: bytes, example_words: Callable[[], set[bytes]]) -> Iterator[tuple[str, Iterator[int]]]:
+    def outside_examples(values: Iterable[re.Match[bytes]]) -> Iterator[int]:
+        for value in values:
+            if not (words := _WORD.findall(value[1])) or not example_words().issuperset(words):
+                yield value.start()
+
+    # A key in its issuer's format counts even in an example, which is where people paste their own.
     for what, pattern in _FORMATS:
         yield what, (found.start() for found in re.finditer(pattern, text) if _is_real(found, text))
+    in_urls = (found for found in _PASSWORD_IN_URL.finditer(text) if _is_real(found, text))
+    yield "a password in an address", outside_examples(in_urls)
     lower = text.lower()
     for secret_name in _SECRET_NAMES:
         values = (_ASSIGNED.match(text, found.end()) for found in re.finditer(secret_name, lower))
-        yield "a key or a password", (value.start() for value in values if value and _is_random(value[1]))
+        yield "a key or a password", outside_examples(v for v in values if v and _is_random(v[1]))
+
+
+def _example_words(name: str, content: bytes) -> set[bytes]:
+    """The long words that occur only in the examples of an OpenAPI document. Other files have none."""
+    inside, outside = set[str](), set[str]()
+
+    def collect(node: object, texts: set[str]) -> None:
+        if isinstance(node, str):
+            texts.add(node)
+        elif isinstance(node, list):
+            for item in node:
+                collect(item, texts)
+        elif isinstance(node, dict):
+            for key, item in node.items():
+                collect(item, inside if _EXAMPLE_KEY.fullmatch(key) else texts)
+
+    if name.lower().endswith((".json", ".yaml", ".yml")):
+        with suppress(Invalid):
+            collect(read_document(content, name), outside)
+    examples, others = (set(_WORD.findall("\n".join(texts).encode(errors="replace"))) for texts in (inside, outside))
+    return examples - others
 
 
 def _is_real(found: re.Match[bytes], text: bytes) -> bool:
     if found[0].startswith(b"-----"):
-        return True
+        return not _SHORTENED_KEY.match(text, found.start())
     inside_word = found[0][:1].isalnum() and text[max(found.start() - 1, 0) : found.start()].isalnum()
     return not inside_word and not _PLACEHOLDER.search(found[0])
 

@@ -1,6 +1,7 @@
 """Everything that is wrong with a file, each problem with its place and its remedy."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from wakeful.remedies import Remedy, with_remedy
 KeyPath = tuple[str | int, ...]
 
 MOST_SHOWN = 50
+_WORDS = re.compile(r"[A-Z]*[^\W_A-Z]+|[A-Z]+")  # Of snake_case, camelCase and dotted names.
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,23 @@ def shown(value: object) -> str:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """ " Did you mean …?" with the most similar choice, or "" if no choice is similar."""
+    """A "Did you mean" sentence, with a leading space, if `word` looks like a typo of a choice. Else empty."""
     from difflib import get_close_matches
 
-    by_folded = {choice.casefold(): choice for choice in choices}
-    near = get_close_matches(word[:200].casefold(), by_folded, n=1)
-    return f" Did you mean {shown(by_folded[near[0]])}?" if near else ""
+    word, by_folded = word[:200], {choice.casefold(): choice for choice in choices}
+    similar = (by_folded[near] for near in get_close_matches(word.casefold(), by_folded, n=5))
+    meant = next((choice for choice in similar if _is_typo(word, choice)), None)
+    return f" Did you mean {shown(meant)}?" if meant else ""
+
+
+def _is_typo(given: str, choice: str) -> bool:
+    """Compares only the words that differ, since a shared word makes `delete_file` resemble `edit_file`."""
+    from difflib import SequenceMatcher
+
+    ours, theirs = ([word.casefold() for word in _WORDS.findall(name)] for name in (given, choice))
+    typed, meant = ("".join(word for word in a if word not in b) for a, b in ((ours, theirs), (theirs, ours)))
+    if not typed or not meant:  # A word was left out or added.
+        return True
+    stem = max(4, min(len(typed), len(meant)) - 1)
+    other_ending = typed[:stem] == meant[:stem]
+    return other_ending or (typed[0] == meant[0] and SequenceMatcher(None, typed, meant).ratio() >= 0.75)

@@ -59,7 +59,8 @@ class Schedule(Definition):
         if not (interval := _INTERVAL.fullmatch(every)):
             raise ValueError(
                 f"{shown(text)} is not a period.{suggestion(every, (*_WITH_TIME, 'hour'))} "
-                'Use "day", a weekday, "month", "hour", or minutes or hours such as "30m" or "2h".'
+                'Use "day", "month", "hour", an interval such as "30m" or "2h", or one day of the week '
+                'such as "monday". For several days, add a trigger for each.'
             )
         if int(interval[1]) == 0:
             raise ValueError(f'{shown(text)} is too short. The shortest interval is "1m".')

@@ -14,6 +14,7 @@ from wakeful.manifest.reading.problems import Problem, Problems
 from wakeful.remedies import read_remedy
 
 TRIES = 4
+RECONNECT_SECONDS = 0.5
 _ERRORS: dict[int, type[errors.WakefulError]] = {
     401: errors.Unauthenticated,
     403: errors.Forbidden,
@@ -66,7 +67,7 @@ class Client:
         try:
             return response.json() if response.content else None
         except ValueError:
-            raise errors.Invalid(f"{self.url} does not answer like Wakeful. Check the address.") from None
+            raise self._not_wakeful() from None
 
     def items(self, route: str, **params: Any) -> Iterator[Any]:
         """Everything in a list, page by page."""
@@ -94,12 +95,14 @@ class Client:
         """A run's events to its end, across as many responses and broken connections as that takes."""
         failures = 0
         while True:
-            headers = {**self._signed, "Last-Event-ID": str(after)}
+            began_after, headers = after, {**self._signed, "Last-Event-ID": str(after)}
             url = self.url + path("runs", run_id, "events")
             try:
                 with self._connection_errors(), self._http.stream("GET", url, headers=headers) as response:
                     if _checked(response).status_code == 204:
                         return
+                    if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+                        raise self._not_wakeful()
                     for sent in httpx2.EventSource(response, max_event_size=None):
                         if sent.data:
                             event = json.loads(sent.data)
@@ -109,9 +112,17 @@ class Client:
                 if (failures := failures + 1) == TRIES:
                     raise
                 time.sleep(failures)
+            except (ValueError, KeyError, TypeError):  # A stream of something other than a run's events.
+                raise self._not_wakeful() from None
+            else:
+                if after == began_after:  # A proxy may end each quiet stream at once.
+                    time.sleep(RECONNECT_SECONDS)
 
     def close(self) -> None:
         self._http.close()
+
+    def _not_wakeful(self) -> errors.Invalid:
+        return errors.Invalid(f"{self.url} does not answer like Wakeful. Check the address.")
 
     @contextmanager
     def _connection_errors(self) -> Iterator[None]:

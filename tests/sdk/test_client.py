@@ -1,0 +1,32 @@
+"""The API client, against servers that are not quite a Wakeful."""
+
+import pytest
+
+from tests.support.site import Page, Site
+from wakeful.errors import Invalid, NotFound, Unavailable
+from wakeful.sdk.client import Client, path
+
+STREAM = {"Content-Type": "text/event-stream; charset=utf-8"}
+
+
+@pytest.fixture
+def site():
+    with Site() as site:
+        yield site
+
+
+@pytest.mark.parametrize(
+    "page", [Page("<h1>Sign in</h1>"), Page({"ok": True}), Page("data: hello\n\n", 200, STREAM)]
+)
+def test_an_answer_that_is_not_a_runs_events_is_refused_at_once(site, page):
+    site.route("*", page)
+    with pytest.raises(Invalid, match="does not answer like Wakeful"):
+        list(Client(site.url(""), "token").events("run_1"))
+    assert len(site.requests) == 1
+
+
+def test_a_stream_that_ends_with_no_event_is_reopened_after_a_pause(site, monkeypatch):
+    monkeypatch.setattr("wakeful.sdk.client.time.sleep", (pauses := []).append)
+    site.route("*", Page("", 200, STREAM), Page('data: {"seq": 1}\n\n', 200, STREAM), Page("", 204))
+    assert list(Client(site.url(""), "token").events("run_1")) == [{"seq": 1}]
+    assert pauses.count(0.5) == 1

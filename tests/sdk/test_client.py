@@ -30,3 +30,8 @@ def test_a_stream_that_ends_with_no_event_is_reopened_after_a_pause(site, monkey
     site.route("*", Page("", 200, STREAM), Page('data: {"seq": 1}\n\n', 200, STREAM), Page("", 204))
     assert list(Client(site.url(""), "token").events("run_1")) == [{"seq": 1}]
     assert pauses.count(0.5) == 1
+
+
+def test_a_file_storage_that_does_not_answer_is_named_without_its_signature(site):
+    with pytest.raises(Unavailable, match=r"^The file storage at http://127\.0\.0\.1:9 did not answer"):
+        Client(site.url(""), "token").download("http://127.0.0.1:9/transfer/a?X-Amz-Signature=secret")

@@ -34,9 +34,12 @@ def list_files(platform: ThePlatform, install: OwnInstall) -> Items[FileView]:
 
 @router.get("/{path:path}", response_class=Response)
 def download_file(path: str, platform: ThePlatform, install: OwnInstall) -> Response:
-    """The file comes as an attachment, so it cannot run script. A large file answers with a redirect."""
+    """The file comes as an attachment, so it cannot run script. On AWS, a large file is a redirect to S3."""
     store = platform.store
-    return download(store.blobs, _find(store.get(Tree.at(install.id)), path), path.rpartition("/")[2])
+    file, name = _find(store.get(Tree.at(install.id)), path), path.rpartition("/")[2]
+    if platform.deployed and file.size > MAX_DIRECT_BYTES:
+        return RedirectResponse(store.blobs.download(file.blob, DOWNLOAD_SECONDS, name).url)
+    return attachment(store.blobs.get(file.blob), name)
 
 
 @router.delete("/{path:path}", status_code=204)
@@ -48,12 +51,6 @@ def delete_file(path: str, platform: ThePlatform, install: OwnInstall) -> None:
         tx.discard(file.blob)
 
     platform.store.transact(change)
-
-
-def download(blobs: Blobs, file: StoredFile, name: str) -> Response:
-    if file.size > MAX_DIRECT_BYTES:
-        return RedirectResponse(blobs.download(file.blob, DOWNLOAD_SECONDS, name).url)
-    return attachment(blobs.get(file.blob), name)
 
 
 def attachment(data: bytes, name: str | None) -> Response:

@@ -1,6 +1,7 @@
 """A deployment's API, as the CLI and the SDK call it."""
 
 import json
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from wakeful.remedies import read_remedy
 
 TRIES = 4
 RECONNECT_SECONDS = 0.5
+_OWN_TRANSFER = re.compile(r"/transfer/[\w-]+\.[0-9a-f]{64}$")  # Made by `serve`, and not by S3.
 _ERRORS: dict[int, type[errors.WakefulError]] = {
     401: errors.Unauthenticated,
     403: errors.Forbidden,
@@ -80,16 +82,11 @@ class Client:
 
     def upload(self, data: bytes) -> str:
         upload = self.call("POST", "/v1/uploads", {"size": len(data)})
-        with self._connection_errors():
-            _checked(
-                self._http.request(upload["method"], upload["url"], content=data, headers=upload["headers"])
-            )
+        self._transfer(upload["method"], upload["url"], content=data, headers=upload["headers"])
         return str(upload["id"])
 
     def download(self, url: str) -> bytes:
-        """The URL is presigned, so the token is not sent."""
-        with self._connection_errors():
-            return _checked(self._http.get(url)).content
+        return self._transfer("GET", url).content
 
     def events(self, run_id: str, after: int = 0) -> Iterator[dict[str, Any]]:
         """A run's events to its end, across as many responses and broken connections as that takes."""
@@ -121,15 +118,24 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
+    def _transfer(self, method: str, url: str, **options: Any) -> httpx2.Response:
+        """The URL is presigned, so the token is not sent."""
+        if own := _OWN_TRANSFER.search(url):  # The server names its public URL, which may be out of reach.
+            url = self.url + own[0]
+        with self._connection_errors(None if own else "/".join(url.split("/")[:3])):
+            return _checked(self._http.request(method, url, **options))
+
     def _not_wakeful(self) -> errors.Invalid:
         return errors.Invalid(f"{self.url} does not answer like Wakeful. Check the address.")
 
     @contextmanager
-    def _connection_errors(self) -> Iterator[None]:
+    def _connection_errors(self, storage: str | None = None) -> Iterator[None]:
         try:
             yield
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             reason = str(error) or type(error).__name__
+            if storage:
+                raise errors.Unavailable(f"The file storage at {storage} did not answer ({reason}).") from None
             raise errors.Unavailable(f"{self.url} did not answer ({reason}). Is it running?") from None
 
 

@@ -58,7 +58,8 @@ def cold_starts(folder: Path, peer_cold_ms: float) -> list[Figure]:
             invoke("chat", {"Records": [{"messageId": "1", "body": json.dumps(key._asdict())}]})
             return used[0]
 
-        one_client = [sys.executable, "-c", "import boto3; boto3.client('dynamodb')"]
+        without_crt = "import sys; sys.modules['awscrt'] = None"  # As in bench/invoke.py.
+        one_client = [sys.executable, "-c", f"{without_crt}; import boto3; boto3.client('dynamodb')"]
         delivery = json.loads((ROOT / "events/webhook.json").read_text()) | {
             "pathParameters": {"secret": secret}
         }

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
+sys.modules["awscrt"] = None  # type: ignore[assignment]  # The CLI has it, and the Lambda layer does not.
 name, event = sys.argv[1:]
 context = SimpleNamespace(
     function_name=name,

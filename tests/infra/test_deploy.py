@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from hashlib import sha256
 
 import pytest
 
@@ -188,3 +189,16 @@ def test_doctor_reports_every_fault_of_a_laptop_at_once(home, site):
     failed = {c["check"]: c["detail"] for c in json.loads(done.stdout)["checks"] if c["status"] == "failed"}
     assert done.returncode == 1 and list(failed) == ["settings", "data", "sign-in"]
     assert "config.toml: retention_days" in failed["settings"]
+
+
+def test_the_credentials_of_aws_login_are_used(site, new_account, tmp_path):
+    session = "arn:aws:iam::123456789012:user/you"
+    (tmp_path / "aws").write_text(f"[profile login]\nlogin_session = {session}\n")
+    keys = {"accessKeyId": "LOGIN", "secretAccessKey": "s", "sessionToken": "t", "accountId": "123456789012"}
+    token = {"accessToken": keys | {"expiresAt": "2999-01-01T00:00:00Z"}}
+    token |= dict.fromkeys(("refreshToken", "dpopKey", "clientId"), "unused")
+    (tmp_path / f"{sha256(session.encode()).hexdigest()}.json").write_text(json.dumps(token))
+    files = {"AWS_CONFIG_FILE": str(tmp_path / "aws"), "AWS_LOGIN_CACHE_DIRECTORY": str(tmp_path)}
+    done = wakeful("deploy", "--yes", "--profile", "login", env=new_account | files)
+    assert "sam build failed" in done.stderr
+    assert "Credential=LOGIN/" in site.requests[0].headers["Authorization"]

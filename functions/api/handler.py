@@ -1,6 +1,7 @@
 """The REST API and the console."""
 
 from typing import Any
+from urllib.parse import quote
 
 from mangum import Mangum
 
@@ -14,4 +15,7 @@ serve = Mangum(create_console(aws_platform()), lifespan="off")
 
 @logger.inject_lambda_context
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    # API Gateway has already decoded the path, and Mangum would decode it again.
+    http = event["requestContext"]["http"]
+    http["path"] = quote(http["path"], errors="replace")
     return serve(event, context)

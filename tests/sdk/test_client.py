@@ -35,3 +35,9 @@ def test_a_stream_that_ends_with_no_event_is_reopened_after_a_pause(site, monkey
 def test_a_file_storage_that_does_not_answer_is_named_without_its_signature(site):
     with pytest.raises(Unavailable, match=r"^The file storage at http://127\.0\.0\.1:9 did not answer"):
         Client(site.url(""), "token").download("http://127.0.0.1:9/transfer/a?X-Amz-Signature=secret")
+
+
+@pytest.mark.parametrize("name", ["daily?old", "dail%79"])
+def test_an_id_that_the_gateway_would_turn_into_another_is_never_sent(name):
+    with pytest.raises(NotFound, match="never hold"):
+        path("routines", name)

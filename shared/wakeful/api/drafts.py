@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 from pydantic import Field, StrictBool
 
+from wakeful.api.files import FilePath
 from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.addresses import Address, Kept
 from wakeful.api.files import DOWNLOAD_SECONDS, MAX_DIRECT_BYTES, attachment
@@ -117,7 +118,7 @@ def check_draft(body: Changes, platform: ThePlatform, user: Caller, creation: Ke
 
 
 @router.get("/files/{path:path}", response_class=Response)
-def get_draft_file(path: str, platform: ThePlatform, creation: Kept) -> Response:
+def get_draft_file(path: FilePath, platform: ThePlatform, creation: Kept) -> Response:
     if (content := drafts.read_draft(platform.store, creation).files.get(path)) is None:
         raise NotFound(f"The draft has no file {shown(path)}.")
     if len(content) > MAX_DIRECT_BYTES:

@@ -49,7 +49,7 @@ def get_result(platform: ThePlatform, run: OwnRun) -> Response:
     result = programs.whole_result(platform.store, run)
     if isinstance(result, str):
         return attachment(result.encode(errors="replace"), "result")
-    return download(platform.store.blobs, result, "result")
+    return download(platform, result, "result")
 
 
 @router.post("/runs/{run_id}/reject")

@@ -160,7 +160,7 @@ def list_visit_files(platform: ThePlatform, visit: TheVisit) -> Items[files.File
 
 
 @router.get("/visit/files/{path:path}", response_class=Response)
-def download_visit_file(path: str, platform: ThePlatform, visit: TheVisit) -> Response:
+def download_visit_file(path: files.FilePath, platform: ThePlatform, visit: TheVisit) -> Response:
     return files.download_file(path, platform, visit.install)
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import httpx2
 
 from wakeful import errors
-from wakeful.manifest.reading.problems import Problem, Problems
+from wakeful.manifest.reading.problems import Problem, Problems, shown
 from wakeful.remedies import read_remedy
 
 TRIES = 4
@@ -28,6 +28,10 @@ _ERRORS: dict[int, type[errors.WakefulError]] = {
 
 def path(*parts: str) -> str:
     """`path("runs", run_id)` is `/v1/runs/…`, with each part kept to one segment whatever it holds."""
+    for part in parts:
+        # API Gateway decodes a path twice and cuts it at a `?`, so the request could reach another resource.
+        if "%" in part or "?" in part:
+            raise errors.NotFound(f"There is no {shown(part)}. Ids and names never hold % or ?.")
     return "/v1/" + "/".join(quote(part, safe="@", errors="replace").replace(".", "%2E") for part in parts)
 
 

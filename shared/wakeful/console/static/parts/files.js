@@ -22,7 +22,9 @@ const MEDIA = {
 };
 const MAX_CHARACTERS = 200_000;
 
-export const fileAddress = (line, name) => line.base + path`/files/${name.split("/")}`;
+// The name goes in the query, since API Gateway alters a path that holds % or ?.
+export const fileRoute = (name) => path`/files/-?exact=${name}`;
+export const fileAddress = (line, name) => line.base + fileRoute(name);
 const typeOf = (name) => new Map(Object.entries(MEDIA)).get(name.split(".").at(-1).toLowerCase());
 
 /** The file as a picture, a player or plain text. Null if it is none of those. */

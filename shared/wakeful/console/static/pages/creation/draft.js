@@ -3,11 +3,12 @@
 // Each edit remembers the digest of the file that it began from. So a save by somebody else is a conflict only
 // if it changed the same file.
 
-import { api, path } from "../../api.js";
+import { api } from "../../api.js";
 import { h } from "../../dom.js";
 import { choose, stop } from "../../parts/controls.js";
 import { compare, differenceCard } from "../../parts/difference.js";
 import { newerRecord } from "../../parts/edits.js";
+import { fileRoute } from "../../parts/files.js";
 import { unsaved } from "../../unsaved.js";
 
 const MAX_BYTES = 1e6;
@@ -195,7 +196,7 @@ class Draft {
     const file = this.#file(name);
     if (!file || file.size > MAX_BYTES) return null;
     if (!this.#texts.has(file.digest)) {
-      const response = await api.send("GET", this.address + path`/files/${name.split("/")}`);
+      const response = await api.send("GET", this.address + fileRoute(name));
       this.#texts.set(file.digest, editableText(await response.arrayBuffer()));
     }
     return this.#texts.get(file.digest);

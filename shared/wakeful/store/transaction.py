@@ -140,14 +140,15 @@ class Transaction:
 
     def _send(self, writes: Sequence[Write]) -> None:
         puts = [write for write in writes if isinstance(write, Put)]
-        uncertain = False
+        uncertain, cause = False, ""
         for attempt in range(SENDS):
             try:
                 return self.store.table.write(writes)
-            except Conflict:
+            except Conflict as error:
+                cause = error.message
                 self.store.back_off(attempt)
-            except UnknownOutcome:
-                uncertain = True
+            except UnknownOutcome as error:
+                uncertain, cause = True, error.message
                 if self._landed(puts):
                     return None
             except ConditionFailed as failure:
@@ -157,7 +158,7 @@ class Transaction:
                 if not uncertain:
                     self._remove_blobs([blob_of(Item(put.key, put.attributes)) for put in puts])
                 raise self._explain(failure.keys) from None
-        raise Unavailable("The store did not take the write. Try again in a moment.")
+        raise Unavailable(f"The store did not take the write. {cause}")
 
     def _landed(self, puts: Sequence[Put]) -> bool:
         """Each put has a revision of its own, so finding any one of them proves the whole transaction."""

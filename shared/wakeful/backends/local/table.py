@@ -35,6 +35,17 @@ from wakeful.ports.table import (
 
 _BUSY_SECONDS = 10
 _SWEEP_BATCH = 500
+_NOT_WRITABLE = "This user must be able to write the file and its folder, on a disk that is not read-only."
+_DAMAGED = "The file is damaged. Restore it from a backup, or move it away to start with no data."
+_REMEDIES = {
+    sqlite3.SQLITE_CANTOPEN: _NOT_WRITABLE,
+    sqlite3.SQLITE_READONLY: _NOT_WRITABLE,
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_FULL: "Free some space on its disk.",
+    sqlite3.SQLITE_IOERR: "Check that its disk is neither full nor failing.",
+    sqlite3.SQLITE_BUSY: "Another program holds a lock on it. Try again when that has ended.",
+}
 
 # Keys are blobs, so that they sort by their bytes and a prefix is a plain range.
 _SCHEMA = """
@@ -140,7 +151,7 @@ class SqliteTable:
                         db.executescript(script)
                 db.execute("PRAGMA wal_checkpoint")
             except sqlite3.DatabaseError as error:
-                raise Unavailable(f"{self._path}: cannot be compacted: {error}.") from error
+                raise self._failure("compacted", error) from error
 
     def close(self) -> None:
         """Lets go of the file. A later call opens it again."""
@@ -163,7 +174,7 @@ class SqliteTable:
         try:
             return db.execute(statement, values).fetchall()
         except sqlite3.DatabaseError as error:
-            raise Unavailable(f"{self._path}: cannot be read: {error}.") from error
+            raise self._failure("read", error) from error
         finally:
             self._idle.append(db)
 
@@ -178,11 +189,17 @@ class SqliteTable:
                 fault = UnknownOutcome
                 db.execute("COMMIT")
             except sqlite3.DatabaseError as error:
-                raise fault(f"{self._path}: cannot be written: {error}.") from error
+                raise self._failure("written", error, fault) from error
             finally:
                 if db.in_transaction:
                     db.rollback()
                 self._idle.append(db)
+
+    def _failure(self, verb: str, error: Exception, passing: type[Unavailable] = Unavailable) -> Unavailable:
+        """Only a lock is raised as `passing`, which callers retry. Retrying would hide any other cause."""
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # Without the extended code's detail.
+        kind = passing if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED) else Unavailable
+        return kind(f"{self._path}: cannot be {verb}: {error}. {_REMEDIES.get(code, '')}".rstrip())
 
     def _connection(self) -> sqlite3.Connection:
         try:
@@ -192,7 +209,7 @@ class SqliteTable:
         try:
             return _connect(self._path)
         except (sqlite3.DatabaseError, OSError) as error:
-            raise Unavailable(f"{self._path}: cannot be opened: {error}.") from error
+            raise self._failure("opened", error) from error
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -36,7 +36,10 @@ def gateway(api, world, monkeypatch):
     def send(method, url):
         path, _, query = url.partition("?")
         event = json.loads((ROOT / "events/api.json").read_text()) | {"rawQueryString": query}
-        event["requestContext"]["http"] |= {"method": method, "path": unquote(unquote(path).partition("?")[0])}
+        event["requestContext"]["http"] |= {
+            "method": method,
+            "path": unquote(unquote(path).partition("?")[0]),
+        }
         event["headers"] |= api.owner.headers
         return handler(event, None)["statusCode"]
 
@@ -70,5 +73,7 @@ def test_the_client_moves_files_at_its_own_address_and_not_the_public_one(api):
     client._http = TestClient(api.app)
     client._http.event_hooks["request"].append(lambda request: hosts.add(request.url.netloc))
     package = client.download(client.call("GET", f"{api.owner.creation('clerk')}/draft/package")["url"])
-    client.call("PUT", f"{api.owner.creation('clerk')}/draft", {"upload": client.upload(package), "force": True})
+    client.call(
+        "PUT", f"{api.owner.creation('clerk')}/draft", {"upload": client.upload(package), "force": True}
+    )
     assert hosts == {b"localhost:1"}

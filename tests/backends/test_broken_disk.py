@@ -30,7 +30,9 @@ def add_users(tmp_path, clock):
     ],
 )
 def test_a_database_that_cannot_be_written_names_the_cause(add_users, monkeypatch, pragma, said):
-    def connect(*arguments, real=sqlite3.connect, **options):  # Permissions would not stop a test run as root.
+    def connect(
+        *arguments, real=sqlite3.connect, **options
+    ):  # Permissions would not stop a test run as root.
         (db := real(*arguments, **options)).execute(f"PRAGMA {pragma}")
         return db
 

@@ -1,11 +1,10 @@
 import io
+import json
 import os
 import random
 import stat
 import struct
 import zipfile
-
-import json
 
 import pytest
 import yaml
@@ -140,7 +139,11 @@ def private_key(body):
 @pytest.mark.parametrize(
     "schema",
     [
-        {"examples": {"create": {"value": {"client_secret": made_up(64), "access_token": made_up(90) + "="}}}},
+        {
+            "examples": {
+                "create": {"value": {"client_secret": made_up(64), "access_token": made_up(90) + "="}}
+            }
+        },
         {"example": f"https://app:{made_up(16)}@db.acme.com/?api_key={made_up(32)}"},
         {"x-codeSamples": [{"source": f"curl -H 'Authorization: Bearer {made_up(40)}'"}]},
         {"description": f"The key, such as `{private_key(made_up(64) + chr(92) + 'n.')}`"},

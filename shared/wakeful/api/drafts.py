@@ -3,10 +3,9 @@
 from fastapi import APIRouter, Response
 from pydantic import Field, StrictBool
 
-from wakeful.api.files import FilePath
 from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.addresses import Address, Kept
-from wakeful.api.files import DOWNLOAD_SECONDS, MAX_DIRECT_BYTES, attachment
+from wakeful.api.files import DOWNLOAD_SECONDS, MAX_DIRECT_BYTES, FilePath, attachment
 from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.errors import NotFound, TooLarge
 from wakeful.manifest.agent import Agent

@@ -6,19 +6,20 @@ from urllib.parse import quote
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import RedirectResponse
 
-from wakeful.runs.platform import Platform
 from wakeful.api.access import OwnInstall, ThePlatform
 from wakeful.api.shapes import Instant, Items, View
 from wakeful.engine.files import WORKSPACE, absolute
 from wakeful.errors import NotFound
-from wakeful.ports.blobs import Blobs
+from wakeful.runs.platform import Platform
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import StoredFile, Tree
 
 router = APIRouter(prefix="/v1/installs/{install_id}/files", tags=["files"])
 MAX_DIRECT_BYTES = 4_000_000  # In base64 this still fits Lambda's 6 MB.
 DOWNLOAD_SECONDS = 300
-_EXACT_PATH = "The file's path, used instead of the one in the URL's path. API Gateway alters `%` and `?` there."
+_EXACT_PATH = (
+    "The file's path, used instead of the one in the URL's path. API Gateway alters `%` and `?` there."
+)
 
 
 def _file_path(path: str, exact: Annotated[str | None, Query(description=_EXACT_PATH)] = None) -> str:

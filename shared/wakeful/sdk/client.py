@@ -139,7 +139,9 @@ class Client:
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             reason = str(error) or type(error).__name__
             if storage:
-                raise errors.Unavailable(f"The file storage at {storage} did not answer ({reason}).") from None
+                raise errors.Unavailable(
+                    f"The file storage at {storage} did not answer ({reason})."
+                ) from None
             raise errors.Unavailable(f"{self.url} did not answer ({reason}). Is it running?") from None
 
 

@@ -98,7 +98,9 @@ def _example_words(name: str, content: bytes) -> set[bytes]:
     if name.lower().endswith((".json", ".yaml", ".yml")):
         with suppress(Invalid):
             collect(read_document(content, name), outside)
-    examples, others = (set(_WORD.findall("\n".join(texts).encode(errors="replace"))) for texts in (inside, outside))
+    examples, others = (
+        set(_WORD.findall("\n".join(texts).encode(errors="replace"))) for texts in (inside, outside)
+    )
     return examples - others
 
 

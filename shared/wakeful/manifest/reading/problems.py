@@ -78,7 +78,7 @@ def shown(value: object) -> str:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A "Did you mean" sentence, with a leading space, if `word` looks like a typo of a choice. Else empty."""
+    """A "Did you mean" sentence with a leading space, or "" unless `word` looks like a mistyped choice."""
     from difflib import get_close_matches
 
     word, by_folded = word[:200], {choice.casefold(): choice for choice in choices}
@@ -97,4 +97,5 @@ def _is_typo(given: str, choice: str) -> bool:
         return True
     stem = max(4, min(len(typed), len(meant)) - 1)
     other_ending = typed[:stem] == meant[:stem]
-    return other_ending or (typed[0] == meant[0] and SequenceMatcher(None, typed, meant).ratio() >= 0.75)
+    enough = 0.75 if len(meant) <= 5 else 0.8  # One slip is a larger share of a short word.
+    return other_ending or (typed[0] == meant[0] and SequenceMatcher(None, typed, meant).ratio() >= enough)

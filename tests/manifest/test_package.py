@@ -148,8 +148,9 @@ def private_key(body):
         {"x-codeSamples": [{"source": f"curl -H 'Authorization: Bearer {made_up(40)}'"}]},
         {"description": f"The key, such as `{private_key(made_up(64) + chr(92) + 'n.')}`"},
         {"description": private_key(f"\n{made_up(64)}\n...\n")},
+        {"description": private_key(f"{made_up(64)} . ")},
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_vendors_samples_are_no_keys(name, schema):
     assert find_secrets(vendor_file(name, **schema)) == []

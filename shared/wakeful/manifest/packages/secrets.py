@@ -36,7 +36,7 @@ _FORMATS = (
 )
 _PASSWORD_IN_URL = re.compile(rb"://[\w.%-]{1,64}:(?=[^@\s/]*[0-9])([\w.%~!*+=-]{12,200})@[\w-]")
 # A private key that documentation has cut short, with dots in place of most of it.
-_SHORTENED_KEY = re.compile(rb"-----[^-]+-----(?=[^-]{0,300}-----END)[^-]*?(?:[\w+/.]\.|\xe2\x80\xa6)")
+_SHORTENED_KEY = re.compile(rb"-----[^-]+-----(?=[^-]{0,300}-----END)[^-]*?(?:[\w+/.]\.|\.\s*-|\xe2\x80\xa6)")
 # A value assigned to a name that suggests a secret: `API_KEY=...`, `"client_secret": "..."`, `Bearer ...`.
 _ASSIGNED = re.compile(rb"""(?:["']?[ \t]*[:=][ \t]*["']?|[ ])([A-Za-z0-9+/_.=-]{24,})""")
 _SECRET_NAMES = (rb"api[_-]?key", b"secret", b"secret_access_key", b"access_token", b"password", b"bearer")

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from wakeful.atomic import save
 from wakeful.dev.agent import DevAgent
 from wakeful.errors import NotFound, Refused, WakefulError
 from wakeful.manifest.agent import Manifest
 from wakeful.manifest.packages.package import MANIFEST, Package, read_folder
-from wakeful.manifest.reading.edit import remove_value, save, set_value
+from wakeful.manifest.reading.edit import remove_value, set_value
 from wakeful.manifest.reading.problems import Problem, Problems, shown
 from wakeful.manifest.triggers import Trigger, check_trigger_name
 from wakeful.registry import revisions

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from wakeful import charsets
-from wakeful.atomic import save as save
 from wakeful.manifest.packages.package import MANIFEST
 from wakeful.manifest.reading.problems import place_of, refuse
 from wakeful.manifest.reading.text import parse_json

@@ -44,15 +44,15 @@ class Manifest(Written):
     triggers: dict[TriggerName, Trigger] = Field(default_factory=dict, description="When it wakes, by name.")
 
     @classmethod
-    def _unknown(cls, key: str) -> str:
+    def _unknown_key(cls, key: str) -> str:
         if key in ("name", "description", "icon", "price", "listing"):
             return f"The {key} is set on the agent's page, and changes without a release. Remove it here."
         if key in Policy.model_fields:
             return f"This key belongs in {POLICY}, beside this file. Move it there."
-        return super()._unknown(key)
+        return super()._unknown_key(key)
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         for key, most in (("tools", MAX_TOOLS), ("triggers", MAX_TRIGGERS)):
             if isinstance(given.get(key), list | dict) and len(given[key]) > most:
                 yield (key,), f"An agent has at most {most} {key}. Remove some, or split the agent."

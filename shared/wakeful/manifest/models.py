@@ -47,7 +47,7 @@ class Models(Written):
     available: tuple[ModelId, ...] = Field((), description='The other models on offer, with "selective".')
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         mode = given.get("mode", "all")
         if given.get("available") and mode in ("all", "default"):
             yield ("available",), 'This goes only with "mode": "selective". Set that mode, or remove this.'

@@ -75,7 +75,7 @@ class Routine(Allowance):
     enabled: StrictBool = True
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         if isinstance(data, dict) and not data.get("id") and isinstance(name := data.get("name"), str):
             mark = hashlib.sha256(name.strip().encode(errors="replace")).hexdigest()[:6]
             return {**data, "id": slug_of(name) or f"routine-{mark}"}

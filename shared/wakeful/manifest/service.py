@@ -34,7 +34,7 @@ class OAuth(Written):
     )
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         for name in given["parameters"] if isinstance(given.get("parameters"), dict) else ():
             if name.removesuffix("_method") in _RESERVED_PARAMETERS:
                 yield ("parameters", name), "Wakeful sets this parameter itself. Remove it."
@@ -52,17 +52,17 @@ class Auth(Written):
     oauth: OAuth | None = None
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         return {"type": data} if isinstance(data, str) else data
 
     @classmethod
-    def _unknown(cls, key: str) -> str:
+    def _unknown_key(cls, key: str) -> str:
         if key in ("key", "value", "secret", "client_id", "client_secret"):
             return "A credential is set on the platform, and never in the folder. Remove it."
-        return super()._unknown(key)
+        return super()._unknown_key(key)
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         kind, pasting = given.get("type"), given.get("token") is not False
         if "header" in given and "query" in given:
             yield (), "header and query do not go together. Keep one."
@@ -86,7 +86,7 @@ class ServiceManifest(Written):
     auth: Auth = Field(default_factory=lambda: Auth(type="none"))
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         for key in ("openapi", "base_url"):
             if "mcp" in given and key in given:
                 yield (key,), "A service is an OpenAPI document or an MCP server. Remove this, or mcp."

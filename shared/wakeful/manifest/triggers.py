@@ -33,7 +33,7 @@ class Trigger(_KeyPerKind):
     enabled: StrictBool = Field(True, description="false starts the trigger switched off.")
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         return exactly_one(given, *DEFINITIONS)
 
     @property

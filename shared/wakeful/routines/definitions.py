@@ -17,7 +17,7 @@ class _File(Written):
     routines: tuple[Routine, ...] = ()
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         return {"routines": data} if isinstance(data, list) else data
 
 

@@ -28,7 +28,7 @@ class McpServer(Written):
     header: str | None = Field(None, pattern=r"^[A-Za-z0-9_.-]{1,100}$")  # In place of a bearer token.
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         yield from exactly_one(given, *_KEYS_OF)
         for kind, keys in _KEYS_OF.items():
             for key in (key for key in keys if key in given and kind not in given):

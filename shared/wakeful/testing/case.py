@@ -68,7 +68,7 @@ class Text(Written):
     equals: str | None = None
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         if isinstance(data, dict | cls):
             return data
         return {"present": data} if isinstance(data, bool) else {"contains": data}
@@ -81,7 +81,7 @@ class Calls(Written):
     arguments: dict[str, Any] = {}
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         return {"tool": data} if isinstance(data, str) else data
 
 
@@ -94,7 +94,7 @@ class Canned(Calls):
     error: str | None = None
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         return exactly_one(given, "result", "error")
 
 
@@ -111,17 +111,17 @@ class Body(Written):
     headers: dict[str, str] = {}
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         return {"body": data} if isinstance(data, str) else data
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         if given.keys() & {"body", "file", "base64"}:
             yield from exactly_one(given, "body", "file", "base64")
 
     @classmethod
-    def _unknown(cls, key: str) -> str:
-        return f'{super()._unknown(key)} JSON that is meant as the content goes under "body".'
+    def _unknown_key(cls, key: str) -> str:
+        return f'{super()._unknown_key(key)} JSON that is meant as the content goes under "body".'
 
 
 class Page(Body):
@@ -142,7 +142,7 @@ class Expect(Written):
     files: dict[WorkspacePath, Text] = {}
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         """Elsewhere null is a key left out. Here that would be a check that cannot fail."""
         if not isinstance(data, dict):
             return data
@@ -161,7 +161,7 @@ class Step(Written):
     expect: Expect = Expect()
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         causes = [key for key in ("prompt", "payload", "deliveries", "pages", "readings") if key in given]
         if "prompt" in given and "trigger" in given:
             causes.append("trigger")

@@ -51,35 +51,35 @@ class Written(Data):
         return self.model_dump(mode="json", exclude_defaults=True)
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         """Expands a shorthand into an object."""
         return data
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         """Checks that involve several keys. They get raw values, so they run even if a field is invalid."""
         return iter(())
 
     @classmethod
     def _clashes_here(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
-        """Like `_clashes`, for rules that depend on this machine. A stored record is not checked."""
+        """Like `_cross_field_errors`, for rules that depend on this machine. Stored records skip them."""
         return iter(())
 
     @classmethod
-    def _unknown(cls, key: str) -> str:
+    def _unknown_key(cls, key: str) -> str:
         keys = ", ".join(cls.model_fields)
         return f"This key is unknown.{suggestion(key, cls.model_fields)} The keys here are {keys}."
 
     @model_validator(mode="wrap")
     @classmethod
     def _all_at_once(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
-        data = cls._long_form(data)
+        data = cls._expand_shorthand(data)
         if not isinstance(data, dict):
             return handler(data)
         fields = cls.model_fields
-        found: list[Fault] = [((str(key),), cls._unknown(str(key))) for key in data if key not in fields]
+        found: list[Fault] = [((str(key),), cls._unknown_key(str(key))) for key in data if key not in fields]
         given = {key: value for key, value in data.items() if key in fields and value is not None}
-        found += cls._clashes(given)
+        found += cls._cross_field_errors(given)
         found += cls._clashes_here(given) if known_of(info) else ()
         try:
             model = handler(given)

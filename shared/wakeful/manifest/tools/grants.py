@@ -144,7 +144,7 @@ class Grant(Written):
     when: str | None = Field(None, max_length=2000, description="Tells the model when to reach for it.")
 
     @classmethod
-    def _long_form(cls, data: Any) -> Any:
+    def _expand_shorthand(cls, data: Any) -> Any:
         return {"id": data} if isinstance(data, str) else data
 
     @field_validator("id")

@@ -90,7 +90,7 @@ class Schedule(Definition):
             raise ValueError(f'{error} "user" means the zone of each installer.') from None
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         yield from exactly_one(given, "every", "cron")
         every = str(given.get("every", "")).strip().lower()
         if every in _WITH_TIME and "at" not in given:

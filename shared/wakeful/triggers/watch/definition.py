@@ -24,7 +24,7 @@ class Condition(Written):
     above: Number | None = Field(None, description="Wakes when the number is over this one.")
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         return exactly_one(given, "changed_by_pct", "below", "above")
 
     def describe(self) -> str:
@@ -56,7 +56,7 @@ class Watch(Definition):
         return pattern
 
     @classmethod
-    def _clashes(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+    def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         if "condition" in given and "pattern" not in given:
             yield ("condition",), 'A condition needs a number. Add a "pattern", such as "([0-9.,]+) EUR".'
 

@@ -42,7 +42,8 @@ def test_an_agent_is_created_published_installed_and_updated(tab, tabs, hosted, 
     tab.press("Invite")
     tab.press("Done")
     tab.press("Allowance of @grace")
-    tab.page.get_by_label("Dollars a month").fill("19.99")
+    tab.page.get_by_label("Dollars a month").press("ControlOrMeta+a")  # In Firefox, `fill` would append.
+    tab.page.keyboard.type("19.99")
     tab.press("Save")
     tab.sees("of $19.99")
     tab.press("New link for @grace")

@@ -125,6 +125,8 @@ def publish(wakeful, _):
     wakeful("listing diff", "@you/agent")
     wakeful("listing set", "@you/agent", "--description", "Brief.", "--listed")
     wakeful("listing use", "@you/keyed", release["version"])
+    wakeful("listing files", "@you/keyed", release["version"])
+    wakeful("listing restore", "@you/keyed", release["version"], "--yes")
     wakeful("listing add-maintainer", "@you/agent", "bob")
     wakeful("listing show", "@you/agent")
     wakeful("listing list")

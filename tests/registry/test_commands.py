@@ -165,3 +165,26 @@ def test_dev_takes_published_tools_from_folders_and_else_from_the_deployment(
     monkeypatch.delenv("WAKEFUL_TOKEN")
     with pytest.raises(Invalid, match=r"Through @ada/clerk: .*wakeful login.*--with"):
         resolver([clerk])(world.store, agent)
+
+
+def test_a_release_is_read_and_put_back_in_the_draft(wakeful, ada):
+    ada.publish("notes", {"AGENT.md": "Good."})
+    ada.publish("notes", {"AGENT.md": "Bad.", "docs/extra.md": "Extra."})
+    assert "listing restore @ada/notes 0.0.1" in wakeful("listing", "use", "@ada/notes", "0.0.1").err
+    assert "-Good.\n+Bad." in wakeful("listing", "diff", "@ada/notes").out
+    assert "docs/extra.md" in wakeful("listing", "files", "@ada/notes", "0.0.2").out
+    assert wakeful("listing", "files", "@ada/notes", "0.0.2", "docs/extra.md").out == "Extra."
+    assert "no release" in wakeful("listing", "restore", "@ada/notes", "9.0.0", "--yes", status=1).err
+    wakeful("listing", "restore", "@ada/notes", "0.0.1", "--yes")
+    assert "same as the current release" in wakeful("listing", "diff", "@ada/notes").err
+
+
+def test_removing_a_withdrawn_install_warns_first(wakeful, ada, bob, world):
+    bob.patch(creation := bob.creation(bob.publish("notes")), {"price": 30})
+    ada.install("@bob/notes")
+    for _ in range(2):
+        bob.delete(creation)
+        world.drain()
+    assert len(ada.items("/v1/notifications")) == 1
+    warning = wakeful("installs", "remove", "@bob/notes", status=1).err
+    assert "cannot install it again" in warning and "30 credits" in warning

@@ -123,3 +123,26 @@ def test_a_visitor_is_forgotten_a_month_after_their_last_message_or_on_leaving(a
     staying.get("/v1/visit", status=401)
     world.advance(300)
     assert [row for row in rows(tmp_path) if "nougat" in row or "visitor_" in row] == []
+
+
+def test_a_visitor_reads_no_budget_and_nothing_meant_for_the_operator(api, ada, guide, model_server):
+    ada.publish("guide", tools=["github.read"])
+    ada.patch(GUIDE, {"visitors": {"credits_per_message": 1}})
+    model_server.queue(calls("github_list_pull_requests", repo="acme/app"))
+    model_server.decide = lambda _: Reply("", calls=[("list_files", {})], tokens=(100_000, 100_000))
+    run = talk(visitor := arrive(api))
+    own = f"/v1/visit/runs/{run['id']}"
+    for route in (own, f"{own}/events", f"/v1/visit/conversations/{run['conversation_id']}"):
+        shown = visitor.request("GET", route).text
+        assert "reached a limit" in shown
+        assert [word for word in ("$", "budgets.", "wakeful connect") if word in shown] == []
+
+
+def test_a_visitor_is_not_told_what_the_publisher_owes(api, ada, bob, guide):
+    bob.patch(bob.creation(bob.publish("critic")), {"price": 200})
+    ada.publish("guide", tools=["agent:@bob/critic"])
+    refusal = api.nobody.post("/v1/visits/ada/guide", {}, status=409)
+    assert "200" not in refusal["detail"] and "remedy" not in refusal
+    ada.install("@bob/critic")
+    assert ada.get(GUIDE)["visitor_problems"] == []
+    arrive(api)

@@ -20,8 +20,10 @@ from wakeful.registry.installing.terms import Terms
 from wakeful.registry.installing.updates import offer
 from wakeful.registry.people import credits
 from wakeful.registry.publishing import catalogue
+from wakeful.registry.publishing.summaries import summary_of
 from wakeful.runs.model_warnings import model_warnings
-from wakeful.store.creations import Listing
+from wakeful.store.creations import Creation, Listing
+from wakeful.store.store import Store
 
 router = APIRouter(prefix="/v1", tags=["catalogue"])
 ONE = "/catalogue/{publisher}/{slug}"
@@ -33,8 +35,10 @@ class Entry(View):
     version: str
     name: str
     description: str
+    summary: str = Field(description="The description as one line of plain text.")
     icon: str
     price: int
+    total_price: int = Field(description="With the prices of its sub-agents, which installing also pays.")
     visitors: bool = Field(description="Whether people can talk to it without an account.")
 
 
@@ -70,10 +74,20 @@ class GrantProblem(View):
     problem: str
 
 
-def entry(address: str, kind: Kind, version: str, listing: Listing) -> Entry:
+def entry(store: Store, address: str, kind: Kind, version: str, listing: Listing) -> Entry:
     shown = listing.model_dump(include={"name", "description", "icon", "price"})
     visitors = listing.listed and listing.visitors.allowed
-    return Entry(id=address, kind=kind, version=version, visitors=visitors, **shown)
+    used = catalogue.packages_used(store, address) - {address} if kind == "agent" else set()
+    others = filter(None, (store.get(Creation.at(other)) for other in used))
+    return Entry(
+        id=address,
+        kind=kind,
+        version=version,
+        visitors=visitors,
+        summary=summary_of(listing.description),
+        total_price=listing.price + sum(other.listing.price for other in others),
+        **shown,
+    )
 
 
 @router.get("/catalogue")
@@ -86,14 +100,15 @@ def search_catalogue(
     limit: Limit = 50,
 ) -> Items[Entry]:
     page = catalogue.search(platform.store, q, kind, cursor, limit)
-    return Items(items=[entry(e.address, e.kind, e.version, e.listing) for e in page.items], next=page.next)
+    entries = [entry(platform.store, e.address, e.kind, e.version, e.listing) for e in page.items]
+    return Items(items=entries, next=page.next)
 
 
 @router.get(ONE)
 def get_entry(platform: ThePlatform, user: Caller, address: Address) -> Detail:
     store = platform.store
     creation, release = catalogue.published(store, address), catalogue.release_of(store, address)
-    head = entry(address, creation.kind, release.version, creation.listing)
+    head = entry(store, address, creation.kind, release.version, creation.listing)
     detail = Detail(**dict(head), maintained=creation.is_kept_by(user.id))
     if service := release.service:
         hosts, operations = list(service.hosts), list(service.operations)

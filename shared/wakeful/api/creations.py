@@ -2,20 +2,24 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import Field, StrictBool
 
 from wakeful.api import drafts
 from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.addresses import Kept
+from wakeful.api.files import FilePath
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, RevisionQuery, View
 from wakeful.manifest.names import Version
 from wakeful.manifest.packages.package import Kind
 from wakeful.registry import revisions
 from wakeful.registry.people import removal
 from wakeful.registry.people.accounts import user_named
-from wakeful.registry.publishing import creations, observed, releases
+from wakeful.registry.publishing import catalogue, creations, observed, releases
+from wakeful.registry.publishing.packages import ReleaseFolder
+from wakeful.registry.publishing.summaries import summary_of
 from wakeful.runs.platform import Platform
+from wakeful.runs.visitor_problems import visitor_problems
 from wakeful.store.creations import Creation, Credits, Keeper, Listing
 from wakeful.store.releases import ReleaseMark
 from wakeful.store.users import User
@@ -33,7 +37,11 @@ class CreationView(View):
     listing: Listing
     version: str | None = Field(description="The current release. Null if unpublished or withdrawn.")
     withdrawn: bool = Field(description="It has releases, and none of them is current.")
+    highest: str | None = Field(description="The highest release. After a rollback it is not `version`.")
     next_version: str
+    summary: str = Field(description="The listing's description as one line of plain text.")
+    problem: str | None = Field(description="Why the current release of this agent cannot be installed.")
+    visitor_problems: list[str] = Field(description="Why visitors' messages would fail, were they allowed.")
     revision: str = Field(description="Of `listing` and `version`. The draft has a revision of its own.")
     page: str
     created_at: Instant
@@ -70,6 +78,11 @@ class ReleaseView(View):
 class Published(ReleaseView):
     id: str
     page: str
+
+
+class ReleaseFiles(View):
+    version: str
+    files: list[drafts.DraftFile]
 
 
 class Current(Body):
@@ -140,6 +153,19 @@ def publish(body: NewRelease, platform: ThePlatform, user: Caller, creation: Kep
     return Published(**dict(mark), id=address, page=f"{platform.public_url}/agents/{address[1:]}")
 
 
+@router.get(ONE + "/releases/{version}")
+def get_own_release(version: str, platform: ThePlatform, creation: Kept) -> ReleaseFiles:
+    release = releases.own_release(platform.store, creation, version)
+    return ReleaseFiles(version=release.version, files=drafts.file_list(release.files))
+
+
+@router.get(ONE + "/releases/{version}/files/{path:path}", response_class=Response)
+def get_release_file(version: str, path: FilePath, platform: ThePlatform, creation: Kept) -> Response:
+    release = releases.own_release(platform.store, creation, version)
+    package = ReleaseFolder(platform.store, release).package
+    return drafts.file_response(package, path, f"The release {release.version}")
+
+
 @router.put(ONE + "/current")
 def make_current(body: Current, platform: ThePlatform, user: Caller, creation: Kept) -> CreationView:
     changed = releases.make_current(platform.store, user, creation.address, body.version, body.revision)
@@ -187,7 +213,8 @@ def history(platform: Platform, creation: Creation, cursor: str | None, limit: i
 
 
 def _view(platform: Platform, creation: Creation) -> CreationView:
-    publisher, *others = (platform.store.get(User.at(i)) for i in (creation.publisher, *creation.maintainers))
+    publisher, *others = (platform.store.get(User.at(i)) for i in creation.keepers)
+    offered = creation.kind == "agent" and creation.current is not None
     return CreationView(
         id=creation.address,
         kind=creation.kind,
@@ -195,7 +222,11 @@ def _view(platform: Platform, creation: Creation) -> CreationView:
         maintainers=[other.handle for other in others if other],
         listing=creation.listing,
         version=creation.current,
-        withdrawn=creation.releases > 0 and creation.current is None,
+        withdrawn=creation.withdrawn,
+        highest=creation.highest,
+        summary=summary_of(creation.listing.description),
+        problem=catalogue.install_problem(platform.store, creation.address) if offered else None,
+        visitor_problems=visitor_problems(platform, creation) if offered else [],
         next_version=releases.next_version(creation),
         revision=revisions.of_creation(creation),
         page=drafts.page_of(platform, creation.address),

@@ -1,5 +1,7 @@
 """A creation's draft: pushed whole from a folder, or edited file by file."""
 
+from collections.abc import Mapping
+
 from fastapi import APIRouter, Response
 from pydantic import Field, StrictBool
 
@@ -12,10 +14,10 @@ from wakeful.manifest.agent import Agent
 from wakeful.manifest.packages.package import Kind, Package, unpack
 from wakeful.manifest.reading.problems import Problem, gathering, shown
 from wakeful.manifest.tools.grants import whole
-from wakeful.registry.publishing import drafts
+from wakeful.ports.folder import FileInfo
+from wakeful.registry.publishing import drafts, releases
 from wakeful.registry.publishing.differences import Difference, differences
 from wakeful.registry.publishing.packages import ReleaseFolder, listing_of
-from wakeful.registry.publishing.releases import last_release
 from wakeful.remedies import Remedy
 from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation, Draft
@@ -49,6 +51,11 @@ class Edit(Changes):
     base: str = Field(description="The revision that the editor opened.")
 
 
+class Restore(Body):
+    version: str = Field(description="The release whose files replace the draft.")
+    base: str | None = Field(None, description="Restore only if the draft is still at this revision.")
+
+
 class Verdict(View):
     problems: list[Problem]
     warnings: list[str]
@@ -76,6 +83,18 @@ class DraftPackage(View):
 
 def page_of(platform: Platform, address: str) -> str:
     return f"{platform.public_url}/creations/{address[1:]}"
+
+
+def file_list(files: Mapping[str, FileInfo]) -> list[DraftFile]:
+    return [DraftFile(path=path, size=file.size, digest=file.version) for path, file in files.items()]
+
+
+def file_response(package: Package, path: str, whose: str, if_too_large: Remedy | None = None) -> Response:
+    if (content := package.files.get(path)) is None:
+        raise NotFound(f"{whose} has no file {shown(path)}.")
+    if len(content) > MAX_DIRECT_BYTES:
+        raise TooLarge("This file is too large to open here.", if_too_large)
+    return attachment(content, path.rpartition("/")[2])
 
 
 @router.put("")
@@ -109,6 +128,12 @@ def edit_draft(body: Edit, platform: ThePlatform, user: Caller, creation: Kept) 
     )
 
 
+@router.post("/restore")
+def restore_draft(body: Restore, platform: ThePlatform, user: Caller, creation: Kept) -> DraftView:
+    package = releases.restore(platform.store, user, creation.address, body.version, body.base)
+    return _view(platform, user, creation, package)
+
+
 @router.post("/check")
 def check_draft(body: Changes, platform: ThePlatform, user: Caller, creation: Kept) -> Verdict:
     """The problems that the draft would have with these changes. Nothing is saved."""
@@ -118,11 +143,8 @@ def check_draft(body: Changes, platform: ThePlatform, user: Caller, creation: Ke
 
 @router.get("/files/{path:path}", response_class=Response)
 def get_draft_file(path: FilePath, platform: ThePlatform, creation: Kept) -> Response:
-    if (content := drafts.read_draft(platform.store, creation).files.get(path)) is None:
-        raise NotFound(f"The draft has no file {shown(path)}.")
-    if len(content) > MAX_DIRECT_BYTES:
-        raise TooLarge("This file is too large to open here.", Remedy("clone", creation.address))
-    return attachment(content, path.rpartition("/")[2])
+    package = drafts.read_draft(platform.store, creation)
+    return file_response(package, path, "The draft", Remedy("clone", creation.address))
 
 
 @router.get("/package")
@@ -134,9 +156,9 @@ def get_draft_package(platform: ThePlatform, creation: Kept) -> DraftPackage:
 
 @router.get("/difference")
 def get_difference(platform: ThePlatform, creation: Kept) -> Items[Difference]:
-    """From the last release to the draft."""
-    store = platform.store
-    released = ReleaseFolder(store, release).package if (release := last_release(store, creation)) else None
+    """From the current release to the draft. For a withdrawn creation, from its highest release."""
+    store, release = platform.store, releases.replaced_release(platform.store, creation)
+    released = ReleaseFolder(store, release).package if release else None
     return Items(items=list(differences(released, drafts.read_draft(store, creation))))
 
 
@@ -165,10 +187,7 @@ def _view(platform: Platform, user: User, creation: Creation, package: Package) 
         id=creation.address,
         kind=creation.kind,
         revision=package.digest,
-        files=[
-            DraftFile(path=path, size=file.size, digest=file.version)
-            for path, file in listing_of(package).items()
-        ],
+        files=file_list(listing_of(package)),
         by=draft.by if draft else None,
         updated_at=draft.updated_at if draft else None,
     )

@@ -11,10 +11,11 @@ from wakeful.errors import Invalid, Refused
 from wakeful.manifest.models import Models
 from wakeful.manifest.rules.policy import Limits, limits
 from wakeful.registry import revisions
-from wakeful.registry.installing import installs, updates
+from wakeful.registry.installing import installs, trials, updates
 from wakeful.registry.installing.closure import closure_of
+from wakeful.registry.installing.release_notes import PackageChange, package_changes
 from wakeful.registry.installing.terms import Terms, terms_of
-from wakeful.registry.people import removal
+from wakeful.registry.people import credits, removal
 from wakeful.remedies import Remedy
 from wakeful.runs.model_warnings import model_of, model_warnings
 from wakeful.runs.platform import Platform
@@ -34,11 +35,13 @@ class InstallView(View):
     name: str
     icon: str
     version: str | None
+    latest: str | None = Field(description="The agent's current release. Null if it has none.")
     source: Source
     model: str | None = Field(description="The installer's own choice.")
     policy: dict[str, Any] | None = Field(description="The installer's own.")
     observed: bool
     held: HeldUpdate | None = Field(description="An update that waits.")
+    withdrawal: str | None = Field(description="Set if the agent, or a package that it uses, was withdrawn.")
     revision: str = Field(description="Of `model` and `policy`.")
     created_at: Instant
 
@@ -50,6 +53,7 @@ class InstallDetail(InstallView):
     terms: Terms
     missing_connections: list[str]
     warnings: list[str]
+    paid: int = Field(description="The credits that the installer paid for the agent and its sub-agents.")
     remedy: Remedy | None = Field(description="What the installer can do about the warnings.")
 
 
@@ -78,6 +82,7 @@ class UpdateView(View):
     available: bool
     version: str | None
     widenings: list[str] = Field(description="What it allows that the install does not allow now.")
+    changes: list[PackageChange] = Field(description="Each package that it moves, with its release notes.")
     problem: str | None
     terms: Terms | None
 
@@ -112,7 +117,7 @@ def create_install(
     if installs.installed(store, user, address, "draft" if body.draft else "published"):
         response.status_code = 200
     if body.draft:
-        install = installs.install_draft(store, known, user, address, body.choices())
+        install = trials.try_draft(store, known, user, address, body.choices())
     else:
         install = installs.install(
             store, known, user, address, body.choices(), terms=body.terms, accept_notice=body.accept_notice
@@ -149,6 +154,7 @@ def get_update(platform: ThePlatform, user: Caller, install: OwnInstall) -> Upda
         available=new is not None,
         version=new.release.version if new else None,
         widenings=list(held.widenings) if held else [],
+        changes=package_changes(platform.store, closure_of(platform.store, install), new) if new else [],
         problem=held.problem if held else None,
         terms=updates.offer(platform.store, user, new) if new else None,
     )
@@ -167,12 +173,15 @@ def accept_update(body: Consent, platform: ThePlatform, user: Caller, install: O
 
 def _view(store: Store, install: Install, release: Release | None) -> InstallView:
     creation = None if install.source == "local" else store.get(Creation.at(install.agent))
+    withdrawn = updates.withdrawn_packages(store, install) if install.source == "published" else ()
     return InstallView(
         **install.model_dump(include={"id", "agent", "source", "model", "held", "created_at"}),
         name=creation.listing.name if creation else install.agent,
         icon=creation.listing.icon if creation else "",
         version=release.version if release else None,
+        latest=creation.current if creation else None,
         policy=install.policy.written() if install.policy else None,
+        withdrawal=updates.withdrawal_notice(install, withdrawn) if withdrawn else None,
         revision=revisions.of_install(install),
         observed=install.observed_after is not None,
     )
@@ -191,5 +200,6 @@ def _detail(platform: Platform, user: User, install: Install) -> InstallDetail:
         terms=terms_of(closure, {}),
         missing_connections=installs.missing(store, user.id, closure),
         warnings=[*about_model, *installs.overruled(install, agent)],
+        paid=credits.paid(store, user.id, list(closure.agents)),
         remedy=Remedy("choose_model") if about_model else None,
     )

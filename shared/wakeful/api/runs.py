@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Response
@@ -16,6 +16,7 @@ from wakeful.api.shapes import Instant, Items, View
 from wakeful.engine import following, signals
 from wakeful.errors import TooLarge
 from wakeful.runs import history
+from wakeful.runs.platform import Platform
 from wakeful.store.log import Entry
 from wakeful.store.runs import EffectRecord, Run, RunMark, Status, Usage
 from wakeful.store.store import Store
@@ -27,6 +28,7 @@ MAX_RESPONSE_BYTES = 2 * 2**20
 MAX_TEST_BYTES = 4_000_000  # Escaped once more, this still fits Lambda's 6 MB.
 CANCEL_SECONDS = 3
 Seq = Annotated[int, Query(ge=0, lt=10**9, description="Only events after this `seq`.")]
+Redact = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 class RunView(View):
@@ -123,15 +125,21 @@ async def stream_events(
     last_event_id: Annotated[int | None, Header(ge=0, lt=10**9)] = None,
 ) -> Response:
     """Server-sent events. Behind API Gateway, a response ends after some events. 204 means no more."""
+    return await event_stream(platform, run, after, last_event_id)
+
+
+async def event_stream(
+    platform: Platform, run: Run, after: int, last_event_id: int | None, redact: Redact = dict
+) -> Response:
     seq = after if last_event_id is None else last_event_id
     if await run_in_threadpool(following.is_over, platform.store, run.id, seq):
         return Response(status_code=204)
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    stream = _stream(platform.store, run.id, seq, once=platform.deployed)
+    stream = _stream(platform.store, run.id, seq, redact, once=platform.deployed)
     return StreamingResponse(stream, media_type="text/event-stream", headers=headers)
 
 
-async def _stream(store: Store, run_id: str, seq: int, once: bool) -> AsyncIterator[bytes]:
+async def _stream(store: Store, run_id: str, seq: int, redact: Redact, once: bool) -> AsyncIterator[bytes]:
     yield format_sse_event(retry=250)
     while True:
         events: list[dict[str, Any]] = []
@@ -141,7 +149,7 @@ async def _stream(store: Store, run_id: str, seq: int, once: bool) -> AsyncItera
                 break
             await asyncio.sleep(pause)
         sent = b"".join(
-            format_sse_event(id=str(event["seq"]), data_str=json.dumps(event)) for event in events
+            format_sse_event(id=str(event["seq"]), data_str=json.dumps(redact(event))) for event in events
         )
         yield sent or format_sse_event(comment="waiting")
         may_be_over = not events or events[-1]["type"] == "run.finished"

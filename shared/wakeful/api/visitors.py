@@ -1,7 +1,7 @@
 """Talking to an agent without an account. A visit's token opens these routes and no others."""
 
 import ipaddress
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -15,12 +15,15 @@ from wakeful.api.paging import Paging
 from wakeful.api.shapes import Body, Items, View
 from wakeful.errors import NotFound
 from wakeful.registry.installing.terms import NOTICE
-from wakeful.registry.people import removal, visitors
+from wakeful.registry.people import visitors
+from wakeful.registry.people.redaction import error_for_visitor, event_for_visitor
 from wakeful.registry.people.visitors import MAX_MESSAGE_CHARACTERS, Visit
 from wakeful.registry.publishing.catalogue import release_of
+from wakeful.registry.publishing.summaries import summary_of
 from wakeful.store.runs import Run
 
 router = APIRouter(prefix="/v1", tags=["visitors"])
+Ended = TypeVar("Ended", runs.RunView, chat.TurnView)
 
 
 def _visit(platform: ThePlatform, bearer: BearerToken) -> Visit:
@@ -44,6 +47,7 @@ class Welcome(View):
     id: str
     name: str
     description: str
+    summary: str = Field(description="The description as one line of plain text.")
     icon: str
     notice: str | None = Field(description="For an observed agent. It must be accepted first.")
 
@@ -74,13 +78,14 @@ def get_welcome(platform: ThePlatform, address: Address) -> Welcome:
     listing = visitors.open_to_visitors(platform.store, address).listing
     agent = release_of(platform.store, address).agent
     notice = NOTICE if agent and agent.manifest.type == "observed" else None
-    return Welcome(**dict(listing), id=address, notice=notice)
+    return Welcome(**dict(listing), id=address, notice=notice, summary=summary_of(listing.description))
 
 
 @router.post("/visits/{publisher}/{slug}", status_code=201)
 def begin_visit(body: NewVisit, request: Request, platform: ThePlatform, address: Address) -> BegunVisit:
-    origin = _network(request.client.host if request.client else "")
-    _, token = visitors.begin_visit(platform.store, address, origin, body.accept_notice, body.timezone)
+    _, token = visitors.begin_visit(
+        platform.store, address, _network(request), body.accept_notice, body.timezone
+    )
     return BegunVisit(agent=address, notice=None, token=token)
 
 
@@ -90,9 +95,9 @@ def get_visit(platform: ThePlatform, visit: TheVisit) -> VisitView:
 
 
 @router.delete("/visit", status_code=204)
-def end_visit(platform: ThePlatform, visit: TheVisit) -> None:
-    """Deletes its conversations and its workspace."""
-    removal.remove_user(platform.store, visit.user)
+def end_visit(request: Request, platform: ThePlatform, visit: TheVisit) -> None:
+    """Deletes its conversations and its workspace, also when the agent takes no more visitors."""
+    visitors.end_visit(platform.store, visit, _network(request))
 
 
 @router.post("/visit/chat", responses={202: {"model": runs.RunView, "description": "The run is under way."}})
@@ -105,7 +110,7 @@ async def visit_chat(
 ) -> runs.RunView:
     install = await run_in_threadpool(visitors.admit, platform.store, visit, body.accept_notice)
     request = chat.ChatRequest(message=body.message, conversation_id=body.conversation_id, wait=body.wait)
-    return await chat.chat(request, platform, install, response, idempotency_key)
+    return _redacted(await chat.chat(request, platform, install, response, idempotency_key))
 
 
 @router.get("/visit/conversations")
@@ -117,12 +122,13 @@ def list_visit_conversations(visit: TheVisit, paging: Paging) -> Items[chat.Conv
 def list_visit_turns(
     conversation_id: str, platform: ThePlatform, visit: TheVisit, paging: Paging
 ) -> Items[chat.TurnView]:
-    return chat.list_turns(conversation_id, platform, visit.install, paging)
+    page = chat.list_turns(conversation_id, platform, visit.install, paging)
+    return Items(items=list(map(_redacted, page.items)), next=page.next)
 
 
 @router.get("/visit/runs/{run_id}")
 def get_visit_run(run: VisitRun) -> runs.RunView:
-    return runs.get_run(run)
+    return _redacted(runs.get_run(run))
 
 
 @router.get("/visit/runs/{run_id}/events", response_class=StreamingResponse)
@@ -132,12 +138,12 @@ async def stream_visit_events(
     after: runs.Seq = 0,
     last_event_id: Annotated[int | None, Header(ge=0, lt=10**9)] = None,
 ) -> Response:
-    return await runs.stream_events(platform, run, after, last_event_id)
+    return await runs.event_stream(platform, run, after, last_event_id, event_for_visitor)
 
 
 @router.post("/visit/runs/{run_id}/cancel")
 async def cancel_visit_run(platform: ThePlatform, run: VisitRun) -> runs.RunView:
-    return await runs.cancel_run(platform, run)
+    return _redacted(await runs.cancel_run(platform, run))
 
 
 @router.get("/visit/approvals")
@@ -164,8 +170,13 @@ def download_visit_file(path: files.FilePath, platform: ThePlatform, visit: TheV
     return files.download_file(path, platform, visit.install)
 
 
-def _network(host: str) -> str:
+def _redacted(view: Ended) -> Ended:
+    return view.model_copy(update={"error": error_for_visitor(view.status, view.error)})
+
+
+def _network(request: Request) -> str:
     """One household has a whole /64 of IPv6 addresses."""
+    host = request.client.host if request.client else ""
     try:
         address = ipaddress.IPv6Address(host)
     except ValueError:

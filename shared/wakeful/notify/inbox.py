@@ -46,4 +46,6 @@ def link_of(notification: Notification, public_url: str) -> str:
         return f"{public_url}/runs/{notification.run_id}"
     if notification.install:
         return f"{public_url}/installs/{notification.install}"
+    if notification.agent.startswith("@"):  # Without an install, it is about one of the user's creations.
+        return f"{public_url}/creations/{notification.agent[1:]}"
     return f"{public_url}/settings"

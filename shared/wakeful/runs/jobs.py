@@ -9,8 +9,9 @@ from wakeful.engine.loop import take_run
 from wakeful.errors import WakefulError
 from wakeful.notify import sending
 from wakeful.ports.table import Key
-from wakeful.registry.installing import unpublished, updates
+from wakeful.registry.installing import trials, unpublished, updates
 from wakeful.registry.people import export, removal
+from wakeful.registry.publishing.withdrawals import report_withdrawal
 from wakeful.runs.channels import channel_context
 from wakeful.runs.configuring import configure, situation_of
 from wakeful.runs.firing import poll
@@ -24,7 +25,16 @@ from wakeful.store.exports import WriteExport
 from wakeful.store.notifications import Announce
 from wakeful.store.orphans import CollectOrphans, collect_orphans
 from wakeful.store.record import J, Job
-from wakeful.store.registry_jobs import EraseInstall, EraseUser, Refresh, Retire, Rezone, Spread
+from wakeful.store.registry_jobs import (
+    EraseInstall,
+    EraseUser,
+    Refresh,
+    RefreshTrials,
+    ReportWithdrawal,
+    Retire,
+    Rezone,
+    Spread,
+)
 from wakeful.store.runs import RunJob, Settle
 from wakeful.store.triggers import ManualPoll, Poll, Slot, Sweep
 from wakeful.triggers.schedule.kind import take_slot
@@ -65,6 +75,10 @@ _HANDLERS: list[Handler[Any]] = [
     # Keeping installs up to date.
     Handler[Refresh](Refresh, lambda p, held, _: updates.refresh(p.store, held)),
     Handler[Spread](Spread, lambda p, held, _: updates.spread(p.store, held)),
+    Handler[RefreshTrials](
+        RefreshTrials, lambda p, held, _: trials.refresh_trials(p.store, p.known_to, held)
+    ),
+    Handler[ReportWithdrawal](ReportWithdrawal, lambda p, held, _: report_withdrawal(p.store, held)),
     Handler[Rezone](Rezone, lambda p, held, _: updates.rezone(p.store, held)),
     # Exporting and deleting.
     Handler[WriteExport](WriteExport, lambda p, held, _: export.write_part(p.store, held)),

@@ -53,6 +53,14 @@ class Creation(Record):
     highest: str | None = None
     releases: int = 0
 
+    @property
+    def withdrawn(self) -> bool:
+        return self.releases > 0 and self.current is None
+
+    @property
+    def keepers(self) -> tuple[str, ...]:
+        return self.publisher, *self.maintainers
+
     def is_kept_by(self, user: str) -> bool:
         return user == self.publisher or user in self.maintainers
 

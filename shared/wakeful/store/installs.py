@@ -3,6 +3,7 @@
 from typing import Literal
 
 from wakeful.manifest.rules.policy import Policy
+from wakeful.manifest.tools.grants import Grant
 from wakeful.ports.data import Data
 from wakeful.store.record import Record, Ref
 
@@ -34,6 +35,15 @@ class Install(Record):
     held: HeldUpdate | None = None
     observed_after: str | None = None  # Maintainers may read the chats whose ids sort after this.
     sub_agents: tuple[str, ...] = ()  # Former ones too, since each has a workspace to delete later.
+    known_withdrawn: tuple[str, ...] = ()  # The withdrawn packages that its installer has been told of.
+
+    @property
+    def packages(self) -> set[str]:
+        """The addresses of the published packages that it runs on."""
+        if self.source == "local":
+            return set()
+        used = {str(Grant(id=key).address) for key in self.closure}
+        return used | {self.agent} if self.source == "published" else used
 
     @property
     def wakes(self) -> bool:

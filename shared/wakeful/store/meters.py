@@ -23,3 +23,11 @@ def count(tx: Transaction, name: str, most: int, complaint: str) -> None:
         wait = max(math.ceil((meter.expires_at or 0) - tx.now), 1)
         raise TooFrequent(f"{complaint} Try again in {math.ceil(wait / 60)} min.", retry_after=wait)
     tx.put(meter.but(count=meter.count + 1))
+
+
+def move_count(tx: Transaction, source: str, target: str) -> None:
+    """Carries what one meter has counted this hour over to another. The higher of the two counts stays."""
+    if meter := tx.get(Meter.at(source)):
+        tx.delete(meter.ref)
+        if (other := tx.get(Meter.at(target))) is None or other.count < meter.count:
+            tx.put(meter.but(name=target))

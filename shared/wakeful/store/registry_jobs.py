@@ -23,6 +23,27 @@ class Spread(Job):
     after: str | None = None
 
 
+class RefreshTrials(Job):
+    """A draft was saved or deleted, or a maintainer left. These users' trials of the draft must follow."""
+
+    kind = "registry.refresh_trials"
+    key_format = "trials#{address}", "due#{id}"
+
+    address: str
+    id: str
+    users: tuple[str, ...]
+
+
+class ReportWithdrawal(Job):
+    """Tells whoever keeps an agent that uses `address`, continuing from the user with the handle `after`."""
+
+    kind = "registry.report_withdrawal"
+    key_format = "withdrawal#{address}", "due"
+
+    address: str
+    after: str | None = None
+
+
 class Rezone(Job):
     """A user's time zone has changed, and their schedules must follow."""
 

@@ -84,13 +84,13 @@ def edit(
 
 @app.command()
 def diff(id: Id, as_json: AsJson = False) -> None:
-    """How the draft differs from the last release."""
+    """How the draft differs from the current release."""
     found = list(client().items(route("creations", id, "draft", "difference")))
     if as_json:
         return print_json({"items": found})
     for file in found:
         echo(file["diff"] or f"{file['path']}: {file['change']}")
-    return None if found else warn("The draft is the same as the last release.")
+    return None if found else warn("The draft is the same as the current release.")
 
 
 @app.command()
@@ -98,6 +98,43 @@ def use(id: Id, version: str, as_json: AsJson = False) -> None:
     """Make a release the current one. Installs treat it like any other update."""
     changed = client().call("PUT", route("creations", id, "current"), {"version": version})
     print_result(as_json, changed, f"The current release of {changed['id']} is {changed['version']}.")
+    if changed["version"] != changed["highest"]:
+        warn(
+            f"The draft is unchanged, so the next release may bring {changed['highest']} back. "
+            f"`wakeful listing restore {changed['id']} {version}` puts this release in the draft."
+        )
+
+
+@app.command()
+def files(
+    id: Id,
+    version: str,
+    file: Annotated[str | None, typer.Argument(metavar="[PATH]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the files of a release, or print one of them."""
+    deployment, release = client(), route("creations", id, "releases", version)
+    if file is None:
+        found = deployment.call("GET", release)["files"]
+        return print_items(as_json, found, ["path", "bytes"], ([f["path"], f["size"]] for f in found), "")
+    if as_json:
+        raise typer.BadParameter("A file is printed as it is. Leave out --json or PATH.")
+    content = deployment.request(
+        "GET", route("creations", id, "releases", version, "files", *file.split("/"))
+    ).content
+    return typer.echo(content, nl=False)
+
+
+@app.command()
+def restore(id: Id, version: str, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Replace the draft with the files of a release."""
+    deployment = client()
+    deployment.call("GET", route("creations", id, "releases", version))
+    draft = deployment.call("GET", route("creations", id, "draft"))
+    confirm(f"Replace the draft of {draft['id']}, last saved by {draft['by']}, with {version}?", yes)
+    body = {"version": version, "base": draft["revision"]}
+    restored = deployment.call("POST", route("creations", id, "draft", "restore"), body)
+    print_result(as_json, restored, f"The draft holds {version}. `wakeful clone {draft['id']}` copies it.")
 
 
 @app.command("add-maintainer")
@@ -135,7 +172,7 @@ def withdraw(id: Id, yes: Yes = False) -> None:
     """End new installs. Those that exist keep working. A draft that was never published is deleted."""
     deployment = client()
     deployment.call("GET", route("creations", id))
-    confirm(f"Withdraw {id}? If it was never published, its draft is deleted.", yes)
+    confirm(f"Withdraw {id}? If it was never published, its draft and its trials are deleted.", yes)
     deployment.call("DELETE", route("creations", id))
     echo(f"Withdrew {id}.")
 
@@ -158,5 +195,9 @@ def _print_creation(creation: Any) -> None:
             f"{caps['credits_per_message']:,} a message; "
             f"{caps['messages_per_hour']:,} messages each and {caps['visits_per_hour']:,} new an hour.{state}"
         )
+        for problem in creation["visitor_problems"]:
+            warn(f"warning: For visitors: {problem}")
+    if creation["problem"]:
+        warn(f"warning: It cannot be installed. {creation['problem']}")
     echo(f"Maintained by {', '.join(filter(None, [creation['publisher'], *creation['maintainers']]))}.")
     echo(creation["page"])

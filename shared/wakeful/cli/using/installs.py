@@ -11,7 +11,7 @@ from wakeful.cli.options import Yes
 from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, warn
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client, install_id
-from wakeful.cli.using.terms import lines_of
+from wakeful.cli.using.terms import lines_of, lines_of_changes
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.trigger_kinds import DEFINITIONS
 from wakeful.remedies import read_remedy
@@ -70,7 +70,7 @@ def search(
 ) -> None:
     """The agents, services and skills that are listed here."""
     found = list(client().items("/v1/catalogue", q=" ".join(words or ())))
-    rows = ([e["id"], e["kind"], e["version"], e["price"] or "", e["description"][:60]] for e in found)
+    rows = ([e["id"], e["kind"], e["version"], e["total_price"] or "", e["summary"][:60]] for e in found)
     print_items(
         as_json, found, ["id", "kind", "version", "credits", "description"], rows, "Nothing was found."
     )
@@ -123,8 +123,10 @@ def update(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
     if not waiting["available"]:
         return print_result(as_json, deployment.call("GET", own), "It is up to date.")
     price = [f"It costs {waiting['terms']['price']:,} credits, once."] if waiting["terms"]["price"] else []
+    tell = warn if as_json else echo
+    tell("\n".join(lines_of_changes(waiting["changes"])))
     if lines := [*waiting["widenings"], *price]:
-        (warn if as_json else echo)("\n".join(f"- {' '.join(line.split())}" for line in lines))
+        tell("\n".join(f"- {' '.join(line.split())}" for line in lines))
         confirm("Allow this?", yes)
     updated = deployment.call("POST", f"{own}/update", {"terms": waiting["terms"]["digest"]})
     print_result(as_json, updated, f"{updated['agent']} is updated, at {updated['version']}.")
@@ -136,7 +138,11 @@ def remove(name: Name, yes: Yes = False) -> None:
     """Stop an install, and delete its conversations, history and workspace."""
     deployment = client()
     own = path("installs", install_id(deployment, name))
-    agent = deployment.call("GET", own)["agent"]
+    found = deployment.call("GET", own)
+    agent = found["agent"]
+    if found["withdrawal"]:
+        lost = f" The {found['paid']:,} credits that you paid are not refunded." if found["paid"] else ""
+        warn(f"warning: {found['withdrawal']}{lost}")
     confirm(f"Remove {agent}, with its conversations, history and workspace?", yes)
     deployment.call("DELETE", own)
     echo(f"Removed {agent}.")
@@ -149,7 +155,11 @@ def advise(install: Any) -> None:
         warn(f"warning: {warning}")
     if remedy := read_remedy(install):
         warn(str(remedy))
-    if install["held"]:
+    if install["withdrawal"]:
+        warn(f"warning: {install['withdrawal']}")
+    if (held := install["held"]) and install["source"] == "draft":
+        warn(f"warning: It runs an earlier draft. {held['problem'] or ' '.join(held['widenings'])}")
+    elif held:
         warn(f"warning: An update is held back. See it with `wakeful installs update {install['id']}`.")
 
 
@@ -166,6 +176,10 @@ def _choices(policy: Path | None, model: str | None) -> dict[str, Any]:
 
 
 def _state(install: Any) -> str:
+    if install["withdrawal"]:
+        return "withdrawn"
+    if install["held"] and install["source"] == "draft":
+        return "an earlier draft"
     if held := install["held"]:
         return "its update is broken" if held["problem"] else "an update waits for your consent"
     return "draft" if install["source"] == "draft" else "observed" if install["observed"] else ""

@@ -24,6 +24,13 @@ def lines_of(terms: Any) -> Iterator[str]:
         yield f"It costs {terms['price']:,} credits (${terms['price'] / 100:,.2f}), once."
 
 
+def lines_of_changes(changes: Any) -> Iterator[str]:
+    for change in changes:
+        move = f"{change['before']} to {change['after']}" if change["before"] else f"{change['after']} is new"
+        yield f"{change['address']} {move}"
+        yield from (f"  {note['version']}: {_one_line(note['note'])}" for note in change["notes"])
+
+
 def _tool(tool: Any) -> str:
     notes = [
         *([f"release {tool['version']}"] if tool["version"] else []),

@@ -1,9 +1,9 @@
-"""Installing a published agent or a draft, and an installer's own policy and model."""
+"""Installing a published agent, and an installer's own policy and model."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from wakeful.errors import Invalid, Refused
+from wakeful.errors import Refused
 from wakeful.manifest.agent import Agent, check_policy
 from wakeful.manifest.known import Known
 from wakeful.manifest.models import check_model_id
@@ -12,10 +12,7 @@ from wakeful.registry import revisions
 from wakeful.registry.installing.closure import Closure, check_names, closure_of
 from wakeful.registry.installing.placing import place
 from wakeful.registry.installing.terms import NOTICE
-from wakeful.registry.installing.unpublished import install_unpublished
 from wakeful.registry.installing.updates import agree, align, moved
-from wakeful.registry.people import credits
-from wakeful.registry.publishing import creations, drafts
 from wakeful.registry.publishing.catalogue import current_closure
 from wakeful.store.connections import missing_connections
 from wakeful.store.installs import Install, InstallMark, Source
@@ -48,7 +45,7 @@ def install(
     if (found := installed(store, user, address)) and terms is None:
         return configure(store, known, found, choices)
     closure = current_closure(store, address)
-    chosen = _checked(choices, closure.agent, closure.tools, known)
+    chosen = check_choices(choices, closure.agent, closure.tools, known)
     if closure.observed and not accept_notice and not (found and found.observed_after):
         raise Refused(f'{address} is observed. {NOTICE} To agree, send "accept_notice": true.')
     agree(store, user, closure, terms)
@@ -68,27 +65,11 @@ def install(
     return made
 
 
-def install_draft(store: Store, known: Known, user: User, address: str, choices: Choices) -> Install:
-    """A maintainer's private trial of the draft as it stands. It has no triggers."""
-    creation = creations.kept(store, user, address)
-    package = drafts.read_draft(store, creation)
-    checked = drafts.check(store, known, address, creation.kind, package)
-    if not isinstance(checked.loaded, Agent):
-        raise Invalid(f"{address} is a {creation.kind}. Only an agent can be talked to.")
-    _checked(choices, checked.loaded, checked.tools, known)
-    credits.check_paid(store, user.id, [tool.address for tool in checked.tools.values() if tool.agent])
-    found = installed(store, user, address, "draft")
-    closure = {grant: release.id for grant, release in checked.tools.items()}
-    install_id = found.id if found else store.new_id("inst")
-    made = install_unpublished(store, user.id, install_id, address, package, checked.loaded, closure, "draft")
-    return configure(store, known, made, choices)
-
-
 def configure(
     store: Store, known: Known, install: Install, choices: Choices, revision: str | None = None
 ) -> Install:
     closure = closure_of(store, install)
-    chosen = _checked(choices, closure.agent, closure.tools, known)
+    chosen = check_choices(choices, closure.agent, closure.tools, known)
 
     def change(tx: Transaction) -> Install:
         held = tx.need(install.ref)
@@ -119,7 +100,9 @@ def overruled(install: Install, agent: Agent) -> list[str]:
     return [f"Your policy cannot loosen {name}, so the agent's own limit holds." for name in names]
 
 
-def _checked(choices: Choices, agent: Agent, tools: Mapping[str, Release], known: Known) -> dict[str, Any]:
+def check_choices(
+    choices: Choices, agent: Agent, tools: Mapping[str, Release], known: Known
+) -> dict[str, Any]:
     chosen: dict[str, Any] = dict.fromkeys(choices.keys() & {"policy", "model"})
     if written := choices.get("policy"):
         chosen["policy"] = policy = parse_policy(written, "policy")

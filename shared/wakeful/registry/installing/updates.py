@@ -1,16 +1,20 @@
 """Keeping installs on the current releases. An update that allows more waits for its installer."""
 
+from collections.abc import Sequence
+
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.notify.inbox import notify
 from wakeful.registry.installing.closure import Closure, check_names, closure_of
 from wakeful.registry.installing.placing import place
 from wakeful.registry.installing.terms import Terms, terms_of, widenings
 from wakeful.registry.people import credits
-from wakeful.registry.publishing.catalogue import current_closure
+from wakeful.registry.publishing.catalogue import current_closure, release_of
 from wakeful.registry.publishing.packages import agent_release
 from wakeful.remedies import Remedy
+from wakeful.store.creations import Creation
 from wakeful.store.due import Claim
 from wakeful.store.installs import Dependent, HeldUpdate, Install, InstallMark
+from wakeful.store.reader import Reader
 from wakeful.store.registry_jobs import Refresh, Rezone, Spread
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
@@ -54,7 +58,10 @@ def next_closure(store: Store, install: Install) -> tuple[Closure | None, HeldUp
     except NotFound:  # The agent was withdrawn. Existing installs stay as they are.
         return None, None
     except Invalid as error:
-        return None, HeldUpdate(problem=error.message)
+        current = release_of(store, install.agent)
+        if current.id == install.release and withdrawn_packages(store, install):
+            return None, None  # No update waits. The installer is told of the withdrawal instead.
+        return None, HeldUpdate(version=current.version, problem=error.message)
     if (new.release.id, new.ids) == (install.release, install.closure):
         return None, None
     # A visitor has no connections at risk, and accepts any new notice with their next message.
@@ -62,19 +69,35 @@ def next_closure(store: Store, install: Install) -> tuple[Closure | None, HeldUp
     return new, HeldUpdate(version=new.release.version, widenings=tuple(wider)) if wider else None
 
 
+def withdrawn_packages(store: Reader, install: Install) -> tuple[str, ...]:
+    """The addresses of those that the install runs on."""
+    creations = (store.get(Creation.at(address)) for address in sorted(install.packages))
+    return tuple(creation.address for creation in creations if creation and creation.withdrawn)
+
+
+def withdrawal_notice(install: Install, withdrawn: Sequence[str]) -> str:
+    if install.agent in withdrawn:
+        cause = f"{install.agent} was withdrawn by its publisher."
+    else:
+        cause = f"{', '.join(withdrawn)}, which it uses, {'were' if withdrawn[1:] else 'was'} withdrawn."
+    effect = "Your install keeps working, but gets no updates. If you remove it, you cannot install it again."
+    return f"{cause} {effect}"
+
+
 def refresh(store: Store, claim: Claim[Refresh]) -> None:
     def change(tx: Transaction) -> HeldUpdate | None:
         tx.hold(claim)
-        if (install := tx.get(Install.at(claim.job.install))) is None:
+        if (install := tx.get(Install.at(claim.job.install))) is None or install.source != "published":
             return None
         new, held = next_closure(store, install)
         if new and not held:
-            place(tx, moved(tx, install, new, consented=False))
+            install = place(tx, moved(tx, install, new, consented=False))
         elif held != install.held:
             tx.put(install.but(held=held))
             if held and held.widenings:
                 text, remedy = _consent_request(held), Remedy("review_update", install.agent)
                 notify(tx, install.user, install.agent, "update", text, install=install.id, remedy=remedy)
+        _tell_of_withdrawals(tx, tx.need(install.ref))
         return held
 
     def finish(tx: Transaction) -> None:
@@ -117,6 +140,22 @@ def follow_zone(store: Store, user: str) -> None:
 def rezone(store: Store, claim: Claim[Rezone]) -> None:
     follow_zone(store, claim.job.user)
     store.transact(lambda tx: tx.finish(claim))
+
+
+def _tell_of_withdrawals(tx: Transaction, install: Install) -> None:
+    withdrawn = withdrawn_packages(tx.store, install)
+    if install.visitor or withdrawn == install.known_withdrawn:
+        return
+    tx.put(install.but(known_withdrawn=withdrawn))
+    if set(withdrawn) - set(install.known_withdrawn):
+        notify(
+            tx,
+            install.user,
+            install.agent,
+            "update",
+            withdrawal_notice(install, withdrawn),
+            install=install.id,
+        )
 
 
 def _consent_request(held: HeldUpdate) -> str:

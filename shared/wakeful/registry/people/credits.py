@@ -70,6 +70,11 @@ def prices(store: Store, user: str, addresses: Sequence[str]) -> dict[str, int]:
     return owed
 
 
+def paid(store: Store, user: str, addresses: Sequence[str]) -> int:
+    purchases = (store.get(Purchase.at(user, address)) for address in addresses)
+    return sum(purchase.credits for purchase in purchases if purchase)
+
+
 def check_paid(store: Store, user: str, addresses: Sequence[str]) -> None:
     for address, price in prices(store, user, addresses).items():
         if price:

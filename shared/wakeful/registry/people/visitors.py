@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from wakeful.errors import NotFound, Refused, TooFrequent, Unauthenticated
+from wakeful.errors import Invalid, NotFound, Refused, TooFrequent, Unauthenticated
 from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.rules.policy import Budgets, Policy
 from wakeful.manifest.zones import zone_name
@@ -11,13 +11,13 @@ from wakeful.notify.inbox import notify
 from wakeful.registry.installing.placing import place
 from wakeful.registry.installing.terms import NOTICE
 from wakeful.registry.installing.updates import moved
-from wakeful.registry.people import credits, tokens
+from wakeful.registry.people import credits, removal, tokens
 from wakeful.registry.publishing.catalogue import current_closure
 from wakeful.registry.publishing.packages import agent_release
 from wakeful.remedies import Remedy
 from wakeful.store.creations import Creation, Visitors
 from wakeful.store.installs import Install, InstallMark
-from wakeful.store.meters import HOUR, count
+from wakeful.store.meters import HOUR, count, move_count
 from wakeful.store.registry_jobs import EraseUser, Refresh
 from wakeful.store.spend import month_of, spent
 from wakeful.store.store import DAY, Store
@@ -47,8 +47,12 @@ def begin_visit(
     store: Store, address: str, network_address: str, accept_notice: bool, timezone: str | None
 ) -> tuple[Visit, str]:
     """Returns the visit and its token. Only a digest of `network_address` is stored."""
-    creation, closure = open_to_visitors(store, address), current_closure(store, address)
-    credits.check_paid(store, creation.publisher, list(closure.agents))
+    creation = open_to_visitors(store, address)
+    try:
+        closure = current_closure(store, address)
+        credits.check_paid(store, creation.publisher, list(closure.agents))
+    except (Invalid, Refused):  # The reason is for the publisher, who sees it beside the visitors' switch.
+        raise Refused("This agent cannot take visitors right now. Try again later.") from None
     _check_funds(store, creation)
     if closure.observed and not accept_notice:
         raise Refused(f'{address} is observed. {NOTICE} To agree, send "accept_notice": true.')
@@ -64,11 +68,12 @@ def begin_visit(
         visitor=True,
         policy=_policy(creation.listing.visitors),
     )
-    origin = hashlib.sha256(f"{address} {network_address}".encode()).hexdigest()[:32]
+    origin = _origin(address, network_address)
 
     def change(tx: Transaction) -> Install:
         count(tx, f"origin#{origin}", VISITS_FROM_ONE_PLACE, "Too many visits came from your address.")
         count(tx, f"visits#{address}", creation.listing.visitors.visits_per_hour, "This agent is very busy.")
+        move_count(tx, f"ended#{origin}", f"messages#{new.id}")
         tx.put(user)
         tokens.grant(tx, user.id, secret, "visit", "Visit")
         tx.plan(EraseUser(user=user.id), tx.now + SILENT_SECONDS)
@@ -88,6 +93,13 @@ def find_visit(store: Store, secret: str) -> Visit:
     if not marks or (install := store.get(Install.at(marks[0].install))) is None:
         raise over
     return Visit(user, install)
+
+
+def end_visit(store: Store, visit: Visit, network_address: str) -> None:
+    """Erases the visitor. The next visit from their address takes over this hour's count of messages."""
+    origin = _origin(visit.install.agent, network_address)
+    store.transact(lambda tx: move_count(tx, f"messages#{visit.install.id}", f"ended#{origin}"))
+    removal.remove_user(store, visit.user)
 
 
 def notice_for(store: Store, install: Install) -> str | None:
@@ -114,6 +126,10 @@ def admit(store: Store, visit: Visit, accept_notice: bool) -> Install:
         return install
 
     return store.transact(change)
+
+
+def _origin(address: str, network_address: str) -> str:
+    return hashlib.sha256(f"{address} {network_address}".encode()).hexdigest()[:32]
 
 
 def _policy(visitors: Visitors) -> Policy:

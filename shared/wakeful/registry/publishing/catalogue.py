@@ -15,6 +15,8 @@ from wakeful.store.store import Store
 def published(store: Store, address: str) -> Creation:
     """A creation with only a draft is private, so it gets the same error as an unused address."""
     creation = store.get(Creation.at(address))
+    if creation and creation.withdrawn:
+        raise NotFound(f"{address} was withdrawn by its publisher.")
     if creation is None or creation.current is None:
         raise NotFound(f"Nothing is published at {shown(address)}. Check the address, or publish it first.")
     return creation
@@ -63,6 +65,28 @@ def current_closure(store: Store, address: str) -> Closure:
         reasons = " ".join(problem.message for problem in error.problems)
         raise Invalid(f"The publisher of {address} has to fix its tools first. {reasons}") from None
     return closure
+
+
+def install_problem(store: Store, address: str) -> str | None:
+    """Why this agent cannot be installed now."""
+    try:
+        current_closure(store, address)
+    except (Invalid, NotFound) as error:
+        return error.message
+    return None
+
+
+def packages_used(store: Store, address: str) -> set[str]:
+    """The addresses in an agent's tools, and in those of its sub-agents, even if one cannot be resolved."""
+    used: set[str] = set()
+    waiting = [address]
+    while waiting:
+        release = current_release(store, waiting.pop())
+        for grant in release.agent.manifest.tools if release and release.agent else ():
+            if grant.published and (other := str(grant.address)) not in used:
+                used.add(other)
+                waiting += [other] if grant.family == "agent" else []
+    return used
 
 
 def search(

@@ -14,6 +14,8 @@ from wakeful.manifest.reading.text import explain
 from wakeful.registry import revisions
 from wakeful.remedies import Remedy
 from wakeful.store.creations import CatalogueEntry, Creation, Draft, Keeper, Listing
+from wakeful.store.installs import InstallMark
+from wakeful.store.registry_jobs import RefreshTrials, ReportWithdrawal, Spread
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.users import User
@@ -64,12 +66,26 @@ def check_own(user: User, address: str) -> None:
 
 
 def save(tx: Transaction, creation: Creation) -> None:
-    """Keeps the catalogue in step."""
+    """Keeps the catalogue in step, and has installs follow a change of the current release."""
+    old = tx.get(creation.ref)
     tx.put(creation)
+    if old and old.current != creation.current:
+        tx.plan(Spread(address=creation.address))
+        if creation.withdrawn:
+            tx.plan(ReportWithdrawal(address=creation.address))
     if creation.current and creation.listing.listed:
         tx.put(CatalogueEntry(**dict(creation), version=creation.current))
     else:
         tx.delete(CatalogueEntry.at(creation.address))
+
+
+def refresh_trials(tx: Transaction, creation: Creation) -> None:
+    """Call it when the draft changes or is deleted, and when somebody stops keeping the creation."""
+    marks = (
+        tx.store.get(InstallMark.for_agent(user, creation.address, "draft")) for user in creation.keepers
+    )
+    if users := tuple(mark.user for mark in marks if mark):
+        tx.plan(RefreshTrials(address=creation.address, id=tx.store.new_id("job"), users=users))
 
 
 def edit_listing(
@@ -133,6 +149,7 @@ def withdraw(store: Store, user: User, address: str, revision: str | None = None
         if creation.releases:
             save(tx, creation.but(current=None))
         else:
+            refresh_trials(tx, creation)
             _abandon(tx, creation)
 
     store.transact(change)
@@ -141,6 +158,7 @@ def withdraw(store: Store, user: User, address: str, revision: str | None = None
 def leave(tx: Transaction, creation: Creation, user: str) -> None:
     """A publisher's creation passes to its first maintainer, and with none it is abandoned."""
     tx.delete(Keeper.at(user, creation.address))
+    refresh_trials(tx, creation)
     others = tuple(maintainer for maintainer in creation.maintainers if maintainer != user)
     if user != creation.publisher:
         tx.put(creation.but(maintainers=others))
@@ -153,7 +171,7 @@ def leave(tx: Transaction, creation: Creation, user: str) -> None:
 
 
 def _abandon(tx: Transaction, creation: Creation) -> None:
-    for keeper in (creation.publisher, *creation.maintainers):
+    for keeper in creation.keepers:
         tx.delete(Keeper.at(keeper, creation.address))
     if draft := tx.get(Draft.at(creation.address)):
         tx.delete(draft.ref)

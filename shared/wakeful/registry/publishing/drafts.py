@@ -144,6 +144,7 @@ def _replace(
 
     def change(tx: Transaction) -> None:
         admit(tx, old := tx.get(Draft.at(address)))
+        creations.refresh_trials(tx, tx.need(Creation.at(address)))
         if old and old.blob != blob:
             tx.discard(old.blob)
         tx.put(

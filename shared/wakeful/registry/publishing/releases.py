@@ -4,16 +4,15 @@ from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.known import Known
 from wakeful.manifest.names import version_order
 from wakeful.manifest.packages.folder import load
-from wakeful.manifest.packages.package import MANIFEST
+from wakeful.manifest.packages.package import MANIFEST, Package
 from wakeful.manifest.reading.edit import set_value
 from wakeful.manifest.reading.problems import shown
 from wakeful.registry.installing.closure import resolve
 from wakeful.registry.publishing import creations, drafts
-from wakeful.registry.publishing.catalogue import finder
-from wakeful.registry.publishing.packages import FIRST_VERSION, listing_of, store_release
+from wakeful.registry.publishing.catalogue import current_release, finder
+from wakeful.registry.publishing.packages import FIRST_VERSION, ReleaseFolder, listing_of, store_release
 from wakeful.remedies import Remedy
 from wakeful.store.creations import Creation
-from wakeful.store.registry_jobs import Spread
 from wakeful.store.releases import Release, ReleaseMark
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
@@ -60,19 +59,36 @@ def make_current(
     store: Store, user: User, address: str, version: str, revision: str | None = None
 ) -> Creation:
     """Installs move to it as they would to an update."""
-    creations.kept(store, user, address)
-    release = store.get(Release.at(Release.published_id(address, version)))
-    if release is None:
-        raise NotFound(f"{address} has no release {shown(version)}.", Remedy("list_releases", address))
+    release = own_release(store, creations.kept(store, user, address), version)
     if release.agent:
         resolve(address, release.agent.manifest, finder(store))
 
     def change(tx: Transaction) -> Creation:
         creations.save(tx, creation := creations.hold(tx, user, address, revision).but(current=version))
-        tx.plan(Spread(address=address))
         return creation
 
     return store.transact(change)
+
+
+def restore(store: Store, user: User, address: str, version: str, base: str | None) -> Package:
+    """Replaces the draft with a release's files. With `base`, only if the draft is at that revision."""
+    creation = creations.kept(store, user, address)
+    files = ReleaseFolder(store, own_release(store, creation, version)).package.files
+    draft = drafts.read_draft(store, creation)
+    return drafts.edit(store, user, address, base or draft.digest, {**dict.fromkeys(draft.files), **files})
+
+
+def own_release(store: Store, creation: Creation, version: str) -> Release:
+    """Any release, also of a creation that is withdrawn."""
+    address = creation.address
+    if (release := store.get(Release.at(Release.published_id(address, version)))) is None:
+        raise NotFound(f"{address} has no release {shown(version)}.", Remedy("list_releases", address))
+    return release
+
+
+def replaced_release(store: Store, creation: Creation) -> Release | None:
+    """The release that the next one takes the place of: the current one, or with none the highest."""
+    return current_release(store, creation.address) or last_release(store, creation)
 
 
 def last_release(store: Store, creation: Creation) -> Release | None:
@@ -108,5 +124,4 @@ def _record(tx: Transaction, user: User, release: Release, note: str) -> Release
     tx.put(release)
     tx.put(mark)
     creations.save(tx, creation.but(current=version, highest=version, releases=number))
-    tx.plan(Spread(address=address))
     return mark

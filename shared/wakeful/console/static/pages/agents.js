@@ -43,7 +43,8 @@ export default async function agentsPage({ signal }) {
 function agentTile(install) {
   const foot = [
     badge({ draft: "Draft", local: "Job" }[install.source] ?? `v${install.version}`),
-    install.held && badge("Update waits", "warn"),
+    install.held && badge(install.source === "draft" ? "An earlier draft" : "Update waits", "warn"),
+    install.withdrawal && badge("Withdrawn", "warn"),
   ];
   const href = path`installs/${install.id}/${isJob(install.id) ? "automations" : "chat"}`;
   return tile({ ...install, address: install.agent, href, foot });

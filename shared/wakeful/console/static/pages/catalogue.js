@@ -51,7 +51,7 @@ function entryTile(entry) {
   const foot = [
     badge(sentence(entry.kind)),
     badge(`v${entry.version}`),
-    entry.price && badge(dollars(entry.price / 100), "busy"),
+    entry.total_price && badge(dollars(entry.total_price / 100), "busy"),
   ];
   return tile({ ...entry, address: entry.id, href: under("agents", entry.id), foot });
 }

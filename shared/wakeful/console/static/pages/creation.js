@@ -33,7 +33,7 @@ export default async function creationPage({ params, user, signal }) {
     Object.entries(TABS).filter(([name]) => isAgent || name !== "conversations"),
   );
   const tab = Object.hasOwn(shown, params.tab) ? params.tab : "";
-  const part = tab ? { node: await PARTS[tab](creation, user) } : await editor(draft, signal);
+  const part = tab ? { node: await PARTS[tab](creation, { user, draft, signal }) } : await editor(draft, signal);
 
   async function tryDraft() {
     await part.save?.();
@@ -51,6 +51,7 @@ export default async function creationPage({ params, user, signal }) {
   const wayBack =
     creation.withdrawn &&
     notice("warn", "It is withdrawn. To offer it again, make a release current or publish a new one.");
+  const broken = creation.problem && notice("bad", `Nobody can install it. ${creation.problem}`);
   const buttons = [
     isAgent && button("Try the draft", tryDraft),
     button("Publish", release, { look: "primary" }),
@@ -62,6 +63,6 @@ export default async function creationPage({ params, user, signal }) {
   });
   return {
     title: creation.listing.name,
-    body: [h(".head", head, tabs(under("creations", address), shown, tab), wayBack), part.node],
+    body: [h(".head", head, tabs(under("creations", address), shown, tab), wayBack, broken), part.node],
   };
 }

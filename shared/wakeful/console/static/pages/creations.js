@@ -29,10 +29,14 @@ export default async function creationsPage({ user }) {
   };
 }
 
-function creationTile({ id, kind, listing, version, withdrawn }) {
+function creationTile({ id, kind, listing, summary, version, withdrawn, problem }) {
   const absent = withdrawn ? badge("Withdrawn", "warn") : badge("Not published");
-  const foot = [badge(sentence(kind)), version ? badge(`Published v${version}`, "good") : absent];
-  return tile({ ...listing, address: id, href: under("creations", id), foot });
+  const foot = [
+    badge(sentence(kind)),
+    version ? badge(`Published v${version}`, "good") : absent,
+    problem && badge("Cannot be installed", "bad"),
+  ];
+  return tile({ ...listing, summary, address: id, href: under("creations", id), foot });
 }
 
 function create(user) {

@@ -13,7 +13,8 @@ import { watched } from "../router.js";
 import { chat } from "../run/chat.js";
 import { installLine } from "../run/line.js";
 import { automations } from "./install/automations.js";
-import { info, updateNotice } from "./install/info.js";
+import { info } from "./install/info.js";
+import { updateNotice } from "./install/updates.js";
 
 const TABS = { chat: "Chat", automations: "Automations", runs: "Runs", files: "Files", info: "Info" };
 const PARTS = {
@@ -34,7 +35,7 @@ export default async function installPage({ params, query, signal }) {
   const base = path`installs/${install.id}`;
   const names = tabsOf(install);
   // A notification that links here is about a trigger or an update.
-  const usual = install.terms.triggers.length && !install.held ? "automations" : "info";
+  const usual = install.terms.triggers.length && !install.held && !install.withdrawal ? "automations" : "info";
   const tab = [params.tab, usual, "runs"].find((name) => Object.hasOwn(names, name));
   const version = install.source === "draft" ? "your draft" : `v${install.version}`;
   const about =

@@ -4,11 +4,13 @@ import { api, path } from "../api.js";
 import { h } from "../dom.js";
 import { addressOf, under } from "../parts/addresses.js";
 import { avatar, dotted, facts, heading, notice, row, rows, section, time } from "../parts/blocks.js";
+import { askConsent } from "../parts/consent.js";
 import { ask, button, checkbox, copyable, paged } from "../parts/controls.js";
 import { NOT_KEPT } from "../parts/fields.js";
 import { markdown } from "../parts/markdown.js";
 import { limitFacts, toolList, triggerList } from "../parts/terms.js";
-import { go, signInAddress } from "../router.js";
+import { go, refresh, signInAddress } from "../router.js";
+import { visitKey } from "../run/line.js";
 import { credits } from "../words.js";
 import { secrets } from "./listing/secrets.js";
 
@@ -31,7 +33,8 @@ export default async function listingPage({ params, user }) {
     address,
     `v${entry.version}`,
     entry.models?.default,
-    entry.price && credits(entry.price),
+    entry.total_price &&
+      credits(entry.total_price) + (entry.total_price > entry.price ? " with its sub-agents" : ""),
   );
   const body = [
     heading(entry.name, { lead: avatar(address, entry.icon), about, buttons }),
@@ -78,8 +81,19 @@ function asTool({ id, kind, skill, service }) {
   ];
 }
 
-function install({ id, name, terms, missing_connections, warnings }) {
+function install(entry) {
+  askConsent(entry, {
+    open: installDialog,
+    read: () => api.get(under("v1/catalogue", entry.id)),
+    send: ({ id, terms }, { accept }) =>
+      api.post("v1/installs", { agent: id, terms: terms.digest, accept_notice: Boolean(accept) }),
+    gone: refresh,
+  });
+}
+
+function installDialog({ name, terms, missing_connections, warnings }, changed, submit) {
   const fields = [
+    changed,
     section("It may use", {}, toolList(terms)),
     section("It wakes", {}, triggerList(terms)),
     missing_connections.length &&
@@ -88,16 +102,15 @@ function install({ id, name, terms, missing_connections, warnings }) {
     terms.price && notice("plain", `It costs ${credits(terms.price)}, once.`),
     terms.notice && checkbox("accept", false, `I agree: ${terms.notice}`, { required: true, ...NOT_KEPT }),
   ];
-  const consent = (values) =>
-    api.post("v1/installs", { agent: id, terms: terms.digest, accept_notice: Boolean(values.accept) });
   const open = (made) => go(path`installs/${made.id}/${terms.triggers.length ? "automations" : "chat"}`);
-  ask(`Install ${name}`, fields, "Install", consent, open);
+  return ask(`Install ${name}`, fields, "Install", submit, open);
 }
 
 /** Without an account, only an agent that takes visitors has a page. */
 async function forStrangers(address) {
   const agent = await api.get(under("v1/visits", address)).catch(() => null);
-  if (!agent) return go(signInAddress(), { replace: true });
+  const visited = localStorage.getItem(visitKey(address)); // Their chats can still be deleted.
+  if (!agent) return go(visited ? `${under("agents", address)}/chat` : signInAddress(), { replace: true });
   const buttons = [
     h("a.button.primary", { href: `${under("agents", address)}/chat` }, "Start a chat"),
     h("a.button", { href: signInAddress() }, "Sign in to install"),
@@ -105,7 +118,7 @@ async function forStrangers(address) {
   const card = h(
     ".card.door",
     heading(agent.name, { lead: avatar(address, agent.icon), about: address }),
-    agent.description && h("p.told", agent.description),
+    agent.summary && h("p", agent.summary),
     h(".actions", buttons),
   );
   return { title: agent.name, layout: "centre", body: card };

@@ -4,22 +4,24 @@ import { api, path } from "../api.js";
 import { h } from "../dom.js";
 import { addressOf, under } from "../parts/addresses.js";
 import { avatar, badge, heading, notice } from "../parts/blocks.js";
-import { button, confirm, form } from "../parts/controls.js";
+import { button, confirm, form, stop } from "../parts/controls.js";
 import { go, refresh } from "../router.js";
 import { chat } from "../run/chat.js";
-import { visitorLine } from "../run/line.js";
+import { visitKey, visitorLine } from "../run/line.js";
 
 const agreed = new Set(); // The visits whose notice was accepted on this page, to be sent with a message.
 
 export default async function visitPage({ params, query, user, signal }) {
   const address = addressOf(params);
-  const [page, key] = [`${under("agents", address)}/chat`, `visit ${document.baseURI} ${address}`];
+  const [page, key] = [`${under("agents", address)}/chat`, visitKey(address)];
   const install =
     user && (await api.all("v1/installs")).find((own) => own.agent === address && own.source === "published");
   if (install && !localStorage.getItem(key)) return go(path`installs/${install.id}/chat`, { replace: true });
-  const agent = await api.get(under("v1/visits", address));
   const line = visitorLine(localStorage.getItem(key));
   const visit = localStorage.getItem(key) && (await line.client.get(line.base).catch(unlessEnded));
+  const agent = await api.get(under("v1/visits", address)).catch((error) => {
+    if (!visit || error.status !== 404) throw error;
+  });
 
   async function begin() {
     const body = {
@@ -31,31 +33,39 @@ export default async function visitPage({ params, query, user, signal }) {
     await (visit ? refresh() : go(page, { replace: true }));
   }
 
-  if (!visit || (visit.notice && !agreed.has(key))) return welcome(agent, begin);
+  /** An agent that has turned observed refuses the message. The page then asks, and the text is kept. */
+  async function post(...request) {
+    try {
+      return await line.client.post(...request);
+    } catch (error) {
+      if (error.status !== 409 || !(await line.client.get(line.base)).notice) throw error;
+      agreed.delete(key);
+      await refresh();
+      return stop();
+    }
+  }
+
   const forget = () => line.client.delete(line.base).then(() => localStorage.removeItem(key));
-  const end = () =>
-    confirm(
-      "Delete your chats?",
-      `Everything that you and ${agent.name} have said is deleted.`,
-      "Delete",
-      forget,
-      () => go(page, { replace: true }),
-    );
+  const leave = () => (agent ? go(page, { replace: true }) : deleteButton.replaceWith(h("p", "Your chats are deleted.")));
+  const text = `Everything that you and ${agent?.name ?? address} have said is deleted.`;
+  const end = () => confirm("Delete your chats?", text, "Delete", forget, leave);
+  const deleteButton = visit && button("Delete my chats", end, { look: "quiet" });
+  if (!agent) return closed(address, deleteButton);
+  if (!visit || (visit.notice && !agreed.has(key))) return welcome(agent, begin, deleteButton);
   const strip = h(
     "header.strip",
     avatar(address, agent.icon),
-    h("h1.grow", agent.name),
-    agent.notice && badge("Observed", "warn"),
-    button("Delete my chats", end, { look: "quiet" }),
+    h(".grow", h("h1.clipped", agent.name), agent.notice && badge("Observed", "warn")),
+    deleteButton,
   );
   const greeting = [
     avatar(address, agent.icon),
     h("h2", `Say hello to ${agent.name}`),
-    h("p", agent.description),
+    h("p", agent.summary),
   ];
   const extra = { accept_notice: agreed.has(key) };
   const talk = await chat({
-    line: { ...line, extra },
+    line: { ...line, client: { ...line.client, post }, extra },
     name: agent.name,
     greeting,
     address: page,
@@ -69,9 +79,19 @@ function unlessEnded(error) {
   if (error.status !== 401) throw error;
 }
 
-function welcome(agent, begin) {
+function closed(address, deleteButton) {
+  const card = h(
+    ".card.door",
+    heading("This agent takes no visitors now", { about: address }),
+    h("p", "Chats are kept for 30 days after their last message, unless you delete them."),
+    deleteButton,
+  );
+  return { title: address, bare: true, layout: "centre", body: card };
+}
+
+function welcome(agent, begin, deleteButton) {
   const fields = [
-    agent.description && h("p.told", agent.description),
+    agent.summary && h("p", agent.summary),
     agent.notice
       ? notice("warn", [h("strong", "This agent is observed. "), agent.notice])
       : h("p.muted", "You need no account. Its publisher cannot read your chats."),
@@ -79,7 +99,7 @@ function welcome(agent, begin) {
   const card = h(
     ".card.door",
     heading(agent.name, { lead: avatar(agent.id, agent.icon), about: agent.id }),
-    form(fields, agent.notice ? "Agree and start" : "Start", begin),
+    form(fields, agent.notice ? "Agree and start" : "Start", begin, { beside: deleteButton }),
   );
   return { title: agent.name, bare: true, layout: "centre", body: card };
 }

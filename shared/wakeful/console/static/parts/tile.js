@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { avatar } from "./blocks.js";
 
-export function tile({ href, address, name, icon, description, foot }) {
+export function tile({ href, address, name, icon, summary, foot }) {
   const head = h("header", avatar(address, icon), h(".grow", h("h2", name), h("p.hint", address)));
   return h(
     "li",
@@ -11,7 +11,7 @@ export function tile({ href, address, name, icon, description, foot }) {
       "a.card.tile",
       { href },
       head,
-      description && h("p.muted.clipped", description),
+      summary && h("p.muted.clipped", summary),
       h("footer.actions", foot),
     ),
   );

@@ -11,3 +11,6 @@ export function visitorLine(token) {
 }
 
 export const runAddress = (line, id) => line.root + path`/runs/${id}`;
+
+/** Where this browser keeps the token of its visit to an agent. */
+export const visitKey = (address) => `visit ${document.baseURI} ${address}`;

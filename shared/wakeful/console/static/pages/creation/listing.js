@@ -3,7 +3,7 @@
 import { api, path, withQuery } from "../../api.js";
 import { h } from "../../dom.js";
 import { under } from "../../parts/addresses.js";
-import { actions, row, rows, section } from "../../parts/blocks.js";
+import { actions, notice, row, rows, section } from "../../parts/blocks.js";
 import {
   ask,
   button,
@@ -29,7 +29,7 @@ const VISITOR_LIMITS = {
 
 const saved = () => refresh().then(() => toast("Saved."));
 
-export function listing(creation, user) {
+export function listing(creation, { user }) {
   const { route, version, withdrawn } = creation;
   const publishes = creation.publisher === user.handle;
   const sells = publishes && creation.kind === "agent";
@@ -54,8 +54,8 @@ export function listing(creation, user) {
     price: price && Number(price),
   });
   const [verb, warning] = version
-    ? ["Withdraw", "Nobody new can install it. Installs keep working, and get no updates."]
-    : ["Delete", "A draft that was never published is deleted for good."];
+    ? ["Withdraw", "Nobody new can install it. Installs keep working and get no updates, and their installers are told."]
+    : ["Delete", "A draft that was never published is deleted for good, with its trials and their chats."];
   const withdraw = () =>
     confirm(
       `${verb} ${creation.id}?`,
@@ -77,6 +77,7 @@ function visitors(creation) {
   return section(
     "Visitors",
     { about: "They need no account. The agent must be published and listed." },
+    creation.visitor_problems.map((problem) => notice("warn", `For visitors: ${problem}`)),
     h(".card", editForm("Save visitors", edit, saved, null)),
   );
 }
@@ -116,7 +117,7 @@ function maintainers({ route, publisher, maintainers: handles }, user, publishes
   const remove = (handle) =>
     confirm(
       `Remove @${handle}?`,
-      "They can no longer edit or publish it.",
+      "They can no longer edit or publish it, and their trial of the draft is deleted.",
       "Remove",
       () => api.delete(address(handle)),
       publishes ? refresh : () => go("creations"),

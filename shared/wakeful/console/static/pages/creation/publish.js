@@ -5,8 +5,10 @@ import { h } from "../../dom.js";
 import { under } from "../../parts/addresses.js";
 import { notice, problemList } from "../../parts/blocks.js";
 import { ask, dialog, field, input, stop, textarea, toast } from "../../parts/controls.js";
+import { differenceCard } from "../../parts/difference.js";
 import { newerRecord } from "../../parts/edits.js";
 import { go } from "../../router.js";
+import { baseOf, rollbackNotice } from "./releases.js";
 
 const FILES_NAMED = 8;
 
@@ -15,14 +17,20 @@ export async function publish({ id, route }, draft) {
   const shown = draft.saved;
   if (shown.problems.length)
     return dialog("Mend these first", () => notice("bad", problemList(shown.problems)));
-  const [files, version] = await Promise.all([api.all(`${draft.address}/difference`), nextVersion(route)]);
+  const [files, creation] = await Promise.all([api.all(`${draft.address}/difference`), api.get(route)]);
+  const version = await nextVersion(creation, draft);
+  const wentBack = rollbackNotice(creation);
   const edited = [...draft.edits.keys()].join(", ");
   const leftOut = edited && `Your edits to ${edited} are not saved, so a release would leave them out.`;
-  if (!files.length) return toast(`Nothing has changed since the last release. ${leftOut}`.trim());
+  if (!files.length) return toast(`Nothing has changed since ${baseOf(creation)}. ${leftOut}`.trim());
   const named = files.slice(0, FILES_NAMED).map((file) => `${file.path} (${file.change})`);
   const fields = [
     draft.unseen.length && (await unseenChanges(draft, files)),
     leftOut && notice("warn", leftOut),
+    wentBack && [
+      h(".changed-elsewhere", { tabindex: -1, autofocus: true }, wentBack),
+      files.map(differenceCard),
+    ],
     field(
       "What changed",
       textarea("note", "", { required: true, maxlength: 4000 }),
@@ -53,11 +61,8 @@ export async function publish({ id, route }, draft) {
 }
 
 /** The one in terminus.json, if that is ahead of the next patch. */
-async function nextVersion(route) {
-  const [{ next_version }, manifest] = await Promise.all([
-    api.get(route),
-    api.get(`${route}/draft/files/terminus.json`).catch(() => null),
-  ]);
+async function nextVersion({ next_version }, draft) {
+  const manifest = await api.get(`${draft.address}/files/terminus.json`).catch(() => null);
   const ahead = manifest?.version?.localeCompare(next_version, "en", { numeric: true }) > 0;
   return ahead ? manifest.version : next_version;
 }

@@ -3,8 +3,8 @@
 import { api, path } from "../../api.js";
 import { h } from "../../dom.js";
 import { under } from "../../parts/addresses.js";
-import { actions, notice, rows, row, section } from "../../parts/blocks.js";
-import { ask, button, confirm, field, toast } from "../../parts/controls.js";
+import { actions, rows, row, section } from "../../parts/blocks.js";
+import { button, confirm, field, toast } from "../../parts/controls.js";
 import { actOn } from "../../parts/edits.js";
 import { modelSelect } from "../../parts/models.js";
 import { limitFacts, toolList } from "../../parts/terms.js";
@@ -33,7 +33,7 @@ export async function info(install) {
   const remove = () =>
     confirm(
       `Uninstall ${install.name}?`,
-      "Its triggers stop, and its conversations, runs and workspace are deleted for good.",
+      ["Its triggers stop, and its conversations, runs and workspace are deleted for good.", lossOf(install)],
       "Uninstall",
       () => api.delete(address),
       () => go(""),
@@ -54,10 +54,15 @@ export async function info(install) {
     ),
     install.source !== "local" &&
       actions(
-        h("a.button", { href: page }, "The agent's page"),
+        (install.latest || install.source === "draft") && h("a.button", { href: page }, "The agent's page"),
         button("Uninstall", remove, { look: "danger" }),
       ),
   ];
+}
+
+function lossOf({ withdrawal, paid }) {
+  const refund = paid ? ` The ${credits(paid)} that you paid are not refunded.` : "";
+  return withdrawal && h("strong", ` You cannot install it again, because of the withdrawal.${refund}`);
 }
 
 function rules({ policy, terms }) {
@@ -73,36 +78,4 @@ function rules({ policy, terms }) {
       ),
     ].map((title) => row({ title, end: whose }));
   return rows([...of("Its publisher's", terms.agents[0].policy), ...of("Yours", policy ?? {})]);
-}
-
-export function updateNotice({ id, held }) {
-  if (!held) return null;
-  if (held.problem) return notice("warn", `Version ${held.version} cannot arrive. ${held.problem}`);
-  const address = path`v1/installs/${id}/update`;
-
-  async function review() {
-    const { version, widenings, terms } = await api.get(address);
-    if (!terms) return refresh();
-    const fields = [
-      h(
-        "ul.points",
-        widenings.map((line) => h("li", line)),
-      ),
-      section("It may then use", {}, toolList(terms)),
-      terms.price && notice("plain", `It costs ${credits(terms.price)}, once.`),
-    ];
-    ask(
-      `Update to ${version}?`,
-      fields,
-      "Agree and update",
-      () => api.post(address, { terms: terms.digest }),
-      refresh,
-    );
-  }
-
-  return notice(
-    "busy",
-    `Version ${held.version} asks for more than you agreed to, so it waits for you.`,
-    button("Review", review),
-  );
 }

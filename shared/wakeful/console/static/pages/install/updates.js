@@ -1,0 +1,64 @@
+// Why an install is not on the newest release, and the review of an update that waits.
+
+import { api, path } from "../../api.js";
+import { h } from "../../dom.js";
+import { notice, row, rows, section } from "../../parts/blocks.js";
+import { askConsent } from "../../parts/consent.js";
+import { ask, button } from "../../parts/controls.js";
+import { toolList } from "../../parts/terms.js";
+import { refresh } from "../../router.js";
+import { credits } from "../../words.js";
+
+export function updateNotice(install) {
+  const { held, withdrawal, source, version } = install;
+  if (withdrawal) return notice("warn", withdrawal);
+  if (!held) return null;
+  if (source === "draft") return trialNotice(install);
+  const subject = held.version && held.version !== version ? `Version ${held.version}` : "An update of its tools";
+  if (held.problem) return notice("warn", `${subject} cannot arrive. ${held.problem}`);
+  return notice(
+    "busy",
+    `${subject} asks for more than you agreed to, so it waits for you.`,
+    button("Review", () => review(install)),
+  );
+}
+
+function trialNotice({ agent, held }) {
+  if (held.problem) return notice("warn", `This runs an earlier draft, since the latest has problems. ${held.problem}`);
+  const move = () => api.post("v1/installs", { agent, draft: true }).then(refresh);
+  return notice(
+    "warn",
+    `This runs an earlier draft, since somebody else saved one that allows more. ${held.widenings.join(" ")}`,
+    button("Try the latest draft", move),
+  );
+}
+
+async function review({ id, name, agent }) {
+  const address = path`v1/installs/${id}/update`;
+
+  function open({ changes, widenings, terms }, changed, submit) {
+    const own = changes.find((change) => change.address === agent);
+    const points = widenings.map((line) => h("li", line));
+    const fields = [
+      changed,
+      points.length && h("ul.points", points),
+      section("What is new", {}, rows(changes.map(changeRow))),
+      section("It may then use", {}, toolList(terms)),
+      terms.price && notice("plain", `It costs ${credits(terms.price)}, once.`),
+    ];
+    const title = own ? `Update to ${own.after}?` : `Update the tools of ${name}?`;
+    return ask(title, fields, "Agree and update", submit, refresh);
+  }
+
+  const read = () => api.get(address);
+  const send = ({ terms }) => api.post(address, { terms: terms.digest });
+  const update = await read();
+  return update.terms ? askConsent(update, { open, read, send, gone: refresh }) : refresh();
+}
+
+function changeRow({ address, before, after, notes }) {
+  return row({
+    title: before ? `${address}: ${before} to ${after}` : `${address} ${after} is added`,
+    about: notes.map(({ version, note }) => h("p.told", `${version}: ${note}`)),
+  });
+}

@@ -1,4 +1,7 @@
-"""A trivial warm call in each language, against `python3 -c pass`. Fails above ten times that."""
+"""A trivial warm call in each language, against `python3 -c pass`. Fails above ten times that.
+
+Then the calls of `sandbox_files`, in runs that have many files.
+"""
 
 import platform
 import subprocess
@@ -10,6 +13,7 @@ from functools import partial
 from statistics import median
 from threading import Event
 
+from bench import sandbox_files
 from wakeful.ports.sandbox import CodeRequest, Language, Sandbox
 from wakeful.sandbox.local import ProcessSandbox
 from wakeful.tools.code import LIMITS
@@ -21,7 +25,7 @@ BASELINE = "python3 -c pass"
 
 
 def call(sandbox: Sandbox, language: Language) -> None:
-    outcome = sandbox.run(CodeRequest(language, PROGRAMS[language], {}, LIMITS), Event())
+    outcome = sandbox.run(CodeRequest(language, PROGRAMS[language], {}, LIMITS, str.encode), Event())
     assert outcome.stdout == "1\n", outcome
 
 
@@ -47,7 +51,8 @@ def main() -> int:
     print("| call | first, ms | warm, ms | times the baseline |\n|---|---|---|---|")
     for name in actions:
         print(f"| {name} | {first[name]:.0f} | {warm[name]:.1f} | {warm[name] / warm[BASELINE]:.1f} |")
-    return int(max(warm.values()) > MOST * warm[BASELINE])
+    print()
+    return int(not sandbox_files.report() or max(warm.values()) > MOST * warm[BASELINE])
 
 
 if __name__ == "__main__":

@@ -1,50 +1,107 @@
 """The Lambda sandbox, against a stand-in for the Lambda API and for a bucket's presigned addresses."""
 
 import json
+from dataclasses import replace
+from datetime import UTC, datetime
 from threading import Event
-from urllib.parse import unquote
+from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.sandbox import code_request, run
 from tests.support.site import Page
+from wakeful.backends.aws.blobs import S3Blobs
 from wakeful.backends.aws.clients import Clients
+from wakeful.backends.aws.presign import presign_downloads
 from wakeful.backends.aws.sandbox import THROTTLE_PAUSES, LambdaSandbox
-from wakeful.backends.local.blobs import FileBlobs
 from wakeful.errors import Unavailable
 from wakeful.sandbox import wire
 from wakeful.sandbox.function import serve
 
 INVOKE = "POST /2015-03-31/functions/sandbox/invocations"
-HONEST = {"status": 0, "stdout": "", "stderr": "", "abort_reason": None, "deleted": []}
+HONEST = {"status": 0, "stdout": "", "stderr": "", "abort_reason": None, "deleted": [], "loaded": []}
 
 
 @pytest.fixture
-def blobs(tmp_path, clock, site):
-    blobs = FileBlobs(tmp_path / "blobs", clock, lambda: site.url(""))
-
-    def transfer(request):
-        key = blobs.redeem(unquote(request.path.removeprefix("/transfer/")), request.method).key
-        return (blobs.get(key) if request.method == "GET" else blobs.put(key, request.body)) or b""
-
-    site.route("*", transfer)
-    yield blobs
-    assert not [file for file in tmp_path.rglob("*") if file.is_file() and "sandbox" in file.parts]
+def bucket():
+    """Its content, by key."""
+    return {}
 
 
 @pytest.fixture
-def remote(site, blobs, monkeypatch):
+def blobs(site, bucket, monkeypatch):
+    def s3(request):
+        key = request.path.removeprefix("/bucket/")
+        if request.method == "PUT":
+            bucket[key] = request.body
+        elif request.method == "DELETE":
+            bucket.pop(key, None)
+        else:
+            return bucket.get(key, Page("<Error><Code>NoSuchKey</Code></Error>", 404))
+        return b""
+
+    site.route("*", s3)
     monkeypatch.setenv("AWS_ENDPOINT_URL", site.url(""))
+    yield S3Blobs(Clients(), "bucket")
+    assert not [key for key in bucket if key.startswith("transfer/")]
+
+
+@pytest.fixture
+def remote(blobs):
     return LambdaSandbox(Clients(), "sandbox", blobs)
 
 
-def test_a_request_goes_out_and_only_its_changes_come_back(remote, site, sandbox):
+def run_stored(remote, bucket, language, code, files):
+    """The function gets the files from the bucket, and the caller reads none."""
+    request = code_request(language, code, files)
+    bucket.update({file.blob: request.fetch(file.blob) for file in request.files.values()})
+    return remote.run(replace(request, fetch=None), Event())
+
+
+def invocations(site):
+    return site.received(INVOKE.removeprefix("POST "))
+
+
+def downloaded(site):
+    return [request.path for request in site.requests if request.path.startswith("/bucket/files/")]
+
+
+def test_a_request_goes_out_and_only_its_changes_come_back(remote, site, sandbox, bucket):
     site.route(INVOKE, lambda request: serve(request.json(), sandbox))
     files = {"big": b"\0" * 7_000_000, "gone": "x", "/agent/é": b"\xff\n"}
-    outcome = run(remote, "bash", "cp /agent/é copy; rm gone; wc -c < big; exit 4", files)
+    outcome = run_stored(remote, bucket, "bash", "cp /agent/é copy; rm gone; wc -c < big; exit 4", files)
     assert (outcome.status, outcome.stdout) == (4, "7000000\n")
     assert (outcome.written, outcome.deleted) == ({"/workspace/copy": b"\xff\n"}, ["/workspace/gone"])
-    assert [len(request.body) < 2000 for request in site.requests] == [True] * 3
+    assert max(len(request.body) for request in site.requests) < 2000
+
+
+def test_the_function_downloads_only_the_files_that_the_program_opens(remote, site, sandbox, bucket):
+    site.route(INVOKE, lambda request: serve(request.json(), sandbox))
+    files = {f"/deliveries/{number}": f"body {number}" for number in range(300)}
+    assert run_stored(remote, bucket, "python", "print(1)", files).stdout == "1\n" and not downloaded(site)
+    assert run_stored(remote, bucket, "bash", "cat /deliveries/7", files).stdout == "body 7"
+    assert downloaded(site) == ["/bucket/files/7"]
+
+
+@pytest.mark.parametrize(("status", "stdout", "reason"), [(503, "kept", None), (404, "", "changed")])
+def test_a_download_is_retried_unless_the_file_is_gone(remote, site, sandbox, bucket, status, stdout, reason):
+    site.route(INVOKE, lambda request: serve(request.json(), sandbox))
+    site.route("GET /bucket/files/0", Page(status=status), b"kept")
+    outcome = run_stored(remote, bucket, "bash", "cat a", {"a": "kept"})
+    assert (outcome.stdout, outcome.abort_reason) == (stdout, reason)
+
+
+@pytest.mark.parametrize("endpoint", ["http://127.0.0.1:9", None])
+def test_urls_signed_in_bulk_are_those_that_the_s3_client_makes(endpoint, monkeypatch):
+    """Presigning sends no request."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint) if endpoint else monkeypatch.delenv("AWS_ENDPOINT_URL")
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "a+token/with=signs")
+    monkeypatch.setattr("botocore.auth.get_current_datetime", lambda: datetime(2030, 1, 2, tzinfo=UTC))
+    clients, keys = Clients("eu-west-1"), ["files/a-1", "expiring/files/b_2", "packages/c.3"]
+    assert presign_downloads(clients, S3Blobs(clients, "bucket"), keys, 200) == {
+        key: clients.s3.generate_presigned_url("get_object", {"Bucket": "bucket", "Key": key}, 200)
+        for key in keys
+    }
 
 
 def test_an_empty_event_checks_each_language(sandbox):
@@ -63,7 +120,7 @@ def test_a_failed_invocation_is_reported_and_not_repeated(remote, site, answer):
     site.route(INVOKE, answer)
     with pytest.raises(Unavailable, match="no file was changed"):
         run(remote, "bash", "true")
-    assert len(site.requests) == 1
+    assert len(invocations(site)) == 1
 
 
 THROTTLED = Page({}, 429, {"X-Amzn-ErrorType": "TooManyRequestsException"})
@@ -87,13 +144,12 @@ def test_throttling_is_not_waited_out_for_ever_or_by_a_stopped_run(remote, site,
         stopped.set()
     with pytest.raises(Unavailable, match="TooManyRequests"):
         remote.run(code_request("bash", "true"), stopped)
-    assert len(site.requests) == tries
+    assert len(invocations(site)) == tries
 
 
 def answering(site, blobs, packed):
     def invoked(request):
-        token = unquote(request.json()["outcome"]["url"].partition("/transfer/")[2])
-        blobs.put(blobs.redeem(token, "PUT").key, packed)
+        blobs.put(urlsplit(request.json()["outcome"]["url"]).path.removeprefix("/bucket/"), packed)
         return {"ok": True}
 
     site.route(INVOKE, invoked)
@@ -109,6 +165,7 @@ FORGED = {
     "writes the package": wire.pack(HONEST, {"/agent/AGENT.md": b"x"}),
     "climbs out": wire.pack(HONEST, {"/workspace/../agent/a": b"x"}),
     "deletes an upload": wire.pack({**HONEST, "deleted": ["/uploads/a"]}, {}),
+    "read elsewhere": wire.pack({**HONEST, "loaded": ["/workspace/../a"]}, {}),
     "unknown reason": wire.pack({**HONEST, "abort_reason": "other"}, {}),
     "too large": wire.pack(HONEST, {"/tmp/a": b"x" * 100_000}),
 }

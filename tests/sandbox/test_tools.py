@@ -8,6 +8,7 @@ import pytest
 from tests.support.model_server import calls
 from tests.support.sandbox import run
 from wakeful.runs.chat import say
+from wakeful.store.trees import Tree
 from wakeful.tools.code import GRANTS, LIMITS, code_tool
 
 
@@ -22,7 +23,7 @@ def agent(world, model_server, sandbox):
         assert agent.run.status == "success", agent.run.error
         return model_server.requests[-1].results
 
-    agent = SimpleNamespace(install=install, turn=turn, files=lambda: world.workspace(install))
+    agent = SimpleNamespace(world=world, install=install, turn=turn, files=lambda: world.workspace(install))
     return agent
 
 
@@ -100,6 +101,45 @@ def test_two_runs_that_write_different_files_keep_both(agent, world, model_serve
     say(world.store, agent.install, "Write.")
     world.drain()
     assert agent.files() == {"out/first": b"1\n", "out/second": b"2\n"}
+
+
+def test_a_call_fetches_no_blob_of_a_file_that_it_leaves_alone(agent, world, monkeypatch):
+    agent.turn(calls("bash", script="echo 1 > a; echo 2 > b"))
+    files, fetched, get = world.store.get(Tree.at(agent.install.id)).files, [], world.store.blobs.get
+    monkeypatch.setattr(world.store.blobs, "get", lambda key, *cap: fetched.append(key) or get(key, *cap))
+    assert "2" in agent.turn(calls("bash", script="ls -l . /agent; cat b"))[0]
+    assert [key for key in fetched if key.startswith(("files/", "packages/"))] == [files["/workspace/b"].blob]
+
+
+@pytest.mark.parametrize(
+    ("script", "told"), [("cat a > b", "Run the program again"), ("rm a", "Another run changed /workspace/a")]
+)
+def test_a_file_that_another_run_replaces_during_the_call_is_not_lost(
+    agent, world, model_server, sandbox, script, told
+):
+    agent.turn(calls("write_file", path="a", content="old"))
+
+    def overtaken(request, stopped):
+        agent.turn(calls("write_file", path="a", content="new"))
+        model_server.queue("Done.")
+        return sandbox.run(request, stopped)
+
+    world.tools[:] = [code_tool("service:@terminus/bash", SimpleNamespace(run=overtaken))]
+    model_server.queue(calls("bash", script=script))
+    world.chat(agent.install)
+    assert told in model_server.requests[-1].results[0] and agent.files() == {"a": b"new"}
+
+
+def test_a_write_is_refused_if_another_run_changed_the_file_since_a_program_read_it(agent, model_server):
+    def after_another_run(_):
+        agent.turn(calls("write_file", path="a", content="new"))
+        model_server.queue("Done.")
+        return calls("write_file", path="a", content="stale")
+
+    agent.turn(calls("write_file", path="a", content="old"))
+    model_server.queue(calls("bash", script="cat a"), after_another_run)
+    agent.world.chat(agent.install)
+    assert "Another run changed" in model_server.requests[-1].results[-1] and agent.files() == {"a": b"new"}
 
 
 def test_a_failed_program_keeps_what_it_wrote_and_says_how_it_ended(agent):

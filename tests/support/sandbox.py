@@ -1,9 +1,11 @@
+import posixpath
 from contextlib import closing
 from dataclasses import replace
 from threading import Event
 
 import pytest
 
+from wakeful.ports.folder import shebang_of
 from wakeful.ports.sandbox import CodeRequest, File
 from wakeful.sandbox.local import ProcessSandbox
 from wakeful.tools.code import LIMITS
@@ -18,13 +20,11 @@ def sandbox():
 
 def code_request(language, code, given=None, /, **limits):
     """A relative path is in the workspace."""
-    files = {
-        path if path.startswith("/") else f"/workspace/{path}": File(
-            data.encode() if isinstance(data, str) else data
-        )
-        for path, data in (given or {}).items()
-    }
-    return CodeRequest(language, code, files, replace(LIMITS, **limits))
+    blobs, files = {}, {}
+    for path, content in (given or {}).items():
+        blobs[key := f"files/{len(blobs)}"] = data = content.encode() if isinstance(content, str) else content
+        files[posixpath.join("/workspace", path)] = File(len(data), shebang_of(data), key)
+    return CodeRequest(language, code, files, replace(LIMITS, **limits), blobs.__getitem__)
 
 
 def run(sandbox, language, code, given=None, /, **limits):

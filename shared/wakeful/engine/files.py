@@ -1,12 +1,12 @@
 """The files that one tool call sees. Its writes are staged, and commit with its result or not at all."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from wakeful.errors import Forbidden, Invalid, NotFound, Refused, TooLarge
 from wakeful.ports.blobs import BlobMissing
 from wakeful.ports.folder import FileInfo, Folder
-from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE
+from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE, File
 from wakeful.ports.sandbox import WORKSPACE as WORKSPACE
 from wakeful.store.conversations import Conversation
 from wakeful.store.runs import Run
@@ -65,6 +65,28 @@ class Files:
         if data is None:
             raise NotFound(f"There is no file {path}. Use list_files to see what there is.")
         return data
+
+    def sources(self) -> dict[str, File]:
+        """Where the content of each stored file is, for a sandbox to get with `fetch`."""
+        mounted = {
+            f"{mount}/{path}": File(info.size, info.shebang, folder.archive, path)
+            for mount, folder in self._mounts.items()
+            for path, info in folder.listing().items()
+        }
+        return mounted | {
+            path: File(file.size, file.shebang, file.blob, None, file.modified_at)
+            for root in WRITABLE
+            for path, file in self._tree(root).items()
+        }
+
+    def fetch(self, blob: str) -> bytes:
+        return self._store.cache.get(blob)
+
+    def mark_seen(self, paths: Iterable[str]) -> None:
+        """Records that the call knows these files as `sources` listed them, as `read` does for its file."""
+        for path in paths:
+            if file := self._tree(path).get(path):
+                self._seen[path] = file.version
 
     def write(self, path: str, data: bytes) -> None:
         path = writable(path)

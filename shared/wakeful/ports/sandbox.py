@@ -10,8 +10,9 @@ from typing import Literal, Protocol
 
 Language = Literal["bash", "python", "javascript"]
 # Why a program was aborted. `shell` means a limit of the shell itself, which it names on standard error.
+# `changed` means that another run replaced or deleted a file before this program had read it.
 AbortReason = Literal[
-    "time", "memory", "output", "files", "folder_size", "file_size", "path", "shell", "stopped"
+    "time", "memory", "output", "files", "folder_size", "file_size", "path", "shell", "stopped", "changed"
 ]
 Progress = Callable[[str], None]
 
@@ -40,7 +41,12 @@ class Limits:
 
 @dataclass(frozen=True)
 class File:
-    data: bytes
+    """Says where a file's content is, so that a sandbox fetches only the files that a program opens."""
+
+    size: int
+    shebang: str | None  # The first line if it starts with `#!`, and otherwise empty. None if not known.
+    blob: str
+    member: str | None = None  # If set, the blob is a zip, and this is the file's name in it.
     modified_at: float | None = None
 
 
@@ -50,6 +56,7 @@ class CodeRequest:
     code: str
     files: Mapping[str, File]  # By absolute path. Files outside WRITABLE are read-only.
     limits: Limits
+    fetch: Callable[[str], bytes]  # Gives a blob's content, or raises NotFound.
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Outcome:
     abort_reason: AbortReason | None = None
     written: Mapping[str, bytes] = field(default_factory=dict)
     deleted: Sequence[str] = ()
+    loaded: Sequence[str] = ()  # The writable files whose content the program may have read.
 
 
 class Sandbox(Protocol):

@@ -2,14 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 import bashkit
 
-from wakeful.ports.sandbox import WRITABLE
 from wakeful.sandbox.bash_interpreters import Interpreters
+from wakeful.sandbox.bash_mounts import loading_mount, plain_mount
 from wakeful.sandbox.bash_utilities import Utilities
 from wakeful.sandbox.program import Program, abort, write_all
 
@@ -20,7 +20,9 @@ def load(engines: Path) -> Callable[[Program], int]:
     return lambda program: asyncio.run(interpret(program))
 
 
-def new_shell(program: Program, cwd: str, env: dict[str, str]) -> bashkit.Bash:
+def new_shell(
+    program: Program, mounts: Mapping[str, bashkit.FileSystem], cwd: str, env: dict[str, str]
+) -> bashkit.Bash:
     shell = bashkit.Bash(
         cwd=cwd,
         env=env,
@@ -31,16 +33,24 @@ def new_shell(program: Program, cwd: str, env: dict[str, str]) -> bashkit.Bash:
         sqlite=True,
         profile=bashkit.ExecutionProfile.Interactive,
     )
-    for folder in program.folders:
-        shell.mount(folder, bashkit.FileSystem.real(program.root + folder, writable=folder in WRITABLE))
+    for folder, mount in mounts.items():
+        shell.mount(folder, mount)
     return shell
 
 
 async def interpret(program: Program) -> int:
     script = program.argv[0]
-    shell = new_shell(program, program.cwd, program.env)
-    Interpreters(program, partial(new_shell, program)).add_to(shell, script)
-    Utilities(partial(new_shell, program)).add_to(shell)
+    mounts = {folder: loading_mount(program, folder) for folder in program.folders}
+    plain = {folder: plain_mount(program, folder) for folder in program.folders}
+    utilities = Utilities(program, partial(new_shell, program, mounts), partial(new_shell, program, plain))
+
+    def start_shell(cwd: str, env: dict[str, str]) -> bashkit.Bash:
+        shell = new_shell(program, mounts, cwd, env)
+        utilities.add_to(shell)
+        return shell
+
+    shell = start_shell(program.cwd, program.env)
+    Interpreters(program, start_shell).add_to(shell, script)
     host = os.path.realpath(program.root).encode()
 
     async def stdout(data: bytes) -> None:

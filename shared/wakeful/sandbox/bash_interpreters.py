@@ -13,7 +13,7 @@ from pathlib import Path
 from bashkit import Bash, CommandContext, CommandOutput
 
 from wakeful.ports.sandbox import WORKSPACE, Language
-from wakeful.sandbox.program import ABORTS, SERVER, Process, Program
+from wakeful.sandbox.program import SERVER, SUPERVISOR, Process, Program
 
 COMMANDS: dict[str, Language] = {"python3": "python", "python": "python", "node": "javascript"}
 SHEBANG = re.compile(r"#! ?\S*/(?:env +(?:-S +)?)?(python|node)")
@@ -23,9 +23,11 @@ WRITTEN_IN_PYTHON = ("zip", "unzip")
 MAX_AT_ONCE = 6
 BROKEN_PIPE = 141
 
+NewShell = Callable[[str, dict[str, str]], Bash]  # Takes the working directory and the environment.
+
 
 class Interpreters:
-    def __init__(self, program: Program, new_shell: Callable[[str, dict[str, str]], Bash]) -> None:
+    def __init__(self, program: Program, new_shell: NewShell) -> None:
         self.program, self.new_shell = program, new_shell
         self.server = socket.socket(fileno=SERVER)
         self.slots = asyncio.Semaphore(MAX_AT_ONCE)
@@ -48,7 +50,8 @@ class Interpreters:
         the right interpreter run them.
         """
         root = Path(self.program.root)
-        paths = {f"/{file.relative_to(root)}" for file in root.rglob("*") if _has_shebang(file)}
+        paths = {path for path, line in self.program.shebangs.items() if SHEBANG.match(line)}
+        paths |= {f"/{file.relative_to(root)}" for file in root.rglob("*") if _has_shebang(file)}
         if SHEBANG.search(script):
             words = WORD.findall(script)
             paths |= {f"{top}/{word.removeprefix('./')}" for word in words for top in (WORKSPACE, "/tmp")}
@@ -99,7 +102,7 @@ class Interpreters:
     async def run_now(self, language: Language, argv: list[str], context: CommandContext) -> int:
         program = replace(self.program, language=language, argv=argv, env=context.env, cwd=context.cwd)
         loop = asyncio.get_running_loop()
-        with closing(Process.start(self.server, language, ABORTS)) as process:
+        with closing(Process.start(self.server, language, SUPERVISOR)) as process:
             for end in (process.stdin, process.stdout, process.stderr, process.control):
                 end.setblocking(False)
             feeding = asyncio.create_task(_feed(process.stdin, program, context))

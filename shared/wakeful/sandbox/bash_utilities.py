@@ -1,18 +1,19 @@
-"""Corrects three of bashkit's utilities.
+"""Corrects four of bashkit's utilities.
 
 Its `seq` stops at 100,000 lines, its `date -d` knows few forms of date, and its `tee` spoils binary data.
+Its `touch` cannot set a time through the mounts of `bash_mounts`.
 """
 
 import posixpath
 import re
 import shlex
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from bashkit import Bash, CommandContext
 
-from wakeful.sandbox.bash_interpreters import BROKEN_PIPE
+from wakeful.sandbox.bash_interpreters import BROKEN_PIPE, NewShell
+from wakeful.sandbox.program import Program, need
 
 SHIFT = re.compile(
     r"(?:(?<![\w:-])([+-]? ?\d+) *|([+-]\d+) *|\b(next|last) +)"
@@ -26,21 +27,24 @@ LINES_AT_ONCE = 10_000
 
 
 class Utilities:
-    def __init__(self, new_shell: Callable[[str, dict[str, str]], Bash]) -> None:
-        self.new_shell = new_shell
+    def __init__(self, program: Program, new_shell: NewShell, new_plain_shell: NewShell) -> None:
+        self.program, self.new_shell, self.new_plain_shell = program, new_shell, new_plain_shell
+        self.commands = {"seq": self.seq, "date": self.date, "tee": self.tee, "touch": self.touch}
 
     def add_to(self, shell: Bash) -> None:
-        for name in ("seq", "date", "tee"):
-            shell.add_command(name, self.run)
+        for name in self.commands:
+            for prefix in ("", "/bin/", "/usr/bin/"):
+                shell.add_command(prefix + name, self.run)
 
     async def run(self, context: CommandContext) -> int:
         try:
-            return await {"seq": self.seq, "date": self.date, "tee": self.tee}[context.name](context)
+            return await self.commands[posixpath.basename(context.name)](context)
         except BrokenPipeError:
             return BROKEN_PIPE
 
-    async def original(self, context: CommandContext, argv: list[str]) -> int:
-        result = await self.new_shell(context.cwd, context.env).execute(shlex.join([context.name, *argv]))
+    async def original(self, context: CommandContext, argv: list[str], *, plain: bool = False) -> int:
+        shell = (self.new_plain_shell if plain else self.new_shell)(context.cwd, context.env)
+        result = await shell.execute(shlex.join([posixpath.basename(context.name), *argv]))
         with suppress(BrokenPipeError):
             await context.stdout.write(result.stdout.encode())
         await context.stderr.write(result.stderr.encode())
@@ -59,6 +63,11 @@ class Utilities:
         for start in range(0, len(numbers), LINES_AT_ONCE):
             await context.stdout.write(b"".join(b"%d\n" % n for n in numbers[start : start + LINES_AT_ONCE]))
         return 0
+
+    async def touch(self, context: CommandContext) -> int:
+        for word in context.argv:
+            need(self.program, posixpath.join(context.cwd, word.removeprefix("--reference=")), content=False)
+        return await self.original(context, context.argv, plain=True)
 
     async def tee(self, context: CommandContext) -> int:
         data = b"".join([chunk async for chunk in context.stdin])

@@ -1,12 +1,17 @@
 """The sandbox's Lambda function. It has no permissions, and is given only presigned requests."""
 
+import ssl
 import tempfile
 from collections.abc import Mapping
+from functools import cache
+from http.client import HTTPException
 from pathlib import Path
 from threading import Event
 from typing import Any
+from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+from wakeful.errors import NotFound, Unavailable
 from wakeful.ports.sandbox import CodeRequest, Language, Limits, Sandbox
 from wakeful.sandbox import wire
 from wakeful.sandbox.build import SNAPSHOT
@@ -29,20 +34,37 @@ def serve(event: Mapping[str, Any], sandbox: Sandbox) -> dict[str, object]:
     """Runs the request that the event points to. An empty event checks that each language starts."""
     if "request" not in event:
         return {language: _check(language, sandbox) for language in CHECKS}
-    outcome = sandbox.run(wire.unpack_request(_transfer(event["request"], None)), Event())
+    outcome = sandbox.run(wire.unpack_request(_transfer(event["request"], None), _download), Event())
     _transfer(event["outcome"], wire.pack_outcome(outcome))
     return {"ok": True}
 
 
 def _check(language: Language, sandbox: Sandbox) -> str:
-    outcome = sandbox.run(CodeRequest(language, CHECKS[language], {}, CHECK_LIMITS), Event())
+    outcome = sandbox.run(CodeRequest(language, CHECKS[language], {}, CHECK_LIMITS, _download), Event())
     return outcome.abort_reason or (outcome.stdout + outcome.stderr).strip()
+
+
+def _download(url: str, tries: int = 3) -> bytes:
+    try:
+        return _transfer({"method": "GET", "url": url, "headers": {}}, None)
+    except (OSError, HTTPException) as error:
+        if isinstance(error, HTTPError) and error.code == 404:
+            raise NotFound("The file is gone.") from None
+        if tries == 1:  # The error is left out, because it could hold the URL.
+            raise Unavailable(f"A file could not be downloaded ({type(error).__name__}).") from None
+    return _download(url, tries - 1)
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Made once, because reading the certificates takes longer than a download."""
+    return ssl.create_default_context()
 
 
 def _transfer(transfer: Mapping[str, Any], body: bytes | None) -> bytes:
     # Without this header, urllib labels a body as a form.
     headers = {"Content-Type": "application/octet-stream"} if body else {}
     sent = Request(transfer["url"], body, headers | transfer["headers"], method=transfer["method"])
-    with urlopen(sent, timeout=TRANSFER_SECONDS) as response:
+    with urlopen(sent, timeout=TRANSFER_SECONDS, context=_tls()) as response:
         answer: bytes = response.read()
     return answer

@@ -42,14 +42,15 @@ class ProcessSandbox:
     def run(self, request: CodeRequest, stopped: Event) -> Outcome:
         self.prepare(request.language)
         try:
-            with scratch(request.files, request.limits) as files:
+            with scratch(request) as files:
                 program = Program(
                     language=request.language,
                     argv=[*CODE_FLAGS[request.language], request.code],
                     env=PROGRAM_ENV,
                     cwd=WORKSPACE,
                     root=str(files.root),
-                    folders=files.folders,
+                    folders=files.loader.folders,
+                    shebangs={path: file.shebang for path, file in request.files.items() if file.shebang},
                     seconds=request.limits.seconds,
                     memory_bytes=request.limits.memory_bytes,
                     file_bytes=request.limits.file_bytes,

@@ -14,7 +14,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from wakeful.ports.sandbox import is_writable
-from wakeful.sandbox.program import Program, abort, demand_input, write_all
+from wakeful.sandbox.program import Program, abort, demand_input, need, write_all
 
 CHUNK_BYTES = 2**20
 OPEN_MODES = {"w": "wb", "a": "ab", "x": "xb"}
@@ -40,7 +40,7 @@ class Calls:
             return json.dumps({"error": str(error)})
         return value if isinstance(value, bytes) else json.dumps({"value": value})
 
-    def real(self, path: str, *, writing: bool = False) -> Path:
+    def real(self, path: str, *, writing: bool = False, content: bool = False) -> Path:
         """The host's path for one of the program's paths. Refuses a link that leads out of the root."""
         path = posixpath.normpath("/" + path.lstrip("/"))
         found = self.root / path[1:]
@@ -48,6 +48,7 @@ class Calls:
             raise OSError(errno.ENOENT, path)
         if writing and not is_writable(path):
             raise OSError(errno.EROFS, path)
+        need(self.program, path, content=content)
         return found
 
     def do_boot(self, _: bytes) -> dict[str, Any]:
@@ -75,10 +76,10 @@ class Calls:
         time.sleep(milliseconds / 1000)
 
     def do_read(self, _: bytes, path: str) -> bytes:
-        return self.real(path).read_bytes()
+        return self.real(path, content=True).read_bytes()
 
     def do_write(self, data: bytes, path: str, mode: str) -> None:
-        with self.real(path, writing=True).open(OPEN_MODES[mode]) as file:
+        with self.real(path, writing=True, content=True).open(OPEN_MODES[mode]) as file:
             file.write(data)
 
     def do_stat(self, _: bytes, path: str) -> dict[str, Any]:

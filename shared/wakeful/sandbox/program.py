@@ -2,19 +2,29 @@
 
 import json
 import os
+import posixpath
 import socket
+import stat
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import NoReturn, Self
 
 from wakeful.ports.sandbox import AbortReason, Language
 
 ENGINE_FILES = {"python": "python.cwasm", "javascript": "quickjs.cwasm"}
 LANGUAGES: tuple[Language, ...] = ("bash", "python", "javascript")
-# Any process of a call writes here why it aborted. This socket closes when the last process has ended.
-ABORTS = 3
+# The socket on which any process of a call asks for files, or says why it aborted. It closes when the last
+# process has ended.
+SUPERVISOR = 3
 # The descriptor by which a shell asks the fork server for an interpreter.
 SERVER = 4
+REQUEST_MARK = b"\0"  # Starts a request for files, as opposed to the reason for an abort.
+
+
+class Aborted(Exception):
+    def __init__(self, reason: AbortReason) -> None:
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,7 @@ class Program:
     cwd: str
     root: str  # The host's folder that holds the program's top-level folders.
     folders: list[str]
+    shebangs: dict[str, str]  # Of the run's files that have one, by path.
     seconds: float
     memory_bytes: int
     file_bytes: int
@@ -49,14 +60,14 @@ class Process:
     control: socket.socket  # Gives the exit status as one byte. Closing it kills the process.
 
     @classmethod
-    def start(cls, server: socket.socket, language: Language, aborts: int) -> Self:
+    def start(cls, server: socket.socket, language: Language, supervisor: int) -> Self:
         with ExitStack() as theirs:
             pairs = [socket.socketpair() for _ in range(4)]
             stdin, stdout, stderr, control = (theirs.enter_context(far).fileno() for _, far in pairs)
             process = cls(*(near for near, _ in pairs))
             try:
                 socket.send_fds(
-                    server, [bytes([LANGUAGES.index(language)])], [stdin, stdout, stderr, aborts, control]
+                    server, [bytes([LANGUAGES.index(language)])], [stdin, stdout, stderr, supervisor, control]
                 )
             except OSError:
                 process.close()
@@ -74,6 +85,34 @@ def demand_input() -> None:
         os.write(0, b"?")
 
 
+def need(program: Program, path: str, *, content: bool = True) -> None:
+    """Waits until the loader has listed the path's top-level folder and, with `content`, loaded the file."""
+    folder = "/" + posixpath.normpath(path.lstrip("/")).partition("/")[0]
+    if folder not in program.folders:
+        return
+    _ask_once(folder)
+    try:
+        found = os.stat(f"{program.root}/{path}") if content else None  # noqa: PTH116
+    except (OSError, ValueError):
+        return  # The operation itself will fail, or will make the file.
+    if found and stat.S_ISREG(found.st_mode) and found.st_nlink > 1:  # A placeholder has a second link.
+        _ask(str(found.st_ino))
+
+
+def _ask(request: str) -> None:
+    """Each request brings its own pipe for the answer, because a call's processes share the socket."""
+    answer, far = os.pipe()
+    with socket.socket(fileno=os.dup(SUPERVISOR)) as supervisor:
+        socket.send_fds(supervisor, [REQUEST_MARK + request.encode()], [far])
+    os.close(far)
+    if not os.read(answer, 1):
+        os._exit(1)  # The call is being aborted, and the program must not see a placeholder meanwhile.
+    os.close(answer)
+
+
+_ask_once = cache(_ask)
+
+
 def write_all(descriptor: int, data: bytes) -> None:
     view = memoryview(data)
     while view:
@@ -81,5 +120,5 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 def abort(reason: AbortReason) -> NoReturn:
-    os.write(ABORTS, f"{reason}\n".encode())
+    os.write(SUPERVISOR, f"{reason}\n".encode())
     os._exit(1)

@@ -9,7 +9,7 @@ import wasmtime
 from wasmtime.component import Component, Linker
 
 from wakeful.ports.sandbox import WRITABLE
-from wakeful.sandbox.program import ENGINE_FILES, Program, abort, demand_input, write_all
+from wakeful.sandbox.program import ENGINE_FILES, Program, abort, demand_input, need, write_all
 from wakeful.sandbox.wasm import new_engine
 
 # The version must be the one that the pinned wasmtime uses, or `refuse_link` would replace nothing.
@@ -29,12 +29,15 @@ def load(engines: Path) -> Callable[[Program], int]:
     linker = Linker(engine)
     linker.add_wasip2()  # By default, WASI sockets refuse every address and every name.
     linker.allow_shadowing = True
+    running: list[Program] = []  # The linker is made before the fork that learns of its program.
     with linker.root() as root:
+        root.add_func("need", lambda _, path, content: need(running[0], path, content=content))
         root.add_func("demand-input", lambda _: demand_input())
         with root.add_instance(FILESYSTEM) as filesystem:
             filesystem.add_func("[method]descriptor.symlink-at", refuse_link)
 
     def run(program: Program) -> int:
+        running.append(program)
         wasi = wasmtime.WasiConfig()
         wasi.inherit_stdin()
         wasi.inherit_stdout()

@@ -3,50 +3,21 @@
 import os
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from wakeful.errors import Invalid
-from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE, AbortReason, File, Limits, is_writable
-
-
-class Aborted(Exception):
-    def __init__(self, reason: AbortReason) -> None:
-        self.reason = reason
+from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE, CodeRequest, Limits, is_writable
+from wakeful.sandbox.loader import Loader, digest
+from wakeful.sandbox.program import Aborted
 
 
 @dataclass(frozen=True)
 class Scratch:
     root: Path
-    files: Mapping[str, File]
+    loader: Loader
     limits: Limits
-    # On a disk that ignores case, two paths can name one file. The second is neither copied nor deleted.
-    left_out: set[str] = field(default_factory=set)
-
-    @property
-    def folders(self) -> list[str]:
-        return sorted(f"/{folder.name}" for folder in self.root.iterdir())
-
-    def fill(self) -> None:
-        for folder in WRITABLE:
-            self._real(folder).mkdir()
-        for path, file in self.files.items():
-            if not path.startswith("/") or path.count("/") < 2 or {"", ".", ".."} & set(path[1:].split("/")):
-                raise Invalid(f"{path!r} is not the absolute path of a file in a folder.")
-            real = self._real(path)
-            real.parent.mkdir(parents=True, exist_ok=True)
-            if real.name == EMPTY_FOLDER and not file.data:
-                continue
-            if real.exists():
-                self.left_out.add(path)
-                continue
-            real.write_bytes(file.data)
-            real.chmod(0o755 if file.data.startswith(b"#!") or real.suffix == ".sh" else 0o644)
-            if file.modified_at is not None:
-                os.utime(real, (file.modified_at, file.modified_at))
-        self.root.chmod(0o500)  # So that `rm -r /tmp` only empties it.
 
     def scan(self) -> dict[str, Path | None]:
         """Checks the limits, also while the program runs. Gives each file, or None for an empty folder."""
@@ -69,12 +40,17 @@ class Scratch:
         found, written = self.scan(), {}
         for path, real in found.items():
             if real:
+                inode = real.stat().st_ino
+                if self.loader.placeholders.get(inode) == path:
+                    continue
+                self.loader.load(
+                    inode
+                )  # A placeholder that was moved or linked is stored under its new path.
                 real.chmod(0o600)
             data = real.read_bytes() if real else b""
-            if path not in self.files or self.files[path].data != data:
+            if self.loader.loaded.get(path) != digest(data):
                 written[path] = data
-        gone = self.files.keys() - found.keys() - self.left_out
-        return written, sorted(filter(is_writable, gone))
+        return written, sorted(filter(is_writable, self.loader.listed - found.keys()))
 
     def _real(self, path: str) -> Path:
         return self.root / path[1:]
@@ -113,13 +89,16 @@ class Scratch:
 
 
 @contextmanager
-def scratch(files: Mapping[str, File], limits: Limits) -> Iterator[Scratch]:
+def scratch(request: CodeRequest) -> Iterator[Scratch]:
     holder = Path(tempfile.mkdtemp(prefix="wakeful-sandbox-")).resolve()
     try:
-        (holder / "root").mkdir()
-        made = Scratch(holder / "root", files, limits)
-        made.fill()
-        yield made
+        (root := holder / "root").mkdir()
+        (links := holder / "links").mkdir()
+        loader = Loader(root, links, request.files, request.fetch)
+        root.chmod(0o500)  # So that `rm -r /tmp` only empties it.
+        if request.language == "bash":
+            loader.load_files_with_unknown_shebang()
+        yield Scratch(root, loader, request.limits)
     finally:
         _destroy(holder)
 
@@ -133,6 +112,6 @@ def _destroy(holder: Path) -> None:
                 Path(entry).chmod(0o700)
                 folders.append(Path(entry).rename(holder / str(len(folders))))
             else:
-                Path(entry).unlink()
+                os.unlink(entry)  # noqa: PTH108 (a Path for each of thousands of files is slow)
     for folder in reversed(folders):
         folder.rmdir()

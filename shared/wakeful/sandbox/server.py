@@ -39,7 +39,7 @@ class Server:
         """`client` is the other end of `requests`. A shell gets it so that it can start interpreters."""
         self.requests, self.client, self.engines = requests, client, engines
         self.interpreters: dict[Language, Interpreter] = {}
-        self.children: dict[int, tuple[int, int]] = {}  # The control and abort sockets, by process id.
+        self.children: dict[int, tuple[int, int]] = {}  # The control and supervisor sockets, by process id.
         self.killed: set[int] = set()
         self.selector = selectors.PollSelector()
 
@@ -72,7 +72,7 @@ class Server:
                 os.kill(pid, signal.SIGKILL)
 
     def fork(self) -> None:
-        message, (stdin, stdout, stderr, aborts, control), _, _ = socket.recv_fds(self.requests, 1, 5)
+        message, (stdin, stdout, stderr, supervisor, control), _, _ = socket.recv_fds(self.requests, 1, 5)
         language = LANGUAGES[message[0]]
         try:
             if language not in self.interpreters:
@@ -80,14 +80,14 @@ class Server:
             pid = os.fork()
         except Exception as error:
             with suppress(OSError):
-                os.write(aborts, f"{language} did not start: {error}\n".encode())
-            os.close(aborts)
+                os.write(supervisor, f"{language} did not start: {error}\n".encode())
+            os.close(supervisor)
             os.close(control)
         else:
             if pid == 0:
                 client = [self.client] if language == "bash" else []
-                run_in_fork(self.interpreters[language], [stdin, stdout, stderr, aborts, *client])
-            self.children[pid] = control, aborts
+                run_in_fork(self.interpreters[language], [stdin, stdout, stderr, supervisor, *client])
+            self.children[pid] = control, supervisor
             self.selector.register(control, selectors.EVENT_READ, pid)
         for descriptor in (stdin, stdout, stderr):
             os.close(descriptor)
@@ -95,16 +95,16 @@ class Server:
     def reap(self) -> None:
         while self.children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
             pid, code = ended[0], os.waitstatus_to_exitcode(ended[1])
-            control, aborts = self.children.pop(pid)
+            control, supervisor = self.children.pop(pid)
             with suppress(OSError):
                 if pid not in self.killed:
                     self.selector.unregister(control)
                     if -code in ABORT_SIGNALS:
-                        os.write(aborts, f"{ABORT_SIGNALS[-code]}\n".encode())
+                        os.write(supervisor, f"{ABORT_SIGNALS[-code]}\n".encode())
                     os.write(control, bytes([code if code >= 0 else 128 - code]))
             self.killed.discard(pid)
             os.close(control)
-            os.close(aborts)
+            os.close(supervisor)
 
 
 def run_in_fork(interpreter: Interpreter, descriptors: list[int]) -> NoReturn:

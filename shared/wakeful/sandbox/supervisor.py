@@ -1,5 +1,6 @@
-"""Supervises one call: collects its output, and aborts it at the first limit that it breaks."""
+"""Supervises one call: collects its output, loads its files, and messages it when it breaks a limit."""
 
+import os
 import selectors
 import socket
 import time
@@ -8,32 +9,32 @@ from threading import Event
 from typing import cast, get_args
 
 from wakeful.errors import Unavailable
-from wakeful.ports.sandbox import FAILED, AbortReason, Outcome
+from wakeful.ports.sandbox import FAILED, AbortReason, Outcome, is_writable
 from wakeful.remedies import Remedy
-from wakeful.sandbox.program import Process, Program
-from wakeful.sandbox.scratch import Aborted, Scratch
+from wakeful.sandbox.program import REQUEST_MARK, Aborted, Process, Program
+from wakeful.sandbox.scratch import Scratch
 
 SCAN_SECONDS = 0.1
 EXIT_SECONDS = 10
 
 
 def supervise(server: socket.socket, program: Program, scratch: Scratch, stopped: Event) -> Outcome:
-    aborts, far = socket.socketpair()
-    with aborts:
+    messages, far = socket.socketpair()
+    with messages:
         with far:
             process = Process.start(server, program.language, far.fileno())
-        received = {end: bytearray() for end in (process.stdout, process.stderr, process.control, aborts)}
+        received = {end: bytearray() for end in (process.stdout, process.stderr, process.control, messages)}
         abort_reason: AbortReason | None = None
         try:
             with closing(process):
-                with suppress(ConnectionError):  # The process did not start, and `aborts` says why.
+                with suppress(ConnectionError):  # The process did not start, and `messages` says why.
                     process.stdin.sendall(program.encode())
                     process.stdin.shutdown(socket.SHUT_WR)
-                _collect_output(received, process, aborts, scratch, stopped)
+                _collect_output(received, process, messages, scratch, stopped)
         except Aborted as error:
             abort_reason = error.reason
         finally:
-            _await_end(aborts)
+            _await_end(messages)
     stdout, stderr = (
         received[end][: scratch.limits.output_bytes].decode(errors="replace")
         for end in (process.stdout, process.stderr)
@@ -43,7 +44,8 @@ def supervise(server: socket.socket, program: Program, scratch: Scratch, stopped
             raise Unavailable(f"{FAILED}: its server ended. Try again.")
         try:
             written, deleted = scratch.changes()
-            return Outcome(received[process.control][0], stdout, stderr, None, written, deleted)
+            loaded = sorted(filter(is_writable, scratch.loader.loaded))
+            return Outcome(received[process.control][0], stdout, stderr, None, written, deleted, loaded)
         except Aborted as error:
             abort_reason = error.reason
     return Outcome(1, stdout, stderr, abort_reason)
@@ -52,7 +54,7 @@ def supervise(server: socket.socket, program: Program, scratch: Scratch, stopped
 def _collect_output(
     received: dict[socket.socket, bytearray],
     process: Process,
-    aborts: socket.socket,
+    messages: socket.socket,
     scratch: Scratch,
     stopped: Event,
 ) -> None:
@@ -65,12 +67,18 @@ def _collect_output(
         while selector.get_map():
             ready = selector.select(SCAN_SECONDS)
             for key, _ in ready:
-                if chunk := key.data.recv(2**16):
-                    received[key.data] += chunk
-                else:
+                chunk, pipes, _, _ = socket.recv_fds(key.data, 2**16, int(key.data is messages))
+                if not chunk:
                     selector.unregister(key.data)
+                for pipe in pipes:
+                    chunk, _, request = chunk.partition(REQUEST_MARK)
+                    with os.fdopen(pipe, "wb", buffering=0) as answer, suppress(BrokenPipeError):
+                        os.set_blocking(pipe, False)
+                        scratch.loader.answer(request.decode(errors="replace"))
+                        answer.write(b".")
+                received[key.data] += chunk
             # Output that was printed before the abort is read first.
-            if received[aborts] and not ready:
+            if received[messages] and not ready:
                 break
             if len(received[process.stdout]) + len(received[process.stderr]) > limits.output_bytes:
                 raise Aborted("output")
@@ -81,17 +89,17 @@ def _collect_output(
             if time.monotonic() > next_scan:
                 scratch.scan()
                 next_scan = time.monotonic() + SCAN_SECONDS
-    if reason := received[aborts].decode(errors="replace").partition("\n")[0]:
+    if reason := received[messages].decode(errors="replace").partition("\n")[0]:
         if reason in get_args(AbortReason):
             raise Aborted(cast(AbortReason, reason))
         raise Unavailable(f"{FAILED}: {reason}.", Remedy("rebuild_sandbox"))
 
 
-def _await_end(aborts: socket.socket) -> None:
+def _await_end(messages: socket.socket) -> None:
     """Waits for the call's last process, so that none changes the files while they are collected."""
-    aborts.settimeout(EXIT_SECONDS)
+    messages.settimeout(EXIT_SECONDS)
     try:
-        while aborts.recv(4096):
+        while messages.recv(4096):
             pass
     except TimeoutError:
         raise Unavailable(f"{FAILED}: a process would not end. Try again.") from None

@@ -1,8 +1,12 @@
-"""The format of a request and of its outcome: a line of JSON that lists the files, then their contents."""
+"""The formats of a request and of its outcome.
+
+A request is compressed JSON, with a URL for each blob. An outcome is a line of JSON that lists the written
+files, and then their contents.
+"""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict
+import zlib
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from wakeful.ports.sandbox import CodeRequest, File, Limits, Outcome
@@ -32,21 +36,17 @@ def unpack(packed: bytes) -> tuple[dict[str, Any], dict[str, bytes]]:
     raise ValueError("the header does not fit the contents")
 
 
-def pack_request(request: CodeRequest) -> bytes:
-    times = {path: file.modified_at for path, file in request.files.items()}
-    header = {
-        "language": request.language,
-        "code": request.code,
-        "limits": asdict(request.limits),
-        "times": times,
-    }
-    return pack(header, {path: file.data for path, file in request.files.items()})
+def pack_request(request: CodeRequest, urls: Mapping[str, str]) -> bytes:
+    files = {path: vars(file) for path, file in request.files.items()}
+    fields = {"language": request.language, "code": request.code, "limits": vars(request.limits)}
+    return zlib.compress(json.dumps({**fields, "files": files, "urls": urls}).encode(), 1)
 
 
-def unpack_request(packed: bytes) -> CodeRequest:
-    header, contents = unpack(packed)
-    files = {path: File(data, header["times"][path]) for path, data in contents.items()}
-    return CodeRequest(header["language"], header["code"], files, Limits(**header["limits"]))
+def unpack_request(packed: bytes, download: Callable[[str], bytes]) -> CodeRequest:
+    fields = json.loads(zlib.decompress(packed))
+    files = {path: File(**file) for path, file in fields["files"].items()}
+    limits, urls = Limits(**fields["limits"]), fields["urls"]
+    return CodeRequest(fields["language"], fields["code"], files, limits, lambda blob: download(urls[blob]))
 
 
 def pack_outcome(outcome: Outcome) -> bytes:

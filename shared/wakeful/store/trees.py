@@ -4,7 +4,7 @@ One record lets any number of files change in a single transaction.
 """
 
 from wakeful.ports.blobs import EXPIRING
-from wakeful.ports.folder import FileInfo
+from wakeful.ports.folder import FileInfo, shebang_of
 from wakeful.store.record import Expiring
 from wakeful.store.store import Store
 
@@ -32,4 +32,6 @@ def save_file(store: Store, path: str, data: bytes) -> StoredFile:
     version = store.new_token()
     blob = f"{'' if path.startswith(LASTING) else EXPIRING}files/{version}"
     store.blobs.put(blob, data)
-    return StoredFile(size=len(data), version=version, blob=blob, modified_at=store.clock.now())
+    return StoredFile(
+        size=len(data), version=version, shebang=shebang_of(data), blob=blob, modified_at=store.clock.now()
+    )

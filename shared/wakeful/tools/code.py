@@ -1,6 +1,5 @@
 """The `bash`, `python` and `javascript` tools."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +7,8 @@ from pydantic import BaseModel, Field, create_model
 
 from wakeful.engine import files as stored
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
-from wakeful.errors import Invalid, NotFound, TooLarge
-from wakeful.ports.sandbox import AbortReason, CodeRequest, File, Language, Limits, Outcome, Sandbox
-from wakeful.store.trees import StoredFile
+from wakeful.errors import Invalid, TooLarge
+from wakeful.ports.sandbox import AbortReason, CodeRequest, Language, Limits, Outcome, Sandbox
 
 GRANTS: dict[str, Language] = {
     "service:@terminus/bash": "bash",
@@ -26,7 +24,6 @@ LIMITS = Limits(
     file_bytes=stored.MAX_FILE_BYTES,
     path_bytes=stored.MAX_PATH_BYTES,
 )
-READERS = 8
 
 DESCRIPTIONS = {
     "bash": (
@@ -60,7 +57,9 @@ def code_tool(grant: str, sandbox: Sandbox, limits: Limits = LIMITS) -> Tool:
         allowed = replace(limits, seconds=min(limits.seconds, call.seconds_left))
         # JSON can hold half of a surrogate pair, which the interpreters would refuse.
         code = getattr(arguments, argument).encode(errors="replace").decode()
-        outcome = sandbox.run(CodeRequest(language, code, _read_files(call.files), allowed), call.stopped)
+        outcome = sandbox.run(
+            CodeRequest(language, code, call.files.sources(), allowed, call.files.fetch), call.stopped
+        )
         problem = (
             _explain(outcome.abort_reason, allowed) if outcome.abort_reason else _stage(outcome, call.files)
         )
@@ -87,22 +86,9 @@ def _environment(limits: Limits) -> str:
     )
 
 
-def _read_files(files: stored.Files) -> dict[str, File]:
-    listing = files.listing("/")
-
-    def read(path: str) -> File | None:
-        info = listing[path]
-        try:
-            return File(files.read(path), info.modified_at if isinstance(info, StoredFile) else None)
-        except NotFound:  # Another run has deleted it.
-            return None
-
-    with ThreadPoolExecutor(READERS) as pool:  # On AWS, each file is a request.
-        return {path: file for path, file in zip(listing, pool.map(read, listing), strict=True) if file}
-
-
 def _stage(outcome: Outcome, files: stored.Files) -> str | None:
     """Stages all of the changes. If any is refused, stages none and returns the reason."""
+    files.mark_seen((*outcome.loaded, *outcome.deleted, *outcome.written))
     try:
         for path in outcome.deleted:
             files.delete(path)
@@ -125,6 +111,7 @@ def _explain(abort_reason: AbortReason, limits: Limits) -> str:
         "path": f"A path may have {limits.path_bytes} bytes. Use shorter names or fewer folders.",
         "shell": "Stopped at a limit of the shell. Do that part with python3.",
         "stopped": "The run was stopped.",
+        "changed": "Another run changed a file just before the program read it. Run the program again.",
     }[abort_reason]
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from threading import Event
 
 from wakeful.backends.aws.clients import AWS_FAULTS, Clients, error_code
+from wakeful.backends.aws.presign import presign_downloads
 from wakeful.errors import TooLarge, Unavailable
 from wakeful.ports.blobs import TRANSFER, BlobMissing, Blobs
 from wakeful.ports.data import Data
@@ -36,6 +37,7 @@ class OutcomeHeader(Data):
     stderr: str
     abort_reason: AbortReason | None
     deleted: list[str]
+    loaded: list[str]
 
 
 class LambdaSandbox:
@@ -50,7 +52,9 @@ class LambdaSandbox:
         folder = f"{TRANSFER}sandbox/{secrets.token_hex(16)}"
         request_key, outcome_key = f"{folder}/request", f"{folder}/outcome"
         try:
-            self._blobs.put(request_key, wire.pack_request(request))
+            keys = list({file.blob for file in request.files.values()})
+            urls = presign_downloads(self._clients, self._blobs, keys, WAIT_SECONDS)
+            self._blobs.put(request_key, wire.pack_request(request, urls))
             self._invoke(
                 {
                     "request": self._blobs.download(request_key, WAIT_SECONDS).model_dump(),
@@ -80,16 +84,17 @@ class LambdaSandbox:
 
     def _collect(self, key: str, request: CodeRequest) -> Outcome:
         limits = request.limits
-        # JSON escapes a byte into at most six. Each folder's paths may be listed as written and as deleted.
-        text = 6 * (2 * limits.output_bytes + 2 * len(WRITABLE) * limits.files * (limits.path_bytes + 8))
+        # JSON escapes a byte into at most six. Each path may be listed as written, deleted and loaded.
+        text = 6 * (2 * limits.output_bytes + 3 * len(WRITABLE) * limits.files * (limits.path_bytes + 8))
         try:
             header, written = wire.unpack(self._blobs.get(key, len(WRITABLE) * limits.folder_bytes + text))
             report = OutcomeHeader.model_validate(header, strict=True)
-            if not all(is_writable(p) and p == posixpath.normpath(p) for p in (*written, *report.deleted)):
+            paths = (*written, *report.deleted, *report.loaded)
+            if not all(is_writable(path) and path == posixpath.normpath(path) for path in paths):
                 raise ValueError("it names a path outside the writable folders")
         except (BlobMissing, TooLarge, ValueError, RecursionError) as error:
             raise Unavailable(f"{FAILED}: what it sent back is not valid.") from error
         stdout, stderr = report.stdout[: limits.output_bytes], report.stderr[: limits.output_bytes]
         if report.abort_reason:
             return Outcome(report.status, stdout, stderr, report.abort_reason)
-        return Outcome(report.status, stdout, stderr, None, written, report.deleted)
+        return Outcome(report.status, stdout, stderr, None, written, report.deleted, report.loaded)

@@ -14,6 +14,7 @@ from wakeful.manifest.packages.secrets import find_secrets
 from wakeful.manifest.packages.starters import starter
 from wakeful.manifest.reading.problems import Problem, Problems, gathering, refuse, shown
 from wakeful.ports.blobs import BlobMissing
+from wakeful.ports.folder import FileInfo
 from wakeful.registry.installing.closure import check_names, resolve
 from wakeful.registry.publishing import creations
 from wakeful.registry.publishing.catalogue import finder
@@ -130,7 +131,11 @@ def _follows_release(store: Store, creation: Creation, draft: Draft, version: st
     if not (creation.highest and version and version_order(version) > version_order(creation.highest)):
         return False
     release = store.get(Release.at(Release.published_id(creation.address, creation.highest)))
-    return release is not None and release.files == draft.files
+    return release is not None and _versions(release.files) == _versions(draft.files)
+
+
+def _versions(files: Mapping[str, FileInfo]) -> dict[str, str]:
+    return {path: file.version for path, file in files.items()}
 
 
 def _replace(

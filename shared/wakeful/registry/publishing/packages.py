@@ -9,7 +9,7 @@ from wakeful.manifest.agent import Agent
 from wakeful.manifest.packages.package import Package, unpack
 from wakeful.manifest.service import Service
 from wakeful.manifest.skill import Skill
-from wakeful.ports.folder import FileInfo
+from wakeful.ports.folder import FileInfo, shebang_of
 from wakeful.store.releases import Release
 from wakeful.store.store import Store
 
@@ -26,7 +26,9 @@ def store_package(store: Store, package: Package) -> str:
 
 def listing_of(package: Package) -> dict[str, FileInfo]:
     return {
-        path: FileInfo(size=len(data), version=hashlib.sha256(data).hexdigest()[:24])
+        path: FileInfo(
+            size=len(data), version=hashlib.sha256(data).hexdigest()[:24], shebang=shebang_of(data)
+        )
         for path, data in sorted(package.files.items())
     }
 
@@ -66,6 +68,10 @@ class ReleaseFolder:
 
     def __init__(self, store: Store, release: Release) -> None:
         self._store, self._release = store, release
+
+    @property
+    def archive(self) -> str:
+        return self._release.blob
 
     @cached_property
     def package(self) -> Package:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import adapt  # type: ignore[import-not-found]
 import library  # type: ignore[import-not-found]
+import loading  # type: ignore[import-not-found]
 import wit_world  # type: ignore[import-not-found]
 
 OUT_OF_MEMORY = -1
@@ -89,7 +90,8 @@ def status_of(argv: list[str]) -> int:
         return OUT_OF_MEMORY
     except BaseException as error:
         told = traceback.TracebackException.from_exception(error)
-        told.stack[:] = [frame for frame in told.stack if frame.filename not in (__file__, adapt.__file__)]
+        ours = (__file__, adapt.__file__, loading.__file__)
+        told.stack[:] = [frame for frame in told.stack if frame.filename not in ours]
         told.print()
         return 1
     return 0
@@ -109,12 +111,13 @@ def finish() -> None:
 
 class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
     def run(self, argv: list[str], env: list[tuple[str, str]], cwd: str) -> int:
-        for name in ("adapt", "app", "library"):  # These names are the program's to use.
+        for name in ("adapt", "app", "library", "loading"):  # These names are the program's to use.
             del sys.modules[name]
         os.environ.clear()
         os.environ.update(env)
         with contextlib.suppress(OSError):
             os.chdir(cwd)
+        loading.install()
         random.seed()
         sys.path[:] = ["", *filter(None, os.environ.get("PYTHONPATH", "").split(":"))]
         sys.path_importer_cache.clear()

@@ -190,8 +190,8 @@ class ClaudeJournal:
         block = {"type": "tool_result", "tool_use_id": call_id, "content": "SECRET", "is_error": error}
         return self.record("user", [block], **more)
 
-    def reply(self):
-        return self.record("assistant", [{"type": "text", "text": "SECRET"}], "end_turn")
+    def reply(self, stop="end_turn", **more):
+        return self.record("assistant", [{"type": "text", "text": "SECRET"}], stop, **more)
 
 
 class CodexJournal:

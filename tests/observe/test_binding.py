@@ -133,6 +133,19 @@ def test_the_pid_file_follows_a_change_of_session_and_shows_a_permission_prompt(
     watching.until("turn.started", session_id=b.id, prompt="two")
 
 
+@pytest.mark.parametrize(
+    ("status", "age", "is_done"), [("idle", 3, True), ("busy", 600, False), ("", 3, False), ("", 31, True)]
+)
+def test_the_clis_status_says_whether_a_reply_with_no_stop_reason_was_its_last(
+    cli, claude, look, home, status, age, is_done
+):
+    running, journal = cli("claude"), claude()
+    running.write(home / f".claude/sessions/{running.pid}.json", {"sessionId": journal.id, "status": status})
+    replied = (datetime.now(UTC) - timedelta(seconds=age)).isoformat()
+    running.write(journal.path, journal.prompt("hello"), journal.reply(None, timestamp=replied))
+    assert ("agent.done" in [event["type"] for event in look(running)[0]]) == is_done
+
+
 def test_a_pid_file_left_by_an_earlier_process_proves_nothing(cli, claude, look, home):
     running, journal = cli("claude"), claude()
     status = home / f".claude/sessions/{running.pid}.json"

@@ -1,5 +1,6 @@
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,6 +10,7 @@ from tests.observe.conftest import lines
 from wakeful.errors import Invalid
 from wakeful.observe import Record, Session
 from wakeful.observe.saved import read_journal
+from wakeful.ports.clock import iso
 from wakeful.store import log
 from wakeful.store.runs import Usage
 
@@ -51,6 +53,40 @@ def test_claude_codes_turn_with_tools_a_question_and_a_subagent(mapped, claude):
         "tool.finished Agent success",
         "agent.done success",
     ]
+
+
+def test_a_reply_with_no_stop_reason_ends_its_turn_unless_more_follows(mapped, claude):
+    j = claude()
+    thinking = j.record("assistant", [{"type": "thinking", "thinking": "SECRET"}])
+    assert mapped(
+        "claude-code",
+        *(j.prompt("One"), j.reply(None), j.call("a", "Bash"), j.result("a"), j.reply(None)),
+        *(j.prompt("Two"), j.reply(None), {"type": "system", "subtype": "stop_hook_summary"}),
+        *(j.prompt("Three"), j.reply(None), j.prompt("[Request interrupted by user]")),
+        *(j.prompt("Four"), j.reply(None), thinking),
+        *(j.prompt("Five"), j.reply("tool_use")),
+        *(j.prompt("Six"), j.reply(None), {"type": "last-prompt"}),
+    ) == [
+        *("turn.started One", "tool.started Bash", "tool.finished Bash success", "agent.done success"),
+        *("turn.started Two", "agent.done success", "turn.started Three", "agent.done interrupted"),
+        *("turn.started Four", "turn.started Five", "turn.started Six", "agent.done success"),
+    ]
+
+
+def test_a_followed_journal_that_stays_quiet_after_such_a_reply_is_done_once(
+    built_in, claude, clock, tmp_path
+):
+    j, path, start = claude(), tmp_path / "live.jsonl", clock.now()
+    path.write_text(lines(j.prompt("Hi"), j.reply(None, timestamp=iso(start))))
+    plugin = next(each for each in built_in if each.manifest.id == "claude-code")
+    ticking = SimpleNamespace(wait=lambda _: clock.advance(10) or clock.now() > start + 90)
+    events = read_journal(path, plugin, clock, ticking, once=False)
+    [(live, waited)] = [(event, clock.now() - start) for event in events if event.type == "agent.done"]
+    assert (waited, live.replayed) == (30, False)
+
+    path.write_text(path.read_text() + lines(j.prompt("Again")))
+    again = read_journal(path, plugin, clock, ticking, once=True)
+    assert [event.id for event in again if event.type == "agent.done"] == [live.id]
 
 
 def test_what_claude_code_files_under_the_users_name_is_no_prompt(mapped, claude):

@@ -41,6 +41,7 @@ class Bound:
     identity: Identity
     mapping_version: str
     waiting: WaitReason | None = None
+    busy: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -104,9 +104,14 @@ class Terminal:
         return file.modified >= self.process.started - _FILE_CLOCK_SLACK
 
     def bind(
-        self, proof: Proof | None, *, session_id: str = "", waiting: WaitReason | None = None
+        self,
+        proof: Proof | None,
+        *,
+        session_id: str = "",
+        waiting: WaitReason | None = None,
+        busy: bool | None = None,
     ) -> Outcome:
-        """`session_id` overrides the journal's own. `waiting` is a wait that the journal does not show."""
+        """`session_id` overrides the journal's own. `waiting` and `busy` are what the CLI reports elsewhere."""
         if proof is None:
             return NotBound()
         location = self._proven(proof)
@@ -118,7 +123,7 @@ class Terminal:
         mapping = self._plugin.manifest.mapping_for(identity.version)
         if mapping is None:
             return Unavailable("unsupported-provider-version", f"version {identity.version}")
-        return Bound(proof, identity, mapping, waiting)
+        return Bound(proof, identity, mapping, waiting, busy)
 
     def _can_have_written(self, journal: Path) -> bool:
         """A process that has written fewer bytes than a journal holds cannot be its author."""

@@ -41,6 +41,7 @@ def read_journal(
                 yield from _drain(events)
         if not recognised:
             raise Invalid(f"{path} holds no record that {name} writes. Check the file and --provider.")
+        feed.end_turn_if_quiet(old_before=old_before)
         yield from _drain(events)
         if once or stop.wait(interval):
             break

@@ -35,6 +35,7 @@ class Session:
         self._publish = publish
         self._state: Literal["new", "in turn", "done"] = "new"
         self._turn: str | None = None
+        self._may_be_done = False
         self._metadata: dict[str, str] = {}
         self._tools: dict[str, str] = {}
         self._waits: dict[str, WaitReason] = {}
@@ -48,6 +49,10 @@ class Session:
     def waiting(self) -> bool:
         return bool(self._waits)
 
+    @property
+    def may_be_done(self) -> bool:
+        return self._may_be_done
+
     def metadata(self, *, model: str = "", title: str = "", branch: str = "") -> None:
         """Publishes all the metadata that is known, if any of it changed."""
         given = {"model": model, "title": title, "branch": branch}
@@ -57,11 +62,14 @@ class Session:
             self._emit("agent.metadata", **known)
 
     def turn_started(self, turn_id: str = "", prompt: str = "") -> None:
+        if self._may_be_done:
+            self.agent_done()
         self._finish_waits()
         self._state, self._turn = "in turn", turn_id or None
         self._emit("turn.started", turn_id=self._turn, prompt=prompt or None)
 
     def tool_started(self, call_id: str, tool: str) -> None:
+        self._may_be_done = False
         if call_id and call_id not in self._tools:
             if not self.in_turn:
                 self.turn_started()
@@ -94,13 +102,20 @@ class Session:
             self._subagents.remove(subagent_id)
             self._emit("subagent.done", subagent_id=subagent_id, outcome=outcome)
 
+    def agent_replied(self, *, may_be_done: bool) -> None:
+        """For a journal that does not say whether a reply is the last of its turn.
+
+        The observer publishes `agent.done` later, unless a tool or another part of the reply follows.
+        """
+        self._may_be_done = may_be_done and self._state != "done" and not self._tools
+
     def agent_done(self, outcome: Ending = "success") -> None:
         """The turn is over. Its waits and tools end with it; a subagent may continue."""
         if self._state != "done":
             self._finish_waits()
             for call_id in list(self._tools):
                 self.tool_finished(call_id, None if outcome == "success" else "interrupted")
-            self._state = "done"
+            self._state, self._may_be_done = "done", False
             self._emit("agent.done", turn_id=self._turn, outcome=outcome)
 
     def _finish_waits(self) -> None:

@@ -49,6 +49,7 @@ class Watcher:
         self._feeds: dict[tuple[Path, str], Feed] = {}
         self._current: tuple[FileLocation, Feed] | None = None
         self._waiting: WaitReason | None = None
+        self._busy: bool | None = None
         self._notified: set[NotBound | Unavailable] = set()
 
     @property
@@ -126,7 +127,7 @@ class Watcher:
     def _start_session(self, bound: Bound, location: FileLocation, *, stale: bool) -> None:
         key = (location.path, bound.identity.session_id)
         known = self._feeds.get(key)
-        self._waiting = bound.waiting
+        self._waiting, self._busy = bound.waiting, bound.busy
         if self._current and self._current[1] is known:
             return
         if self._current and self._current[0].path != location.path:
@@ -157,6 +158,7 @@ class Watcher:
                 self.last_heartbeat = time.monotonic()
                 if error:
                     self.notify(_failure(error))
+            feed.end_turn_if_quiet(busy=self._busy, old_before=old_before)
             feed.set_waiting(self._waiting)
 
     def _stop_session(self, reason: str) -> None:

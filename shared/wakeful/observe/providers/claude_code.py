@@ -22,6 +22,8 @@ PID_FILES = Folder(path="~/.claude/sessions", extension=".json", moved_by="CLAUD
 
 _SESSION_ID = re.compile(r"[\w-]{1,100}")
 _WAITS: dict[str, WaitReason] = {"AskUserQuestion": "question", "ExitPlanMode": "approval"}
+_BUSY = {"busy": True, "waiting": True, "idle": False}  # By the status in the pid file.
+_AFTER_A_TURN = ("turn_duration", "stop_hook_summary")
 _SUBAGENT_TOOLS = ("Agent", "Task")
 # The CLI records these as user messages, but they hold a command's output and start no turn.
 _NOT_A_PROMPT = ("<command-name>", "<local-command-", "<bash-", "<system-reminder>", "<user-memory-input>")
@@ -33,10 +35,10 @@ class ClaudeCode:
 
     def observe(self, terminal: Terminal) -> Outcome:
         files, process = terminal.files, terminal.process
-        proof, waiting = terminal.held_open(JOURNALS), None
+        proof, waiting, busy = terminal.held_open(JOURNALS), None, None
         pid_files = list(filter(terminal.written_since_start, files.find(PID_FILES, f"{process.pid}.json")))
         if pid_files and (status := files.read_json(pid_files[0])):
-            waiting = _waiting(status)
+            waiting, busy = _waiting(status), _BUSY.get(status.text("status"))
             if _SESSION_ID.fullmatch(session_id := status.text("sessionId")):
                 journals = files.find(JOURNALS, f"*/{session_id}.jsonl")
                 proof = proof or terminal.named_in_pid_file(pid_files[0], journals)
@@ -47,7 +49,7 @@ class ClaudeCode:
             else:
                 project = re.sub(r"[^A-Za-z0-9]", "-", process.cwd or "")[:200]
                 proof = terminal.begun_at_start(files.find(JOURNALS, f"{project}*/*.jsonl"))
-        return terminal.bind(proof, waiting=waiting)
+        return terminal.bind(proof, waiting=waiting, busy=busy)
 
     def identify(self, record: Record) -> Identity | None:
         if not (record.text("sessionId") and record.text("cwd")):
@@ -68,7 +70,7 @@ class ClaudeCode:
                 _user(record, session)
             case "assistant":
                 _assistant(record, session)
-            case "system" if record.text("subtype") == "turn_duration" and session.in_turn:
+            case "system" if record.text("subtype") in _AFTER_A_TURN and session.in_turn:
                 session.agent_done()
             case "attachment":
                 _background_task_ended(record.child("attachment").text("prompt"), session)
@@ -135,11 +137,14 @@ def _assistant(record: Record, session: Session) -> None:
                 session.wait_started(call_id, _WAITS[tool], tool)
             elif tool in _SUBAGENT_TOOLS:
                 session.subagent_started(call_id)
-    if record.flag("isApiErrorMessage") or message.text("stop_reason") == "refusal":
+    reason, is_text = message.text("stop_reason"), kinds - {"thinking"} == {"text"}
+    if record.flag("isApiErrorMessage") or reason == "refusal":
         session.agent_done("failed")
     # Each block of a reply is a separate record, and the thinking block also carries the stop reason.
-    elif message.text("stop_reason") in ("end_turn", "stop_sequence") and kinds - {"thinking"} == {"text"}:
+    elif reason in ("end_turn", "stop_sequence") and is_text:
         session.agent_done()
+    else:  # Many versions write each block before the stop reason is known, and leave it null.
+        session.agent_replied(may_be_done=is_text and reason not in ("tool_use", "pause_turn"))
 
 
 def _background_task_ended(text: str, session: Session) -> bool:

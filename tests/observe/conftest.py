@@ -10,12 +10,14 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
+import psutil
 import pytest
 
 from wakeful.backends.clock import SystemClock
 from wakeful.observe.feed import Event
 from wakeful.observe.observer import Observer
 from wakeful.observe.plugins import installed
+from wakeful.observe.processes import _with_descendants
 
 PATIENCE = 60
 # Makes the pty its controlling terminal, as a terminal emulator does for a shell.
@@ -60,6 +62,11 @@ class InPty:
     def end(self):
         self.process.kill()
         self.process.wait()
+
+
+@pytest.fixture(autouse=True)
+def only_our_own_processes(monkeypatch):
+    monkeypatch.setattr(psutil, "process_iter", lambda: _with_descendants([psutil.Process()]))
 
 
 @pytest.fixture

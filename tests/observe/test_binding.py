@@ -77,6 +77,17 @@ def test_an_idle_cli_is_not_given_the_journal_of_one_that_was_not_named(cli, cla
     assert look(named) == ([], [NotBound()])
 
 
+@pytest.mark.parametrize("named_starts_first", [True, False])
+def test_a_busy_cli_is_not_given_the_journal_of_an_unnamed_one_that_started_with_it(
+    cli, claude, look, tmp_path, named_starts_first
+):
+    clis, journal = [cli("claude"), cli("claude")], claude()
+    named, unnamed = clis if named_starts_first else reversed(clis)
+    named.write(tmp_path / "log", "x" * 10_000)
+    unnamed.write(journal.path, journal.prompt("not yours"))
+    assert look(named) == ([], [NotBound()])
+
+
 def test_a_busy_cli_is_not_given_a_journal_that_an_unnamed_one_began_later(cli, claude, look, tmp_path):
     unnamed, named, journal = cli("claude"), cli("claude"), claude()
     named.write(tmp_path / "log", "x" * 10_000)

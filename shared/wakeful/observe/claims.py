@@ -5,12 +5,12 @@ from pathlib import Path
 from threading import Lock
 from typing import Literal, get_args
 
-from wakeful.observe.processes import Process
+from wakeful.observe.processes import Process, find_in_folder
 
 ProofKind = Literal["folder-and-start", "arguments", "pid-file", "open-handle"]  # The weakest is first.
 
 START_WINDOW = 60.0
-BLIND_START_WINDOW = 10.0  # With --pid, since other CLIs in the folder cannot be seen.
+BLIND_START_WINDOW = 10.0  # With --pid, since an unnamed CLI may have come and gone unseen.
 
 
 class Claims:
@@ -50,11 +50,15 @@ class Claims:
 
     def begun_by(self, process: Process, began: Mapping[Path, float]) -> Path | None:
         """The journal in `began` that only this process can have started, or None if there is any doubt."""
+        if not (began and process.cwd):
+            return None
+        # With --pid, a CLI that was not named is not observed, but it may still have begun the journal.
+        unnamed = [] if self.sees_all else find_in_folder(process.executable_name, process.cwd)
         with self._lock:
             proven = {path: pid for path, (pid, proof) in self._held.items() if proof != "folder-and-start"}
             rivals = [
                 other
-                for other in self._processes
+                for other in {each.pid: each for each in (*unnamed, *self._processes)}.values()
                 if (other.executable_name, other.cwd) == (process.executable_name, process.cwd)
                 and other.pid not in (process.pid, *proven.values())
             ]

@@ -112,7 +112,7 @@ class Feed:
     def _emit(self, kind: str, details: Details) -> None:
         provider, session, process = self._plugin.manifest.id, self.identity.session_id, self._process
         key, at = self._key, self._at
-        if kind == "agent.done" and self._last_reply:
+        if kind == "agent.done" and details["outcome"] == "success" and self._last_reply:
             # Dated by the reply, so the event has the same id whatever showed that the turn was over.
             (key, at), self._last_reply = self._last_reply, None
         self._publish(

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,17 +65,33 @@ def is_alive(system: psutil.Process) -> bool:
         return False
 
 
+def find_in_folder(name: str, cwd: str) -> list[Process]:
+    """The user's processes with this name and working directory. Of others, only the directory is read."""
+    there = []
+    for system in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if system.cwd() == cwd:
+                there.append(system)
+    return [running.process for running in _named(there, {name}, ())]
+
+
 def find_running(names: Collection[str], roots: Sequence[psutil.Process] | None) -> list[RunningProcess]:
     """The user's processes with these names. With `roots`, only those processes and their descendants."""
+    return _named(psutil.process_iter() if roots is None else _with_descendants(roots), names, roots or ())
+
+
+def _named(
+    candidates: Iterable[psutil.Process], names: Collection[str], roots: Sequence[psutil.Process]
+) -> list[RunningProcess]:
     found: dict[tuple[int, str, tuple[str, ...]], RunningProcess] = {}
     launchers = set()
-    for system in psutil.process_iter() if roots is None else _with_descendants(roots):
+    for system in candidates:
         with suppress(psutil.Error, OSError):
             if system.uids().real != os.getuid() or system.pid == os.getpid():
                 continue
             name, arguments = _command(system.cmdline())
             if name in names:
-                running = RunningProcess(system, name, arguments, named=system in (roots or ()))
+                running = RunningProcess(system, name, arguments, named=system in roots)
                 found[system.pid, name, tuple(arguments)] = running
                 launchers.add((system.ppid(), name, tuple(arguments)))
     # A launcher, such as npm's `codex`, starts the real program under the same name and arguments.

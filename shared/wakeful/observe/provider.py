@@ -95,7 +95,7 @@ class Terminal:
             if identity and identity.began and not identity.subagent and identity.cwd == self.process.cwd:
                 path = self.files._location(journal).path
                 handles[path], began[path] = journal, identity.began
-        found = self._claims.begun_by(self.process, began) if self.process.cwd else None
+        found = self._claims.begun_by(self.process, began)
         if found and self._can_have_written(found):
             return self._prove(handles[found], "folder-and-start")
         return None
@@ -111,7 +111,7 @@ class Terminal:
         waiting: WaitReason | None = None,
         busy: bool | None = None,
     ) -> Outcome:
-        """`session_id` overrides the journal's own. `waiting` and `busy` are what the CLI reports elsewhere."""
+        """`session_id` overrides the journal's own. `waiting` and `busy` come from outside the journal."""
         if proof is None:
             return NotBound()
         location = self._proven(proof)

@@ -127,8 +127,9 @@ def measure(case: Case, on_lambda: bool) -> dict[str, tuple[float, float, float,
 
         figures = {}
         for name, code in PROGRAMS.items():  # The cheapest first, since a peak never falls.
-            walls, cpus = zip(*(call(code) for _ in range(ROUNDS)), strict=True)
-            peak = max(pipe.recv() for _ in range(ROUNDS)) if on_lambda else 0
+            rounds = 1 if code is READ_ALL else ROUNDS
+            walls, cpus = zip(*(call(code) for _ in range(rounds)), strict=True)
+            peak = max(pipe.recv() for _ in range(rounds)) if on_lambda else 0
             figures[name] = (median(walls), median(cpus), peak_megabytes(), peak)
         return figures
 

@@ -1,5 +1,6 @@
 """A call fetches only the files that it opens, and no way of opening a file shows a placeholder."""
 
+import os
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -9,8 +10,11 @@ import pytest
 
 from tests.support.sandbox import code_request, run
 from wakeful.errors import Unavailable
+from wakeful.sandbox.loader import FEW
 
 MANY = {f"/{folder}/{n}": f"body {n}" for folder in ("deliveries", "workspace") for n in range(40)}
+# In a large folder, files appear one by one.
+CROWD = {f"{folder}/crowd/{n}": "x" for folder in ("/workspace", "/tmp") for n in range(FEW + 5)}
 
 
 def run_counting(sandbox, language, code, files, **changes):
@@ -50,6 +54,46 @@ def test_only_a_file_that_is_opened_is_fetched(sandbox, language, code, stdout, 
     assert paths == [f"/deliveries/{number}" for number in fetched]
 
 
+@pytest.mark.parametrize(
+    ("language", "code", "stdout"),
+    [
+        (
+            "bash",
+            "test -d e && test -f d/s/a && ! test -e d/b && ! mkdir d 2>/dev/null && ls -A d/s",
+            "a\nb\n",
+        ),
+        ("bash", "cat d/s/a; rmdir d/s 2>/dev/null; cat d/s/b; echo x 2>/dev/null > d/s/b/c; cd e", "12"),
+        (
+            "python",
+            "import os; os.mkdir('d/s/c'); os.rmdir('d/s/c'); print(*sorted(os.listdir('d/s')))",
+            "a b\n",
+        ),
+        ("python", "import os; print(os.path.isdir('e'), open('e/../d/s/b').read())", "True 2\n"),
+        (
+            "javascript",
+            "fs.writeFileSync('d/s/new', ''); fs.unlinkSync('d/s/new'); console.log(fs.existsSync('e'))",
+            "true\n",
+        ),
+    ],
+)
+def test_a_folder_that_is_only_partly_set_up_behaves_as_a_whole_one(sandbox, language, code, stdout):
+    outcome = run(sandbox, language, code, {"d/s/a": "1", "d/s/b": "2", "e/.empty-folder": "", **CROWD})
+    assert (outcome.stdout, outcome.written, list(outcome.deleted)) == (stdout, {}, []), outcome
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [("bash", "cat 7 > new"), ("python", "open('new', 'w').write(open('7').read())")],
+)
+def test_using_a_few_names_sets_up_no_other_file(sandbox, language, code, monkeypatch):
+    linked, link = [], os.link
+    monkeypatch.setattr(
+        os, "link", lambda path, *rest, **more: linked.append(path) or link(path, *rest, **more)
+    )
+    assert run(sandbox, language, code, MANY).written == {"/workspace/new": b"body 7"}
+    assert [path.rpartition("/root")[2] for path in linked] == ["/workspace/7"]
+
+
 def test_processes_that_read_every_file_at_once_get_each_fetched_once(sandbox):
     count = """python3 -c 'print(sum(open(f"{n}").read() == f"body {n}" for n in range(40)))'"""
     outcome, paths = run_counting(sandbox, "bash", f"{count} & {count} & grep -l body * | wc -l; wait", MANY)
@@ -79,7 +123,7 @@ def test_processes_that_read_every_file_at_once_get_each_fetched_once(sandbox):
     ],
 )
 def test_every_way_to_reach_a_file_gets_its_content(sandbox, language, code):
-    outcome = run(sandbox, language, code, {"d/a": "text\n", "module.py": "print('te' + 'xt')"})
+    outcome = run(sandbox, language, code, {"d/a": "text\n", "module.py": "print('te' + 'xt')", **CROWD})
     assert (outcome.stdout, outcome.stderr) == ("text\n", "")
 
 
@@ -102,7 +146,7 @@ def test_every_way_to_reach_a_file_gets_its_content(sandbox, language, code):
     ],
 )
 def test_a_change_to_a_file_that_was_never_read_keeps_the_rest(sandbox, language, code, written, deleted):
-    outcome = run(sandbox, language, code, {"a": "12", "b": "56", "/tmp/other": "x"})
+    outcome = run(sandbox, language, code, {"a": "12", "b": "56", **CROWD})
     assert outcome.written == {f"/workspace/{name}": data for name, data in written.items()}, outcome
     assert outcome.deleted == [f"/workspace/{name}" for name in deleted]
 
@@ -121,7 +165,7 @@ def test_sqlite_gets_the_content_of_a_database(sandbox, language, opening, tmp_p
     with closing(sqlite3.connect(tmp_path / "db")) as database:
         database.executescript("create table t (n); insert into t values (42)")
     python = f"from sqlite3 import connect; {opening}; print(*db.execute('select n from t').fetchone())"
-    files = {"/tmp/a b.db": (tmp_path / "db").read_bytes()}
+    files = {"/tmp/a b.db": (tmp_path / "db").read_bytes(), **CROWD}
     outcome = run(sandbox, language, python if language == "python" else opening, files)
     assert outcome.stdout == "42\n", outcome
 
@@ -141,7 +185,7 @@ def test_a_program_that_forges_requests_gets_nothing_outside_its_files(sandbox, 
     code = f"""
 import os, wit_world
 for path in {paths!r}:
-    wit_world.need(path, True)
+    wit_world.need(path, "content")
     print(os.path.exists(path))
 """
     outcome, fetched = run_counting(sandbox, "python", code, {"a": "1"})

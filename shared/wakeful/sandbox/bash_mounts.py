@@ -11,16 +11,25 @@ from typing import Any
 from bashkit import FileSystem
 
 from wakeful.ports.sandbox import WRITABLE
-from wakeful.sandbox.program import Program, abort, need
+from wakeful.sandbox.program import Program, Use, abort, need
 
 CAPSULE = b"bashkit.FileSystem.v1"
-# The table's entries, in order. Two more follow, which only free memory.
-OPERATIONS = (
-    *("read_file", "write_file", "append_file", "mkdir", "remove", "stat", "read_dir", "exists"),
-    *("rename", "copy", "symlink", "read_link", "chmod"),
-)
-# How many of an operation's first arguments are paths whose content it uses.
-CONTENT_PATHS = {"read_file": 1, "write_file": 1, "append_file": 1, "copy": 2}
+# The table's entries in order, with what each needs of its first paths. Two more follow, which free memory.
+OPERATIONS: dict[str, tuple[Use, ...]] = {
+    "read_file": ("content",),
+    "write_file": ("content",),
+    "append_file": ("content",),
+    "mkdir": ("name",),
+    "remove": ("folder",),
+    "stat": ("name",),
+    "read_dir": ("folder",),
+    "exists": ("name",),
+    "rename": ("folder", "folder"),
+    "copy": ("content", "content"),
+    "symlink": ("folder", "folder"),
+    "read_link": ("name",),
+    "chmod": ("name",),
+}
 Table = ctypes.c_void_p * (len(OPERATIONS) + 2)
 # An operation takes the file system and then at most five words. A path is two: its address and its length.
 # On x86-64 and ARM64 all six travel in registers, so one signature can pass on the arguments of any.
@@ -52,23 +61,21 @@ def loading_mount(program: Program, folder: str) -> FileSystem:
     capsule = plain_mount(program, folder).to_capsule()
     handle = Handle.from_address(_capsule_pointer(capsule, CAPSULE))
     table = Table(*handle.table.contents)
-    for index, name in enumerate(OPERATIONS):
-        _in_use.append(
-            wrapped := _wrap(Operation(table[index] or 0), program, folder, CONTENT_PATHS.get(name, 0))
-        )
+    for index, uses in enumerate(OPERATIONS.values()):
+        _in_use.append(wrapped := _wrap(Operation(table[index] or 0), program, folder, uses))
         table[index] = ctypes.cast(wrapped, ctypes.c_void_p)
     _in_use.append(table)
     handle.table = ctypes.pointer(table)
     return FileSystem.from_capsule(capsule)
 
 
-def _wrap(original: Any, program: Program, folder: str, paths: int) -> Any:
+def _wrap(original: Any, program: Program, folder: str, uses: tuple[Use, ...]) -> Any:
     def operation(*words: int) -> int:
         # ctypes would turn an exception into a result that bashkit takes for success.
         try:
-            need(program, folder, content=False)
-            for at in range(1, 2 * paths, 2):
-                need(program, f"{folder}/{os.fsdecode(ctypes.string_at(words[at], words[at + 1]))}")
+            for index, use in enumerate(uses):
+                path = "" if use == "folder" else os.fsdecode(ctypes.string_at(*words[2 * index + 1 :][:2]))
+                need(program, f"{folder}/{path}", use)
             return int(original(*words))
         except MemoryError:
             abort("memory")

@@ -66,7 +66,7 @@ class Utilities:
 
     async def touch(self, context: CommandContext) -> int:
         for word in context.argv:
-            need(self.program, posixpath.join(context.cwd, word.removeprefix("--reference=")), content=False)
+            need(self.program, posixpath.join(context.cwd, word.removeprefix("--reference=")), "name")
         return await self.original(context, context.argv, plain=True)
 
     async def tee(self, context: CommandContext) -> int:

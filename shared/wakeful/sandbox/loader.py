@@ -1,8 +1,8 @@
 """Puts a run's files into the call's folder only when the program needs them.
 
-A top-level folder stays empty until the program first uses a path in it. Each of its files then appears as
-a placeholder: a sparse file with the right size, time and mode. The content is fetched when the program
-opens the file. `program.need` is the program's side of this.
+A file appears when the program first names it, or lists or rearranges its top-level folder. It appears as a
+placeholder: a sparse file with the right size, time and mode. The content is fetched when the program opens
+the file. `program.need` is the program's side of this.
 
 Each placeholder has a second hard link outside the program's reach. The content is written through that
 link, so the host never opens a path that the program chose, and a file that was moved is still found.
@@ -12,7 +12,7 @@ import hashlib
 import io
 import os
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -25,9 +25,11 @@ from wakeful.ports.sandbox import EMPTY_FOLDER, WRITABLE, File, is_writable
 from wakeful.sandbox.program import Aborted
 
 # On AWS each fetch is a request. So a program that goes through many files gets some of the next ones too.
-MISSES_PER_FILE_AHEAD = 4
+MISSES_PER_FILE_AHEAD = 2
 MAX_FILES_AHEAD = 31
 MAX_BYTES_AHEAD = 8 * 2**20
+# A folder is listed whole if it has at most this many files, or once this many paths in it were asked for.
+FEW = 32
 
 
 class Loader:
@@ -35,38 +37,49 @@ class Loader:
         self, root: Path, links: Path, files: Mapping[str, File], fetch: Callable[[str], bytes]
     ) -> None:
         self._root, self._links, self._files, self._fetch = root, links, files, fetch
-        self._unlisted: dict[str, list[str]] = defaultdict(list, {folder: [] for folder in WRITABLE})
-        for path in files:
+        self._unlisted: dict[str, dict[str, File]] = defaultdict(dict, {folder: {} for folder in WRITABLE})
+        for path, file in files.items():
             parts = path.split("/")
             if parts[0] or len(parts) < 3 or not {"", ".", ".."}.isdisjoint(parts[1:]):
                 raise Invalid(f"{path!r} is not the absolute path of a file in a folder.")
-            self._unlisted[f"/{parts[1]}"].append(path)
+            self._unlisted[f"/{parts[1]}"][path] = file
         self.folders = sorted(self._unlisted)
         for folder in self.folders:
             (root / folder[1:]).mkdir()
         self.placeholders: dict[int, str] = {}  # The original path of each, by inode.
         self.listed: set[str] = set()  # The paths that the program could see.
         self.loaded: dict[str, bytes | None] = {}  # With the digest of the content, if it is writable.
-        self._misses = 0
+        self._misses, self._asked = 0, Counter[str]()
         self._archive, self._archive_lock = cache(self._open_archive), Lock()
 
-    def answer(self, request: str) -> None:
-        """Takes a folder's name or a placeholder's inode. The program could send anything else too."""
+    def answer(self, request: str) -> bool:
+        """Takes a placeholder's inode, a path, or a top-level folder. True if the folder is now whole.
+
+        The program could send anything, so a request is only ever looked up, and never used as a path.
+        """
         if request.isascii() and request.isdigit():
             self.load(int(request[:30]))
+            return False
+        folder = "/" + request[1:].partition("/")[0]
+        if not (unlisted := self._unlisted.get(folder)):
+            return True
+        self._asked[folder] += 1
+        if request == folder or len(unlisted) <= FEW or self._asked[folder] > FEW:
+            self._list(folder, list(unlisted))
         else:
-            self.list_folder(request)
+            self._list(folder, _on_the_way_to(request, unlisted))
+        return not unlisted
 
-    def list_folder(self, folder: str) -> None:
+    def _list(self, folder: str, paths: list[str]) -> None:
         make_folder = cache(lambda path: Path(path).mkdir(parents=True, exist_ok=True))
-        for path in self._unlisted.pop(folder, ()):
-            parent, _, name = f"{self._root}{path}".rpartition("/")
+        for path in paths:
+            file, (parent, _, name) = self._unlisted[folder].pop(path), f"{self._root}{path}".rpartition("/")
             # On a disk that ignores case, two paths can name one file. The second is not shown or deleted.
             with suppress(FileExistsError):
                 make_folder(parent)
-                if name != EMPTY_FOLDER or self._files[path].size:
+                if name != EMPTY_FOLDER or file.size:
                     self._make_placeholder(path)
-                if not self._files[path].size:
+                if not file.size:
                     self.loaded[path] = digest(b"")
                 self.listed.add(path)
 
@@ -83,7 +96,7 @@ class Loader:
         """bash has to know which files are scripts, and earlier releases did not record that."""
         unknown = {path for path, file in self._files.items() if file.shebang is None}
         for path in unknown:
-            self.list_folder(f"/{path.split('/')[1]}")
+            self.answer(f"/{path.split('/')[1]}")
         with ThreadPoolExecutor(8) as pool:
             pool.map(self._fill_if_possible, [n for n, path in self.placeholders.items() if path in unknown])
 
@@ -143,6 +156,17 @@ class Loader:
 
     def _open_archive(self, blob: str) -> zipfile.ZipFile:
         return zipfile.ZipFile(io.BytesIO(self._fetch(blob)))
+
+
+def _on_the_way_to(wanted: str, unlisted: Mapping[str, File]) -> list[str]:
+    """The files that make each step of a path exist: the file itself, or any one file in a folder."""
+    parts, found = wanted.split("/"), set()
+    for step in ("/".join(parts[:end]) for end in range(3, len(parts) + 1)):
+        inside = (path for path in unlisted if path.startswith(f"{step}/"))
+        if not (path := step if step in unlisted else next(inside, None)):
+            break
+        found.add(path)
+    return sorted(found)
 
 
 def digest(data: bytes) -> bytes:

@@ -14,7 +14,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from wakeful.ports.sandbox import is_writable
-from wakeful.sandbox.program import Program, abort, demand_input, need, write_all
+from wakeful.sandbox.program import Program, Use, abort, demand_input, need, write_all
 
 CHUNK_BYTES = 2**20
 OPEN_MODES = {"w": "wb", "a": "ab", "x": "xb"}
@@ -40,7 +40,7 @@ class Calls:
             return json.dumps({"error": str(error)})
         return value if isinstance(value, bytes) else json.dumps({"value": value})
 
-    def real(self, path: str, *, writing: bool = False, content: bool = False) -> Path:
+    def real(self, path: str, *, writing: bool = False, use: Use = "name") -> Path:
         """The host's path for one of the program's paths. Refuses a link that leads out of the root."""
         path = posixpath.normpath("/" + path.lstrip("/"))
         found = self.root / path[1:]
@@ -48,7 +48,7 @@ class Calls:
             raise OSError(errno.ENOENT, path)
         if writing and not is_writable(path):
             raise OSError(errno.EROFS, path)
-        need(self.program, path, content=content)
+        need(self.program, path, use)
         return found
 
     def do_boot(self, _: bytes) -> dict[str, Any]:
@@ -76,10 +76,10 @@ class Calls:
         time.sleep(milliseconds / 1000)
 
     def do_read(self, _: bytes, path: str) -> bytes:
-        return self.real(path, content=True).read_bytes()
+        return self.real(path, use="content").read_bytes()
 
     def do_write(self, data: bytes, path: str, mode: str) -> None:
-        with self.real(path, writing=True, content=True).open(OPEN_MODES[mode]) as file:
+        with self.real(path, writing=True, use="content").open(OPEN_MODES[mode]) as file:
             file.write(data)
 
     def do_stat(self, _: bytes, path: str) -> dict[str, Any]:
@@ -87,19 +87,19 @@ class Calls:
         return {"size": found.st_size, "mode": found.st_mode, "mtimeMs": found.st_mtime * 1000}
 
     def do_list(self, _: bytes, path: str) -> list[tuple[str, bool]]:
-        return sorted((entry.name, entry.is_dir()) for entry in self.real(path).iterdir())
+        return sorted((entry.name, entry.is_dir()) for entry in self.real(path, use="folder").iterdir())
 
     def do_mkdir(self, _: bytes, path: str) -> None:
         self.real(path, writing=True).mkdir()
 
     def do_rmdir(self, _: bytes, path: str) -> None:
-        self.real(path, writing=True).rmdir()
+        self.real(path, writing=True, use="folder").rmdir()
 
     def do_unlink(self, _: bytes, path: str) -> None:
         self.real(path, writing=True).unlink()
 
     def do_rename(self, _: bytes, old: str, new: str) -> None:
-        self.real(old, writing=True).replace(self.real(new, writing=True))
+        self.real(old, writing=True, use="folder").replace(self.real(new, writing=True, use="folder"))
 
     def do_encode(self, _: bytes, text: str, encoding: str) -> bytes:
         return text.encode(_codec(encoding), "replace")

@@ -7,8 +7,7 @@ import socket
 import stat
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
-from functools import cache
-from typing import NoReturn, Self
+from typing import Literal, NoReturn, Self
 
 from wakeful.ports.sandbox import AbortReason, Language
 
@@ -20,6 +19,11 @@ SUPERVISOR = 3
 # The descriptor by which a shell asks the fork server for an interpreter.
 SERVER = 4
 REQUEST_MARK = b"\0"  # Starts a request for files, as opposed to the reason for an abort.
+MAX_REQUEST_CHARACTERS = 512  # Short enough that a request is sent in one piece.
+# What an operation needs: that its path exists if stored, also the content, or the whole top-level folder.
+Use = Literal["name", "content", "folder"]
+
+_listed: set[str] = set()  # The top-level folders in which this process need not ask for names again.
 
 
 class Aborted(Exception):
@@ -85,32 +89,35 @@ def demand_input() -> None:
         os.write(0, b"?")
 
 
-def need(program: Program, path: str, *, content: bool = True) -> None:
-    """Waits until the loader has listed the path's top-level folder and, with `content`, loaded the file."""
-    folder = "/" + posixpath.normpath(path.lstrip("/")).partition("/")[0]
+def need(program: Program, path: str, use: Use) -> bool:
+    """Waits until the loader has made a path ready for this use. True if its folder is now listed whole."""
+    normal = "/" + posixpath.normpath(path.lstrip("/"))
+    folder = "/" + normal[1:].partition("/")[0]
     if folder not in program.folders:
-        return
-    _ask_once(folder)
+        return True
+    # A path with `..` passes through folders that its normal form does not name.
+    whole = use == "folder" or ".." in path or len(normal) > MAX_REQUEST_CHARACTERS
+    if folder not in _listed and (whole or normal != folder) and _ask(folder if whole else normal):
+        _listed.add(folder)
     try:
-        found = os.stat(f"{program.root}/{path}") if content else None  # noqa: PTH116
+        found = os.stat(f"{program.root}/{path}") if use == "content" else None  # noqa: PTH116
     except (OSError, ValueError):
-        return  # The operation itself will fail, or will make the file.
+        found = None  # The operation itself will fail, or will make the file.
     if found and stat.S_ISREG(found.st_mode) and found.st_nlink > 1:  # A placeholder has a second link.
         _ask(str(found.st_ino))
+    return folder in _listed
 
 
-def _ask(request: str) -> None:
+def _ask(request: str) -> bool:
     """Each request brings its own pipe for the answer, because a call's processes share the socket."""
     answer, far = os.pipe()
     with socket.socket(fileno=os.dup(SUPERVISOR)) as supervisor:
-        socket.send_fds(supervisor, [REQUEST_MARK + request.encode()], [far])
+        socket.send_fds(supervisor, [REQUEST_MARK + request.encode(errors="replace")], [far])
     os.close(far)
-    if not os.read(answer, 1):
+    if not (reply := os.read(answer, 1)):
         os._exit(1)  # The call is being aborted, and the program must not see a placeholder meanwhile.
     os.close(answer)
-
-
-_ask_once = cache(_ask)
+    return bool(reply[0])
 
 
 def write_all(descriptor: int, data: bytes) -> None:

@@ -31,7 +31,7 @@ def load(engines: Path) -> Callable[[Program], int]:
     linker.allow_shadowing = True
     running: list[Program] = []  # The linker is made before the fork that learns of its program.
     with linker.root() as root:
-        root.add_func("need", lambda _, path, content: need(running[0], path, content=content))
+        root.add_func("need", lambda _, path, use: need(running[0], path, use))
         root.add_func("demand-input", lambda _: demand_input())
         with root.add_instance(FILESYSTEM) as filesystem:
             filesystem.add_func("[method]descriptor.symlink-at", refuse_link)

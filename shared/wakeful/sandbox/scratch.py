@@ -19,9 +19,9 @@ class Scratch:
     loader: Loader
     limits: Limits
 
-    def scan(self) -> dict[str, Path | None]:
-        """Checks the limits, also while the program runs. Gives each file, or None for an empty folder."""
-        found: dict[str, Path | None] = {}
+    def scan(self) -> dict[str, int | None]:
+        """Checks the limits, also while the program runs. Gives each size, or None for an empty folder."""
+        found: dict[str, int | None] = {}
         for top in WRITABLE:
             total = 0
             for count, (path, size) in enumerate(self._walk(top), 1):
@@ -32,22 +32,23 @@ class Scratch:
                     raise Aborted("file_size")
                 if total > self.limits.folder_bytes:
                     raise Aborted("folder_size")
-                found[path] = None if size is None else self._real(path)
+                found[path] = size
         return found
 
     def changes(self) -> tuple[dict[str, bytes], list[str]]:
         """The files that were written and those that were deleted. Call it once every process has ended."""
         found, written = self.scan(), {}
-        for path, real in found.items():
-            if real:
-                inode = real.stat().st_ino
+        for path, size in found.items():
+            data = b""
+            if size is not None:
+                inode = os.stat(f"{self.root}{path}").st_ino  # noqa: PTH116
                 if self.loader.placeholders.get(inode) == path:
                     continue
                 self.loader.load(
                     inode
                 )  # A placeholder that was moved or linked is stored under its new path.
-                real.chmod(0o600)
-            data = real.read_bytes() if real else b""
+                (real := self._real(path)).chmod(0o600)
+                data = real.read_bytes()
             if self.loader.loaded.get(path) != digest(data):
                 written[path] = data
         return written, sorted(filter(is_writable, self.loader.listed - found.keys()))

@@ -74,8 +74,7 @@ def _collect_output(
                     chunk, _, request = chunk.partition(REQUEST_MARK)
                     with os.fdopen(pipe, "wb", buffering=0) as answer, suppress(BrokenPipeError):
                         os.set_blocking(pipe, False)
-                        scratch.loader.answer(request.decode(errors="replace"))
-                        answer.write(b".")
+                        answer.write(bytes([scratch.loader.answer(request.decode(errors="replace"))]))
                 received[key.data] += chunk
             # Output that was printed before the abort is read first.
             if received[messages] and not ready:

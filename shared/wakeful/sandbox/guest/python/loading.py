@@ -9,27 +9,26 @@ import functools
 import os
 import posix
 import posixpath
+import stat
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import wit_world  # type: ignore[import-not-found]
 
-# These events name a file whose content is used.
-CONTENT_EVENTS = {"open", "os.truncate"}
-# These need only the folder's listing. The number is how many of the first arguments are paths.
-LISTING_EVENTS = {
-    **dict.fromkeys(("os.listdir", "os.scandir", "os.chdir", "os.mkdir", "os.rmdir", "os.remove"), 1),
-    "os.utime": 1,
-    "os.rename": 2,
-    "os.link": 2,
+# What each event needs of its first paths, in the words of `program.Use`.
+EVENTS = {
+    **dict.fromkeys(("open", "os.truncate"), ("content",)),
+    **dict.fromkeys(("os.chdir", "os.mkdir", "os.remove", "os.utime"), ("name",)),
+    **dict.fromkeys(("os.listdir", "os.scandir", "os.rmdir"), ("folder",)),
+    **dict.fromkeys(("os.rename", "os.link"), ("folder", "folder")),
+    "sqlite3.connect": (),
 }
-EVENTS = frozenset((*CONTENT_EVENTS, *LISTING_EVENTS, "sqlite3.connect"))
 SQLITE_ATTACH = 24
 TOP_FOLDERS = ("/workspace", "/tmp", "/uploads", "/deliveries", "/agent", "/skills")
 
 listed: set[str] = set()
-opened: dict[int, str] = {}  # The path of each descriptor from `os.open`, since it may serve as a `dir_fd`.
+opened: dict[int, str] = {}  # The path of each folder from `os.open`, since it may serve as a `dir_fd`.
 
 
 def absolute(path: Any, dir_fd: int | None = None) -> str | None:
@@ -43,11 +42,10 @@ def absolute(path: Any, dir_fd: int | None = None) -> str | None:
         return None
 
 
-def need(path: Any, *, content: bool) -> None:
+def need(path: Any, use: str) -> None:
     if whole := absolute(path):
         folder = posixpath.normpath(whole).lstrip("/").partition("/")[0]
-        if content or folder not in listed:
-            wit_world.need(whole, content)
+        if (use == "content" or folder not in listed) and wit_world.need(whole, use):
             listed.add(folder)
 
 
@@ -58,7 +56,7 @@ def need_database(name: Any) -> None:
     if (path := os.fsdecode(name)) not in ("", ":memory:"):
         path = unquote(urlsplit(path).path) if path.startswith("file:") else path
         for ending in ("", "-journal", "-wal"):
-            need(path + ending, content=True)
+            need(path + ending, "content")
 
 
 def authorize(action: int, name: str | None, *_: object) -> int:
@@ -67,7 +65,7 @@ def authorize(action: int, name: str | None, *_: object) -> int:
         if name is None:
             for folder, _folders, names in (each for top in TOP_FOLDERS for each in os.walk(top)):
                 for each in names:
-                    need(f"{folder}/{each}", content=True)
+                    need(f"{folder}/{each}", "content")
         else:
             need_database(name)
     return 0
@@ -82,9 +80,9 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
             "/workspace",
             "/tmp",
         ):  # Even an unseen ATTACH must not take a stored file for a new one.
-            need(folder, content=False)
-    for path in arguments[: LISTING_EVENTS.get(event, event in CONTENT_EVENTS)]:
-        need(path, content=event in CONTENT_EVENTS)
+            need(folder, "folder")
+    for path, use in zip(arguments, EVENTS[event], strict=False):
+        need(path, use)
 
 
 @functools.wraps(_sqlite3.connect)
@@ -101,7 +99,7 @@ class Listing:
         self.original, self.__name__ = original, original.__name__
 
     def __call__(self, path: Any, *args: Any, **kwargs: Any) -> Any:
-        need(path, content=False)
+        need(path, "name")
         return self.original(path, *args, **kwargs)
 
 
@@ -110,9 +108,11 @@ class Opening(Listing):
 
     def __call__(self, path: Any, *args: Any, **kwargs: Any) -> Any:
         whole = absolute(path, kwargs.get("dir_fd"))
-        need(whole, content=True)
+        need(whole, "content")
         descriptor = self.original(path, *args, **kwargs)
-        opened[descriptor] = whole or "/"
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            opened[descriptor] = whole or "/"
+            need(whole, "folder")
         return descriptor
 
 

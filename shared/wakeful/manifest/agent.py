@@ -1,6 +1,6 @@
 """An agent folder: AGENT.md, terminus.json, and perhaps wakeful.json."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -14,9 +14,10 @@ from wakeful.manifest.reading.front_matter import front_matter
 from wakeful.manifest.reading.problems import Problem, Problems, gathering, place_of, refuse
 from wakeful.manifest.reading.text import decode, read_json
 from wakeful.manifest.reading.written import Fault, Written
-from wakeful.manifest.rules.policy import Policy, check_policy_names, parse_policy
+from wakeful.manifest.rules.policy import Policy, check_policy_names
 from wakeful.manifest.tools.grants import Grant, function_patterns, whole
 from wakeful.manifest.triggers import Trigger, TriggerName
+from wakeful.manifest.wakeful_json import WakefulJson, refine
 from wakeful.ports.data import Data
 from wakeful.remedies import Remedy
 
@@ -90,15 +91,22 @@ def load_agent(package: Package, known: Known | None = None) -> Agent:
     written = None
     with gathering(found):
         instructions = _instructions(package)
+    additions: Any = {}
+    later: list[Problem] = []  # Those of wakeful.json, which is read first and listed last.
+    with gathering(later):
+        additions = read_json(package.files.get(POLICY, b"{}"), POLICY, later)
     with gathering(found):
         written = read_json(required(package, MANIFEST, "agent"), MANIFEST, found)
         if isinstance(written, dict) and "terminus_version" in written:
             del written["terminus_version"]
             place = place_of(MANIFEST, ("terminus_version",))
             found.append(Problem(place, f"terminus_version {_OTHER_REVISION}", Remedy("fix_folder")))
+        later += _in_policy(refine(written, additions, known))
         manifest = Manifest.read(written, MANIFEST, known)
+        later += _in_policy(_refinement_faults(manifest))
+    found += later
     with gathering(found):
-        policy = parse_policy(package.files.get(POLICY, b"{}"), POLICY)
+        policy = WakefulJson.read(additions, POLICY, Known()).policy
         if written is not None:
             check_policy(policy, [grant for _, grant in _grants(written)], known, POLICY)
     if found:
@@ -126,6 +134,16 @@ def _names_of_other_agents(policy: Policy, manifest: Manifest, known: Known) -> 
         "This agent has no such tool, so it binds only the agents that it hands work to. Check its spelling."
     )
     return [f"{problem.place}: {note}" for problem in found if problem.place not in certain]
+
+
+def _in_policy(faults: Iterable[Fault]) -> list[Problem]:
+    return [Problem(place_of(POLICY, path), why) for path, why in faults]
+
+
+def _refinement_faults(manifest: Manifest) -> Iterator[Fault]:
+    for name, trigger in manifest.triggers.items():
+        for path, why in trigger.definition.refinement_faults():
+            yield ("triggers", name, *path), why
 
 
 def _reserved(package: Package) -> Iterator[Problem]:

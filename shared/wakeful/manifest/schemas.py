@@ -5,6 +5,8 @@ They give completion and catch most slips. `wakeful validate` is the judge, and 
 
 import json
 import sys
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,13 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from wakeful.manifest.agent import Manifest
-from wakeful.manifest.rules.policy import Policy
 from wakeful.manifest.service import ServiceManifest
 from wakeful.manifest.skill import SkillManifest
 from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.manifest.tools.grants import FUNCTIONS
 from wakeful.manifest.trigger_kinds import DEFINITIONS
 from wakeful.manifest.triggers import NAME
+from wakeful.manifest.wakeful_json import WakefulJson
 
 _EXACTLY_ONE = {
     "Trigger": tuple(DEFINITIONS),
@@ -55,7 +57,11 @@ def schemas() -> dict[str, str]:
         parts[name]["oneOf"] = [{"required": [key]} for key in keys]
     for name, key in _SHORTHANDS.items():
         parts[name] = {"anyOf": [parts[name]["properties"][key], parts[name]]}
-    policy = Policy.model_json_schema(schema_generator=_ForPeople)
+    policy = WakefulJson.model_json_schema(schema_generator=_ForPeople)
+    refinements: Any = reduce(or_, (kind.refinement_type() for kind in DEFINITIONS.values()))
+    refinement = TypeAdapter[Any](refinements).json_schema(schema_generator=_ForPeople)
+    policy["$defs"] |= refinement.pop("$defs")
+    policy["properties"]["triggers"]["additionalProperties"] = refinement
     scope_kinds = dict.fromkeys(["domains", *filter(None, (c.scope_kind for c in connectors))])
     policy["properties"]["scopes"]["additionalProperties"]["propertyNames"] = {"enum": list(scope_kinds)}
     draft = {"$schema": GenerateJsonSchema.schema_dialect}

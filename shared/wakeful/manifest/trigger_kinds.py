@@ -2,17 +2,23 @@
 
 A kind is a folder of `wakeful.triggers`. Its `definition.py` holds its model, which imports nothing above
 `manifest` so that `wakeful validate` stays quick. Its `kind.py` holds what it does once it is installed.
+
+A kind takes keys in wakeful.json by giving its definition a `refinement` of its own, as `Schedule` does.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
+
+from pydantic.json_schema import SkipJsonSchema
 
 from wakeful.kinds import Kinds
 from wakeful.manifest.reading.written import Fault, Written
 from wakeful.remedies import Remedy
+
+MISPLACED = 'This key belongs in wakeful.json, under "triggers" and the name of this trigger. Move it there.'
 
 
 @dataclass(frozen=True)
@@ -26,12 +32,44 @@ class Words:
     setup: Remedy | None = None  # What the installer has yet to do. Its subject becomes "INSTALL TRIGGER".
 
 
+class Refinement(Written):
+    """What wakeful.json adds to a trigger. These are the keys that every kind takes."""
+
+    @classmethod
+    def _unknown_key(cls, key: str) -> str:
+        if kinds := [
+            name for name, kind in DEFINITIONS.items() if key in kind.refinement_type().model_fields
+        ]:
+            return f"This key goes only with a {' or a '.join(kinds)}. Remove it."
+        return super()._unknown_key(key)
+
+
 class Definition(Written):
     """What stands under a kind's key in a trigger."""
 
     words: ClassVar[Words] = Words()
     # The outside data that it wakes for, which a test or a person firing it by hand can supply.
     takes: ClassVar[Literal["deliveries", "pages"] | None] = None
+
+    # Filled in from wakeful.json. It is stored and compared with the definition, so an update applies it.
+    refinement: SkipJsonSchema[Refinement] = Refinement()
+
+    @classmethod
+    def refinement_type(cls) -> type[Refinement]:
+        return cast(type[Refinement], type(cls.model_fields["refinement"].default))
+
+    @classmethod
+    def _keys(cls) -> list[str]:
+        return [key for key in cls.model_fields if key != "refinement"]
+
+    @classmethod
+    def _unknown_key(cls, key: str) -> str:
+        return MISPLACED if key in cls.refinement_type().model_fields else super()._unknown_key(key)
+
+    @classmethod
+    def _clashes_here(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
+        if not isinstance(given.get("refinement", Refinement()), Refinement):  # It was written by hand.
+            yield ("refinement",), cls._unknown_key("refinement")
 
     @abstractmethod
     def describe(self) -> str:
@@ -43,6 +81,10 @@ class Definition(Written):
 
     def doubts(self) -> Iterator[Fault]:
         """What is legal, but probably not what the author meant."""
+        return iter(())
+
+    def refinement_faults(self) -> Iterator[Fault]:
+        """Each key of the refinement that does not go with the rest of the definition."""
         return iter(())
 
     def urls(self) -> list[str]:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, StrictBool, create_model
 from wakeful.manifest.known import Known
 from wakeful.manifest.reading.problems import refuse, shown
 from wakeful.manifest.reading.written import Fault, Written, exactly_one
-from wakeful.manifest.trigger_kinds import DEFINITIONS, Definition
+from wakeful.manifest.trigger_kinds import DEFINITIONS, MISPLACED, Definition
 
 NAME = "[a-z0-9_-]{1,48}"
 MAX_PROMPT = 20_000
@@ -35,6 +35,15 @@ class Trigger(_KeyPerKind):
     @classmethod
     def _cross_field_errors(cls, given: Mapping[str, Any]) -> Iterator[Fault]:
         return exactly_one(given, *DEFINITIONS)
+
+    @classmethod
+    def _unknown_key(cls, key: str) -> str:
+        refines = any(key in kind.refinement_type().model_fields for kind in DEFINITIONS.values())
+        return MISPLACED if refines else super()._unknown_key(key)
+
+    def written(self) -> dict[str, Any]:
+        """As terminus.json would hold it."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={self.kind: {"refinement"}})
 
     @property
     def kind(self) -> str:

@@ -66,9 +66,14 @@ class Written(Data):
         return iter(())
 
     @classmethod
+    def _keys(cls) -> list[str]:
+        """The keys that a person may write."""
+        return list(cls.model_fields)
+
+    @classmethod
     def _unknown_key(cls, key: str) -> str:
-        keys = ", ".join(cls.model_fields)
-        return f"This key is unknown.{suggestion(key, cls.model_fields)} The keys here are {keys}."
+        keys = cls._keys()
+        return f"This key is unknown.{suggestion(key, keys)} The keys here are {', '.join(keys)}."
 
     @model_validator(mode="wrap")
     @classmethod

@@ -27,6 +27,9 @@ from wakeful.manifest.tools.grants import (
 )
 from wakeful.ports.data import Data
 
+# What only the wakeful.json of an agent may hold. `manifest/wakeful_json.py` reads these keys.
+AUTHOR_KEYS = ("triggers",)
+
 Count = Annotated[int, Field(strict=True, ge=0, le=10**15), WHOLE]
 Dollars = Annotated[Number, Field(ge=0)]
 
@@ -64,6 +67,12 @@ class Policy(Written):
     approvals: tuple[str, ...] = Field((), description="Tool ids and function names that wait for a person.")
     approval_timeout: Duration | None = Field(None, description="When an approval lapses. 24h by default.")
     output_schema: dict[str, Any] | None = Field(None, description="A JSON Schema for the final answer.")
+
+    @classmethod
+    def _unknown_key(cls, key: str) -> str:
+        if key in AUTHOR_KEYS:
+            return f"Only the agent's author can set {key}, in its own wakeful.json. Remove it here."
+        return super()._unknown_key(key)
 
     @classmethod
     def _clashes_here(cls, given: Mapping[str, Any]) -> Iterator[Fault]:

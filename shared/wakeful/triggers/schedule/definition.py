@@ -4,17 +4,18 @@ import re
 from calendar import monthrange
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from itertools import count
+from itertools import count, islice
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from wakeful.errors import Invalid
 from wakeful.manifest.reading.duration import format_duration, parse_duration
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.reading.text import explain
 from wakeful.manifest.reading.written import WHOLE, Fault, exactly_one, known_of
-from wakeful.manifest.trigger_kinds import Definition
+from wakeful.manifest.trigger_kinds import Definition, Refinement
 from wakeful.manifest.zones import zone, zone_name
 from wakeful.triggers.schedule.cron import FIELDS, check_cron, explain_cron, instants, wall_times
 
@@ -33,6 +34,29 @@ _NICKNAMES = {
 }
 
 
+def _weekday(text: str) -> str:
+    if (day := text.strip().lower()) not in WEEKDAYS:
+        raise ValueError(
+            f'{shown(text)} is not a day of the week.{suggestion(day, WEEKDAYS)} Use "monday" to "sunday".'
+        )
+    return day
+
+
+class ScheduleRefinement(Refinement):
+    """What wakeful.json adds to a schedule."""
+
+    days: tuple[Annotated[str, AfterValidator(_weekday), Field(examples=[*WEEKDAYS])], ...] | None = Field(
+        None, description="It fires only on these days, in its own zone."
+    )
+
+    @field_validator("days")
+    @classmethod
+    def _days(cls, days: tuple[str, ...]) -> tuple[str, ...]:
+        if not days:
+            raise ValueError('With no day it would never fire. List some, such as ["monday", "friday"].')
+        return tuple(day for day in WEEKDAYS if day in days)
+
+
 class Schedule(Definition):
     """Wakes the agent at set times. Holds either every or cron."""
 
@@ -49,6 +73,7 @@ class Schedule(Definition):
     timezone: str | None = Field(
         None, description='An IANA name, or "user" for the zone of each installer. UTC when absent.'
     )
+    refinement: SkipJsonSchema[ScheduleRefinement] = ScheduleRefinement()
 
     @field_validator("every")
     @classmethod
@@ -60,7 +85,7 @@ class Schedule(Definition):
             raise ValueError(
                 f"{shown(text)} is not a period.{suggestion(every, (*_WITH_TIME, 'hour'))} "
                 'Use "day", "month", "hour", an interval such as "30m" or "2h", or one day of the week '
-                'such as "monday". For several days, add a trigger for each.'
+                'such as "monday". For several, use "day" here and "days" in wakeful.json.'
             )
         if int(interval[1]) == 0:
             raise ValueError(f'{shown(text)} is too short. The shortest interval is "1m".')
@@ -122,10 +147,14 @@ class Schedule(Definition):
             if day := self.on_day:
                 walls = (w for w in walls if w.day == min(day, monthrange(w.year, w.month)[1]))
             candidates = instants(line, walls, place)
+        days = self.refinement.days
         for slot in candidates:
-            if slot > after:
+            if slot > after and (not days or self._weekday_of(slot, user_zone) in days):
                 after = slot
                 yield slot
+
+    def _weekday_of(self, slot: float, user_zone: str) -> str:
+        return WEEKDAYS[datetime.fromtimestamp(slot, zone(self.zone_for(user_zone))).weekday()]
 
     def preview(self, after: float, user_zone: str) -> Iterator[datetime]:
         place = zone(self.zone_for(user_zone))
@@ -142,10 +171,13 @@ class Schedule(Definition):
 
     def describe(self) -> str:
         """Such as `every Friday at 16:00 (your time)`."""
+        days = self.refinement.days
         if self.every and self.interval:
             number, unit = self.every[:-1], "minute" if self.every.endswith("m") else "hour"
-            return f"every {unit}" if number == "1" else f"every {number} {unit}s"
-        if self.cron:
+            words = f"every {unit}" if number == "1" else f"every {number} {unit}s"
+            if not days:
+                return words
+        elif self.cron:
             words = explain_cron(self.cron)
         elif self.on_day:
             day = "the last day" if self.on_day == 31 else f"day {self.on_day}"
@@ -154,10 +186,25 @@ class Schedule(Definition):
             words = f"every {self.every.title()} at {self.at}"
         else:
             words = f"every day at {self.at}" if self.at else "every hour, on the hour"
+        if days:
+            words += f", only on {'weekdays' if days == WEEKDAYS[:5] else ', '.join(map(str.title, days))}"
         return f"{words} ({self.zone_for('your time')})"
 
+    def refinement_faults(self) -> Iterator[Fault]:
+        """Also keeps `slots` from searching for ever."""
+        if not (days := self.refinement.days):
+            return
+        if self.interval:
+            if self.interval > 24 * 3600:
+                yield ("days",), 'An interval of over 24h may never fall on these days. Use every "day".'
+            return
+        once_a_day = " ".join(["0", "0", *self._line().split()[2:]])
+        dates = islice(wall_times(once_a_day, 0, zone("UTC")), 100)
+        if not any(WEEKDAYS[date.weekday()] in days for date in dates):
+            yield ("days",), "The schedule never falls on these days, so it would never fire. Change either."
+
     def doubts(self) -> Iterator[Fault]:
-        if not self.timezone and not self.interval:
+        if not self.timezone and (self.refinement.days or not self.interval):
             yield (), 'No timezone is given, so this runs in UTC. Add "timezone": "user", or an IANA name.'
         for field, (name, _, high) in zip((self.cron or "").split(), FIELDS, strict=False):
             if re.fullmatch(r"\*/[0-9]+", field) and int(field[2:]) > high + 1:

@@ -1,0 +1,52 @@
+"""An agent's own wakeful.json: a policy, and the keys that only its author may set."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from wakeful.manifest.known import Known
+from wakeful.manifest.reading.problems import shown, suggestion
+from wakeful.manifest.reading.text import faults
+from wakeful.manifest.reading.written import Fault
+from wakeful.manifest.rules.policy import Policy
+from wakeful.manifest.trigger_kinds import DEFINITIONS
+
+
+class WakefulJson(Policy):
+    """What bounds each run of an agent, and what terminus.json has no key for."""
+
+    triggers: dict[str, dict[str, Any]] = Field(
+        default_factory=dict, description="Refines the triggers of terminus.json, by name."
+    )
+
+    @property
+    def policy(self) -> Policy:
+        return Policy.model_construct(**{key: getattr(self, key) for key in Policy.model_fields})
+
+
+def refine(manifest: Any, wakeful_json: Any, known: Known) -> Iterator[Fault]:
+    """Puts each `triggers.NAME` of wakeful.json into that trigger's definition, before the manifest is read.
+
+    Both files are raw JSON here, so that the problems of one never hide those of the other.
+    """
+    declared = _triggers(manifest)
+    for name, keys in _triggers(wakeful_json).items() if isinstance(manifest, dict) else ():
+        if name not in declared:
+            has = f"{suggestion(name, declared)} It has {', '.join(declared) or 'none'}."
+            yield ("triggers", name), f"terminus.json has no trigger {shown(name)}.{has}"
+            continue
+        for kind, model in DEFINITIONS.items():
+            definition = declared[name].get(kind) if isinstance(declared[name], dict) else None
+            if isinstance(definition, dict) and isinstance(keys, dict):
+                try:
+                    refinement = model.refinement_type().model_validate(keys, context=known)
+                except ValidationError as error:
+                    yield from ((("triggers", name, *path), why) for path, why in faults(error))
+                else:
+                    definition.setdefault("refinement", refinement)
+
+
+def _triggers(written: Any) -> dict[str, Any]:
+    value = written.get("triggers") if isinstance(written, dict) else None
+    return value if isinstance(value, dict) else {}

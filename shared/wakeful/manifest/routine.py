@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_validator
@@ -11,10 +11,19 @@ from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.models import DEFAULT_MODEL
 from wakeful.manifest.names import SLUG, slug_of
 from wakeful.manifest.reading.duration import Duration
-from wakeful.manifest.reading.problems import shown, suggestion
-from wakeful.manifest.reading.written import Written
-from wakeful.manifest.rules.policy import Budgets, Count, Policy, check_policy_names
-from wakeful.manifest.tools.grants import ARGUMENTS, FUNCTIONS, WEB, WORKSPACE_FUNCTIONS
+from wakeful.manifest.reading.problems import Problem, Problems, place_of, shown, suggestion
+from wakeful.manifest.reading.written import Fault, Written, known_of
+from wakeful.manifest.rules.policy import Budgets, Count, Dollars, Policy, check_policy_names
+from wakeful.manifest.rules.scopes import scope_error
+from wakeful.manifest.tools.connectors import CONNECTORS, connector_functions, connector_of
+from wakeful.manifest.tools.grants import (
+    ARGUMENTS,
+    CONNECTOR_GRANT,
+    FUNCTIONS,
+    WEB,
+    WORKSPACE_FUNCTIONS,
+    scope_kinds,
+)
 from wakeful.manifest.triggers import MAX_PROMPT
 from wakeful.manifest.zones import ZoneName
 from wakeful.remedies import Remedy
@@ -31,14 +40,23 @@ _SERVER = re.compile(rf"mcp:({SERVER_NAME})(?:#([^\s#]{{1,128}}))?")
 Functions = Mapping[str, Collection[str]]
 
 
-def _tool(text: str) -> str:
-    name, choices = text.strip(), (*_GROUPS, *_BUILT_IN)
-    if name not in choices and not _SERVER.fullmatch(name):
-        raise ValueError(
-            f"{shown(text)} is not a tool.{suggestion(name, choices)} "
-            f"Use {', '.join(choices)}, or mcp:NAME for a server of your configuration."
-        )
-    return name
+def _tool(text: str, info: ValidationInfo) -> str:
+    name = text.strip()
+    if name in (*_GROUPS, *_BUILT_IN) or _SERVER.fullmatch(name):
+        return name
+    # A stored routine stays readable when the plug-in of its connector is gone.
+    if CONNECTOR_GRANT.fullmatch(name) and (known_of(info) is None or connector_of(name)):
+        return name
+    grants = (grant for connector in CONNECTORS.working().values() for grant in connector.grants)
+    choices = (*_GROUPS, *_BUILT_IN, *grants)
+    raise ValueError(
+        f"{shown(text)} is not a tool.{suggestion(name, choices)} "
+        f"Use {', '.join(choices)}, or mcp:NAME for a server of your configuration."
+    )
+
+
+def _grant_of(tool: str) -> str:
+    return WEB if tool == "web" else tool
 
 
 class Allowance(Written):
@@ -50,6 +68,8 @@ class Allowance(Written):
     token_budget: Count | None = None
     max_turns: Count | None = None
     max_tool_calls: Count | None = None
+    usd_per_run: Dollars | None = None
+    usd_per_month: Dollars | None = None
 
     @property
     def budgets(self) -> Budgets:
@@ -58,6 +78,8 @@ class Allowance(Written):
             tokens=self.token_budget,
             max_turns=self.max_turns,
             max_tool_calls=self.max_tool_calls,
+            usd_per_run=self.usd_per_run,
+            usd_per_month=self.usd_per_month,
         )
 
 
@@ -70,6 +92,9 @@ class Routine(Allowance):
     cron: str | None = Field(None, description="Absent or empty, it runs only by hand.")
     timezone: ZoneName | None = None
     tools: tuple[Annotated[str, AfterValidator(_tool)], ...] | None = Field(None, max_length=100)
+    scopes: dict[str, tuple[str, ...]] = Field(
+        default_factory=dict, description="Keeps web or a connector's grant to these places."
+    )
     deny: tuple[str, ...] = Field((), max_length=200)
     workdir: str | None = None
     enabled: StrictBool = True
@@ -124,7 +149,7 @@ class Routine(Allowance):
 
     @property
     def built_in(self) -> list[str]:
-        """The routine's built-in functions, which excludes those of its MCP servers."""
+        """The routine's built-in functions, which excludes those of its connectors and MCP servers."""
         names = ("files", SHELL) if self.tools is None else self.tools
         named = {function for name in names for function in _GROUPS.get(name, [name])}
         return [function for function in _BUILT_IN if function in named]
@@ -138,12 +163,49 @@ class Routine(Allowance):
             for server, _ in named
         }
 
+    @property
+    def connector_grants(self) -> list[str]:
+        return list(dict.fromkeys(filter(CONNECTOR_GRANT.fullmatch, self.tools or ())))
+
+    @property
+    def functions(self) -> dict[str, tuple[str, ...]]:
+        """The built-in functions and those of connectors, each with the names of its arguments."""
+        found = {name: ("command",) if name == SHELL else ARGUMENTS[name] for name in self.built_in}
+        for grant in self.connector_grants:
+            found |= connector_functions(grant)
+        return found
+
+    @property
+    def policy(self) -> Policy:
+        """Valid only for a routine that has passed `check_rules`."""
+        grants = {_grant_of(tool): places for tool, places in self.scopes.items()}
+        scopes = {grant: {scope_kinds(grant)[0]: places} for grant, places in grants.items()}
+        return Policy(budgets=self.budgets, scopes=scopes, deny=self.deny)
+
     def check_rules(self, place: str, served: Functions | None = None) -> None:
-        """Checks the names in `deny`. Without `served`, any name with an MCP server's prefix is accepted."""
-        functions = {name: ("command",) if name == SHELL else ARGUMENTS[name] for name in self.built_in}
+        """Checks `scopes` and `deny`. Without `served`, any name with an MCP server's prefix is accepted."""
+        if problems := [Problem(place_of(place, at), why) for at, why in self._scope_faults()]:
+            raise Problems(problems)
         if served is None:
             served = {f"{server.replace('-', '_')}_*": () for server in self.servers}
-        check_policy_names(Policy(deny=self.deny), (), {**functions, **served}, place)
+        check_policy_names(Policy(deny=self.deny), (), {**self.functions, **served}, place)
+
+    def _scope_faults(self) -> Iterator[Fault]:
+        web = ["web"] if set(FUNCTIONS[WEB]) & set(self.built_in) else []
+        narrowable = [*web, *filter(scope_kinds, self.connector_grants)]
+        for tool, places in self.scopes.items():
+            if tool not in narrowable:
+                choices = (
+                    f"These do: {', '.join(narrowable)}." if narrowable else "Only web and connectors do."
+                )
+                yield (
+                    ("scopes", tool),
+                    f"This routine has no tool {shown(tool)} that takes a scope. {choices}",
+                )
+                continue
+            for index, each in enumerate(places):
+                if message := scope_error(scope_kinds(_grant_of(tool))[0], each):
+                    yield ("scopes", tool, index), message
 
 
 def for_deployment(routine: Routine) -> Routine:

@@ -10,6 +10,7 @@ from wakeful.engine.tool import Tool
 from wakeful.errors import NotFound
 from wakeful.manifest.routine import Routine
 from wakeful.manifest.tools.functions import distinct, function_name
+from wakeful.manifest.tools.grants import Grant
 from wakeful.routines.paths import config_file, definitions_file, keys_file
 from wakeful.routines.settings import read_settings
 from wakeful.routines.shell import shell_tool
@@ -35,16 +36,17 @@ def configure_routine(platform: Platform, run: Run, config: RunConfig) -> RunCon
     # The files are named too, since each may be a link into the working folder, as dotfiles often are.
     barred = [user_folder("config"), user_folder("data"), user_folder("cache")]
     barred += [definitions_file(), config_file(), keys_file()]
+    workdir = Workdir(folder, barred)
     own = [
-        *Workdir(folder, barred).tools(),
+        *workdir.tools(),
         shell_tool(folder, platform.config.environ, read_settings(platform.config).shell_env),
     ]
-    web = [tool for tool in config.tools if tool.grant]
+    granted = [workdir.with_real_files(tool, routine) for tool in config.tools if tool.grant]
     return replace(
         config,
         tools=[
             *(tool for tool in own if tool.name in routine.built_in),
-            *web,
+            *granted,
             *served_tools(platform, routine),
         ],
         mounts={},
@@ -72,7 +74,9 @@ def served_tools(platform: Platform, routine: Routine) -> list[Tool]:
             raise NotFound(f"The MCP server {name} has no tool {absent[0]}. It has {', '.join(offered)}.")
         for each in chosen or offered:
             tools.append(replace(offered[each], name=function_name(name, each), grant=f"mcp:{name}#{each}"))
-    names = distinct([(tool.name, tool.grant) for tool in tools])
+    names = distinct(
+        [(tool.name, tool.grant) for tool in tools], [Grant(id=id) for id in routine.connector_grants]
+    )
     tools = [replace(tool, name=name) for tool, name in zip(tools, names, strict=True)]
     routine.check_rules("", {tool.name: tool.parameters["properties"] for tool in tools})
     return tools

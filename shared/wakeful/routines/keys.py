@@ -82,6 +82,7 @@ def used_variables(routine: Routine, settings: RoutineSettings, environ: Mapping
         *_server_variables(routine, settings),
         *(settings.shell_env if "shell" in routine.built_in else ()),
     ]
+    names += ["WAKEFUL_MODEL_PRICES", *_connector_variables(routine)]
     used = {name: environ.get(name, "").strip() for name in names}
     with suppress(Invalid):  # Some providers' keys have a second name.
         used[variable(provider, "API_KEY")] = find_endpoint(provider, environ).key
@@ -100,6 +101,16 @@ def missing_variables(routine: Routine, settings: RoutineSettings, present: Coll
     except Invalid:
         wanted += [variable(provider, "BASE_URL")] if provider != "script" else []
     return sorted(set(wanted) - set(present))
+
+
+def _connector_variables(routine: Routine) -> list[str]:
+    """Without its OAuth application, the daemon could not renew a connection's token."""
+    if not routine.connector_grants:
+        return []
+    from wakeful.tools.connectors.connector import ConnectorSettings
+
+    connectors = dict.fromkeys(grant.partition(".")[0] for grant in routine.connector_grants)
+    return [f"wakeful_{name}_{key}".upper() for name in connectors for key in ConnectorSettings.model_fields]
 
 
 def _server_variables(routine: Routine, settings: RoutineSettings) -> list[str]:

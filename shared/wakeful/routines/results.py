@@ -77,6 +77,7 @@ def summary(name: str, run: RoutineRun, events: list[dict[str, Any]]) -> str:
         "Took": format_duration(round(run.seconds, 1)) if run.seconds >= 0.1 else None,
         "Model": run.model,
         "Tokens": f"{run.tokens:,}",
+        "Cost": run.cost,
         "Run": run.id,
     }
     sections = {

@@ -58,7 +58,7 @@ class RoutineSettings(Allowance):
 
     def fill(self, routine: Routine, zone: str) -> Routine:
         """The routine as it runs: with these defaults, the machine's zone and a whole model id."""
-        budgets = ("timeout", "token_budget", "max_turns", "max_tool_calls")
+        budgets = Allowance.model_fields.keys() - {"provider", "model"}
         defaults = {name: getattr(self, name) for name in budgets if getattr(routine, name) is None}
         model = check_model_id(self._model(routine))
         return routine.but(**defaults, provider=None, model=model, timezone=routine.timezone or zone)

@@ -3,14 +3,19 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice, product
 from pathlib import Path
+from typing import cast
 
 from wakeful.atomic import save
 from wakeful.engine.file_tools import MAX_LISTED, EditFile, ReadFile, WriteFile, edited, show
-from wakeful.engine.files import MAX_FILE_BYTES, absolute, is_under
-from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
+from wakeful.engine.files import MAX_FILE_BYTES, Files, absolute, is_under
+from wakeful.engine.tool import Arguments, Call, Effect, Outcome, Result, Tool, typed_tool
 from wakeful.errors import Forbidden, Invalid, NotFound, Refused, TooLarge
+from wakeful.manifest.routine import Routine
+from wakeful.manifest.rules.deny import DenyRule
 from wakeful.ports.data import Data
 
 RESULTS = "/results"
@@ -21,16 +26,25 @@ class ListFiles(Data):
     path: str = "."
 
 
+@dataclass(frozen=True)
+class _RealFiles:
+    """The part of `Files` that connectors and the web tools use."""
+
+    read: Callable[[str], bytes]
+    write: Callable[[str, bytes], None]
+    keep: Callable[[str, bytes], None]
+
+
 class Workdir:
     def __init__(self, folder: Path, barred: Sequence[Path] = ()) -> None:
         """The `barred` paths cannot be used, even if they are inside `folder`."""
         self._given, self._root = folder, folder.resolve()
         self._barred = [path.resolve() for path in barred]
+        # A rule holds for the name that was asked for, and for the file that a link leads to.
+        self._resolvers: tuple[Callable[[str], str], ...] = (self._spelled, self._real)
 
     def tools(self) -> list[Tool]:
-        # A rule holds for the name that was asked for, and for the file that a link leads to.
-        resolvers: tuple[Callable[[str], str], ...] = (self._spelled, self._real)
-        paths = {"path_arguments": ("path",), "resolvers": resolvers}
+        paths = {"path_arguments": ("path",), "resolvers": self._resolvers}
         read, write, edit = "Read a file.", "Write a file, and make its folders.", "Replace text in a file."
         return [
             typed_tool("read_file", read, ReadFile, self._read, Effect.NONE, **paths),
@@ -40,6 +54,27 @@ class Workdir:
                 "list_files", "List the files under a folder.", ListFiles, self._list, Effect.NONE, **paths
             ),
         ]
+
+    def with_real_files(self, tool: Tool, routine: Routine) -> Tool:
+        """The tool, with its attachments, uploads and downloads in this folder and not in a workspace."""
+
+        def run(arguments: Arguments, call: Call) -> Outcome:
+            files = _RealFiles(partial(self._read_to_send, routine, call), self._store, call.files.keep)
+            return tool.run(arguments, replace(call, files=cast(Files, files)))
+
+        return replace(tool, run=run)
+
+    def _read_to_send(self, routine: Routine, call: Call, path: str) -> bytes:
+        """These are the person's own files, so a routine may send only a file that it may read."""
+        if _is_kept(path, call):
+            return call.files.read(path)
+        if "read_file" not in routine.built_in:
+            raise Forbidden(f"This routine does not have read_file, so it cannot send {path}.")
+        for text, resolve in product(routine.deny, self._resolvers):
+            rule, paths = DenyRule.parse(text), ("path",)
+            if rule.matches("read_file", {"path": path}, path_arguments=paths, normalise=resolve):
+                raise Forbidden(f"The rule {text} forbids reading {path}. Do not look for a way round.")
+        return self._content(path)
 
     def _spelled(self, path: str) -> str:
         return absolute(_from_home(path), str(self._given))
@@ -84,8 +119,8 @@ class Workdir:
 
     def _read(self, arguments: ReadFile, call: Call) -> Result:
         path = arguments.path
-        kept = path.startswith(RESULTS) and path in call.files.listing(RESULTS)
-        return show(path, call.files.read(path) if kept else self._content(path), arguments.offset)
+        data = call.files.read(path) if _is_kept(path, call) else self._content(path)
+        return show(path, data, arguments.offset)
 
     def _write(self, arguments: WriteFile, _: Call) -> str:
         self._store(arguments.path, data := arguments.content.encode())
@@ -116,6 +151,11 @@ class Workdir:
                     yield f"{name}/"
                     if entry.name not in _NOT_ENTERED and os.access(entry, os.R_OK | os.X_OK):
                         folders.append(entry)
+
+
+def _is_kept(path: str, call: Call) -> bool:
+    """Whether this is a file that an earlier call kept, such as a long result or an attachment."""
+    return path.startswith(RESULTS) and path in call.files.listing(RESULTS)
 
 
 def _from_home(path: str) -> str:

@@ -15,12 +15,14 @@ from wakeful.manifest.packages.package import MANIFEST, Package
 from wakeful.manifest.routine import Routine, for_deployment, whole_model
 from wakeful.manifest.service import Auth
 from wakeful.manifest.tools.grants import Grant
+from wakeful.models.prices import HOW_TO_PRICE
+from wakeful.ports import model as model_port
 from wakeful.ports.data import Data
 from wakeful.registry.installing.routines import remove_routine, save_routine
 from wakeful.registry.installing.unpublished import RETIRE_SECONDS, bring_closure
-from wakeful.runs.models import missing_key
+from wakeful.runs.models import missing_key, open_model
 from wakeful.runs.platform import Platform
-from wakeful.store.connections import Connection
+from wakeful.store.connections import Connection, missing_connections
 from wakeful.store.installs import Install
 from wakeful.store.registry_jobs import Retire
 from wakeful.store.routines import SavedRoutine
@@ -83,7 +85,29 @@ def host_routine(
         _connect(platform, user, address, used[address], token)
     _forget_unused_tokens(platform, user.id)
     no_key = f"{model} has no key in the deployment, so runs will fail until its operator sets {variable}."
-    return saved, [no_key] if variable else []
+    return saved, [*([no_key] if variable else []), *routine_warnings(platform, user, saved.routine)]
+
+
+def routine_warnings(platform: Platform, user: User, routine: Routine) -> list[str]:
+    """What would make the runs of a saved routine fail, on this machine or in a deployment."""
+    model, warnings = str(routine.model), []
+    if (routine.usd_per_run or routine.usd_per_month) and _is_unpriced(platform, user, model):
+        warnings.append(f"The price of {model} is unknown, so the dollar cap fails every run. {HOW_TO_PRICE}")
+    for grant in routine.connector_grants:
+        from wakeful.runs.connections import keyring_of
+
+        keyring = keyring_of(platform, user.id)
+        for name in missing_connections(keyring.store, user.id, [(grant, None)]):
+            command = f"wakeful connect {name}{' --local' * keyring.on_this_machine}"
+            warnings.append(f"No connection allows {grant}, so its calls fail until you run `{command}`.")
+    return warnings
+
+
+def _is_unpriced(platform: Platform, user: User, model: str) -> bool:
+    try:
+        return open_model(platform, model, user).cost(model_port.Tokens(input=1, output=1)) is None
+    except Invalid:  # The model cannot be opened here, as when its key is missing.
+        return False
 
 
 def unhost_routine(platform: Platform, saved: SavedRoutine) -> None:

@@ -35,9 +35,20 @@ Timeout = Annotated[str | None, _option("Such as 15m or 1h30m. 0 means no limit.
 TokenBudget = Annotated[int | None, _option("Tokens of a run. 0 means no limit.", "N")]
 MaxTurns = Annotated[int | None, _option("Model calls of a run. 0 means no limit.", "N")]
 MaxToolCalls = Annotated[int | None, _option("Tool calls of a run. 0 means no limit.", "N")]
+UsdPerRun = Annotated[float | None, _option("US dollars for one run. 0 means no limit.", "USD")]
+UsdPerMonth = Annotated[float | None, _option("US dollars for a calendar month. 0 means no limit.", "USD")]
 Tools = Annotated[
     list[str] | None,
-    _option("In place of files,shell. Also web, mcp:NAME, a single function, or none.", "TOOL,..."),
+    _option(
+        "In place of files,shell. Also web, a grant such as gmail.read, mcp:NAME, a function, or none.",
+        "TOOL,...",
+    ),
+]
+Scopes = Annotated[
+    list[str] | None,
+    _option(
+        "Keep a tool to some places, as in slack.write=ops,alerts. Repeat it for more.", "TOOL=PLACE,..."
+    ),
 ]
 Deny = Annotated[
     list[str] | None, _option("""A rule, such as 'shell("rm *")'. Repeat it for more.""", "RULE")
@@ -66,6 +77,8 @@ def with_flags(definition: Mapping[str, Any], flags: Mapping[str, Any], known: K
     if "tools" in typed:
         names = (name.strip() for each in typed["tools"] for name in each.split(","))
         typed["tools"] = [name for name in names if name not in ("", "none")]
+    if "scopes" in typed:
+        typed["scopes"] = _scopes(typed["scopes"])
     if "deny" in typed:
         typed["deny"] = [rule for rule in typed["deny"] if rule.strip()]
     if "workdir" in typed:
@@ -102,6 +115,16 @@ def in_editor(definition: Mapping[str, Any]) -> Routine:
         raise Invalid(f'{name}: id: A routine keeps its id. Put "{definition["id"]}" back.')
     Path(name).unlink()
     return routine
+
+
+def _scopes(flags: list[str]) -> dict[str, list[str]]:
+    scopes: dict[str, list[str]] = {}
+    for text in filter(str.strip, flags):
+        tool, equals, places = text.partition("=")
+        if not equals:
+            raise Invalid(f"--scopes: {text!r} names no place. Write TOOL=PLACE, as in slack.write=ops.")
+        scopes.setdefault(tool.strip(), []).extend(place.strip() for place in places.split(","))
+    return scopes
 
 
 def _flag(place: str) -> str:

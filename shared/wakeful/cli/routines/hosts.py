@@ -13,7 +13,13 @@ from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.models import check_model_id
 from wakeful.manifest.routine import Routine, for_deployment, identify
 from wakeful.manifest.rules.deny import DenyRule
-from wakeful.registry.installing.routines import RoutineRun, RoutineStatus, switch_routine, under_way
+from wakeful.registry.installing.routines import (
+    RoutineRun,
+    RoutineStatus,
+    switch_routine,
+    under_way,
+    usage_fields,
+)
 from wakeful.routines import results
 from wakeful.routines.config import served_tools, workdir_of
 from wakeful.routines.definitions import read_definitions
@@ -21,7 +27,9 @@ from wakeful.routines.keys import machine_config
 from wakeful.routines.machine import Machine
 from wakeful.routines.settings import read_settings
 from wakeful.runs.history import list_runs
+from wakeful.runs.routines import routine_warnings
 from wakeful.store.routines import SavedRoutine
+from wakeful.store.runs import Usage
 from wakeful.wiring.embedded import machine_zone
 
 
@@ -62,6 +70,10 @@ class ThisMachine:
             return [routine if other.id == routine.id else other for other in routines]
 
         machine.sync(edit)
+        for warning in routine_warnings(
+            machine.platform, machine.embedded.user, self._saved(routine.id).routine
+        ):
+            warn(f"warning: {warning}")
         return self.status(routine.id)
 
     def switch(self, routine_id: str, enabled: bool) -> RoutineStatus:
@@ -175,12 +187,10 @@ def open_host(remote: bool) -> Host:
 
 
 def _run_of(run: dict[str, Any]) -> RoutineRun:
-    return RoutineRun.model_validate(
-        run | {"tokens": run["usage"]["total_tokens"], "seconds": run["usage"]["seconds"]}
-    )
+    return RoutineRun.model_validate(run | usage_fields(Usage.model_validate(run["usage"])))
 
 
 def _check_rules_with_servers(routine: Routine, machine: Machine | None = None) -> None:
     """Only a server knows its functions, so it is asked if a rule names one."""
-    if any(DenyRule.parse(rule).tool not in routine.built_in for rule in routine.deny):
+    if any(DenyRule.parse(rule).tool not in routine.functions for rule in routine.deny):
         served_tools((machine or Machine()).platform, routine)

@@ -6,7 +6,7 @@ from datetime import datetime
 from wakeful.cli.events import brief
 from wakeful.cli.output import echo, print_table, warn
 from wakeful.manifest.reading.duration import format_duration
-from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
+from wakeful.registry.installing.routines import RoutineRun, RoutineStatus, dollars
 
 
 def local_time(instant: str | None) -> str:
@@ -20,6 +20,7 @@ def print_routines(statuses: Sequence[RoutineStatus], remote: bool) -> None:
             each.status + " (running)" * each.running,
             f"{local_time(each.last_run.created_at)} {each.last_run.status}" if each.last_run else "-",
             f"{each.last_run.tokens:,}" if each.last_run else "-",
+            dollars(each.usd_this_month),
             "paused" if each.paused else local_time(each.next_run),
             each.cron or "manual",
             brief(each.model or "", 32),
@@ -27,7 +28,7 @@ def print_routines(statuses: Sequence[RoutineStatus], remote: bool) -> None:
         ]
         for each in statuses
     )
-    headings = ["id", "status", "last run", "tokens", "next run", "schedule", "model", "prompt"]
+    headings = ["id", "status", "last run", "tokens", "this month", "next run", "schedule", "model", "prompt"]
     print_table(headings, rows, "There are no routines. `wakeful routine create` makes one.")
     for each in statuses:
         if each.paused:
@@ -44,6 +45,8 @@ def print_routine(status: RoutineStatus, remote: bool) -> None:
     counts = {"tokens": limits.tokens, "model calls": limits.max_turns, "tool calls": limits.max_tool_calls}
     budgets = [format_duration(limits.timeout) if limits.timeout else "any time"]
     budgets += [f"{most:,} {what}" if most else f"any number of {what}" for what, most in counts.items()]
+    caps = {"run": limits.usd_per_run, "month": limits.usd_per_month}
+    budgets += [f"${most:g} a {period}" for period, most in caps.items() if most]
     facts = {
         "id": status.id,
         "name": status.name,
@@ -53,10 +56,12 @@ def print_routine(status: RoutineStatus, remote: bool) -> None:
         "next run": status.next_run and local_time(status.next_run),
         "model": status.model,
         "budgets": ", ".join(budgets),
+        "spent": f"{dollars(status.usd_this_month)} this month",
         "tools": ", ".join(written.get("tools", ["files", "shell"])) or "none",
+        "scopes": "; ".join(f"{tool}: {', '.join(kept)}" for tool, kept in written.get("scopes", {}).items()),
         "deny": ", ".join(written.get("deny", ())),
         "workdir": written.get("workdir", None if remote else "~"),
-        "last run": f"{local_time(last.created_at)}, {last.status}, {last.tokens:,} tokens"
+        "last run": f"{local_time(last.created_at)}, {last.status}, {last.tokens:,} tokens, cost {last.cost}"
         if last
         else "never",
         "result": last and brief(last.error or last.reply or "", 400),
@@ -67,7 +72,14 @@ def print_routine(status: RoutineStatus, remote: bool) -> None:
 
 def print_runs(runs: Sequence[RoutineRun]) -> None:
     rows = (
-        [r.id, local_time(r.created_at), r.status, f"{r.tokens:,}", brief(r.error or r.reply or "", 70)]
+        [
+            r.id,
+            local_time(r.created_at),
+            r.status,
+            f"{r.tokens:,}",
+            r.cost,
+            brief(r.error or r.reply or "", 70),
+        ]
         for r in runs
     )
-    print_table(["run", "when", "status", "tokens", "result"], rows, "It has not run yet.")
+    print_table(["run", "when", "status", "tokens", "cost", "result"], rows, "It has not run yet.")

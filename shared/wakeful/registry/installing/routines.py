@@ -20,7 +20,8 @@ from wakeful.registry.people.removal import uninstall
 from wakeful.store.installs import Install
 from wakeful.store.lanes import Lane, Seat
 from wakeful.store.routines import SavedRoutine
-from wakeful.store.runs import Run, Status
+from wakeful.store.runs import Run, Status, Usage
+from wakeful.store.spend import spent
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger
@@ -34,6 +35,20 @@ TRIGGER = "routine"
 INSTRUCTIONS = "You carry out a routine: a task that your user saved, to be done while they are away."
 
 
+def dollars(usd: float) -> str:
+    """One run often costs less than a cent."""
+    return f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"
+
+
+def usage_fields(usage: Usage) -> dict[str, Any]:
+    """The fields of a `RoutineRun` that say what it used."""
+    return {
+        "tokens": usage.total_tokens,
+        "seconds": usage.seconds,
+        "usd": None if usage.unpriced else usage.usd,
+    }
+
+
 class RoutineRun(Data):
     id: str
     status: Status
@@ -42,6 +57,7 @@ class RoutineRun(Data):
     finished_at: str | None
     tokens: int
     seconds: float
+    usd: float | None = None  # None if the model's price is unknown, or the run's entry holds no cost.
     reply: str | None
     error: str | None
 
@@ -51,9 +67,12 @@ class RoutineRun(Data):
             **run.model_dump(include={"id", "status", "model", "reply", "error"}),
             created_at=iso(run.created_at),
             finished_at=iso(run.finished_at) if run.finished_at else None,
-            tokens=run.usage.total_tokens,
-            seconds=run.usage.seconds,
+            **usage_fields(run.usage),
         )
+
+    @property
+    def cost(self) -> str:
+        return "unknown" if self.usd is None else dollars(self.usd)
 
 
 class RoutineStatus(Data):
@@ -70,6 +89,7 @@ class RoutineStatus(Data):
     model: str | None
     prompt: str
     limits: Limits
+    usd_this_month: float = 0  # What counts against `usd_per_month`.
     next_run: str | None
     last_run: RoutineRun | None  # The latest that has finished.
     running: bool
@@ -84,7 +104,7 @@ def save_routine(
     closure: Mapping[str, str] | None = None,
     new: bool = False,
 ) -> SavedRoutine:
-    """Idempotent, unless it must be `new`. `closure` has a service for each grant beyond the web tools."""
+    """Idempotent, unless it must be `new`. `closure` has a service for each MCP server."""
     install_id, agent = store.new_id("inst"), _agent(routine, closure or {})
 
     def record(tx: Transaction) -> SavedRoutine:
@@ -170,6 +190,7 @@ def status(store: Store, saved: SavedRoutine, last_run: RoutineRun | None) -> Ro
         failures=trigger.failures if trigger else 0,
         schedule=trigger.trigger.describe() if trigger else None,
         limits=limits([Policy(budgets=routine.budgets)]),
+        usd_this_month=spent(store, saved.user, saved.install),
         next_run=iso(upcoming[0]) if upcoming else None,
         last_run=last_run,
         running=bool(under_way(store, saved)),
@@ -185,14 +206,15 @@ def _agent(routine: Routine, closure: Mapping[str, str]) -> Agent:
         triggers[TRIGGER] = Trigger.model_validate(
             {"schedule": schedule, "prompt": routine.prompt, "enabled": routine.enabled}
         )
+    web = (f"{WEB}#{name}" for name in FUNCTIONS[WEB] if name in routine.built_in)
     manifest = {
         "kind": "agent",
         "models": {"default": routine.model or DEFAULT_MODEL},
-        "tools": [*(f"{WEB}#{name}" for name in FUNCTIONS[WEB] if name in routine.built_in), *closure],
+        "tools": [*web, *routine.connector_grants, *closure],
         "triggers": triggers,
     }
     return Agent(
         manifest=Manifest.model_validate(manifest),
-        policy=Policy(budgets=routine.budgets, deny=routine.deny),
+        policy=routine.policy,
         instructions=INSTRUCTIONS,
     )

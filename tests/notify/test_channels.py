@@ -60,7 +60,7 @@ def test_a_signing_secret_of_ones_own_is_not_shown_back(desk):
         ({"kind": "telegram", "to": "my chat", "secret": "1:a"}, "is a number"),
         ({"kind": "ntfy", "to": "https://ntfy.example/"}, "whole URL"),
         ({"kind": "ntfy", "to": "my-topic"}, "whole URL"),
-        ({"kind": "pigeon", "to": "x"}, "'email', 'webhook'"),
+        ({"kind": "pigeon", "to": "x"}, '"email", "webhook"'),
     ],
 )
 def test_a_channel_that_cannot_work_is_refused_with_its_remedy(desk, body, remedy):

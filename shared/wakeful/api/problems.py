@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from wakeful.errors import TooFrequent, Unauthenticated, WakefulError
 from wakeful.manifest.reading.problems import Problems
+from wakeful.manifest.reading.text import fault_of
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any) -> Response:
@@ -41,8 +42,8 @@ def answer_errors(app: FastAPI) -> None:
             )
         if isinstance(first.get("input"), bytes):
             return problem(400, "The body must be JSON, sent with `Content-Type: application/json`.")
-        places = (f"{'.'.join(map(str, e['loc'][1:] or e['loc']))}: {e['msg']}" for e in error.errors()[:10])
-        return problem(422, "; ".join(places))
+        faults = map(fault_of, error.errors()[:10])
+        return problem(422, " ".join(f"{'.'.join(map(str, at[1:] or at))}: {text}" for at, text in faults))
 
     @app.exception_handler(HTTPException)
     async def unrouted(_: Request, error: HTTPException) -> Response:

@@ -74,10 +74,12 @@ class Config:
         try:
             return model.model_validate(values)
         except ValidationError as error:
-            problem = error.errors()[0]
-            name, *inside = map(str, problem["loc"] or [section or "settings"])
+            from wakeful.manifest.reading.text import fault_of
+
+            path, message = fault_of(error.errors()[0])
+            name, *inside = map(str, path or [section or "settings"])
             place = ".".join([places.get(name, name), *inside])
-            raise Invalid(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
+            raise Invalid(f"{place}: {message}") from None
 
 
 def known(config: Config | None = None) -> "Known":

@@ -7,6 +7,10 @@ const PAGES = {
   list_installs: ["See your agents", () => "."],
   list_runs: ["See your runs", () => "activity"],
   list_creations: ["See your creations", () => "creations"],
+  list_tokens: ["See your tokens", () => "settings/account"],
+  list_channels: ["See your channels", () => "settings"],
+  list_connections: ["See your connections", () => "settings"],
+  connect: ["See your connections", () => "settings"],
   buy: ["Open its page", (address) => `agents/${address}`],
 };
 

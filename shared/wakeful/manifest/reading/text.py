@@ -156,17 +156,25 @@ def explain(error: ValidationError, place: str) -> Problems:
 
 
 def faults(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
-    for detail in error.errors(include_url=False):
-        yield tuple(key for key in detail["loc"] if key != "[key]"), _message(detail)
+    return (fault_of(detail, shown(detail["input"])) for detail in error.errors(include_url=False))
 
 
-def _message(detail: ErrorDetails) -> str:
+def fault_of(detail: ErrorDetails, value: str = "This value") -> tuple[KeyPath, str]:
+    """One of pydantic's errors in Wakeful's words. The value is not quoted by default: it may be a secret."""
+    return tuple(key for key in detail["loc"] if key != "[key]"), _message(detail, value)
+
+
+def _message(detail: ErrorDetails, value: str) -> str:
     kind, context = detail["type"], detail.get("ctx", {})
+    if context.get("pattern") == r"\S" or context.get("min_length") == 1:
+        return "This cannot be empty."
     if kind in _EXPECTED:
         expected = _EXPECTED[kind].format(**context).replace("'", '"')
-        return f"{shown(detail['input'])} is not allowed here. Use {expected}."
+        return f"{value} is not allowed here. Use {expected}."
     if kind == "missing":
         return "This key is missing. Add it."
     if kind == "extra_forbidden":
         return "This key is unknown. Remove it."
-    return str(context["error"]) if kind == "value_error" else detail["msg"]
+    if kind in ("value_error", "assertion_error"):
+        return str(context["error"])
+    return f"{value} is not allowed here ({kind.replace('_', ' ')})."

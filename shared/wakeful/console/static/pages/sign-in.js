@@ -2,7 +2,7 @@
 
 import { api } from "../api.js";
 import { h } from "../dom.js";
-import { message, notice } from "../parts/blocks.js";
+import { notice } from "../parts/blocks.js";
 import { field, form, input } from "../parts/controls.js";
 import { mark } from "../parts/icons.js";
 import { go, loadUser, remember } from "../router.js";
@@ -41,7 +41,8 @@ export default async function signInPage({ query, user }) {
     autocomplete: "current-password",
     "data-autofocus": true,
   });
-  const hint = message("`wakeful users link` makes a link. The owner of this Wakeful can invite you.");
+  const hint =
+    "A device where you are signed in makes a link, in Settings, Account. The owner of this Wakeful can invite you.";
   return card(
     fault,
     form(field("Token or sign-in link", secret, hint), "Sign in", (values) =>

@@ -11,10 +11,10 @@ export const connectionAddress = (name) => path`v1/connections/${name.split("/")
 export async function connect(name) {
   const { title, methods, api_url } = await api.get(connectionAddress(name));
   const consent = async () => location.assign((await api.post("v1/oauth", { connector: name })).url);
-  if (!methods.length)
-    throw refusal(
-      `${title} has no OAuth application here yet. \`wakeful connect ${name}\` says how to add one.`,
-    );
+  const remedy = name.startsWith("@")
+    ? "Its publisher adds one on its page."
+    : "The owner adds one in Settings, under Set up OAuth.";
+  if (!methods.length) throw refusal(`${title} has no OAuth application here yet. ${remedy}`);
   if (!methods.includes("token")) return consent();
   const token = input("token", "", { type: "password", required: true });
   const hint = `It is stored encrypted${api_url ? `, sent only to ${new URL(api_url).host}` : ""}, and never shown to a model.`;

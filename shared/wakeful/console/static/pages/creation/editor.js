@@ -30,6 +30,7 @@ export async function editor(draft, signal) {
     "This file cannot be edited here",
     "It is not UTF-8 text, or it is large. The agent can still read it.",
   );
+  const none = empty("file", "The draft has no files", "Add one with New file, or upload some.");
   const conflicts = h("div", { role: "alert" });
   const verdict = h(".stack", { role: "status" });
   const picker = h("input", {
@@ -41,14 +42,17 @@ export async function editor(draft, signal) {
   const uploader = button("Upload", () => picker.click(), { look: "quiet" });
   const discarder = button("Discard", discard, { look: "quiet", label: "Discard my edits" });
   const saver = button("Save", save);
+  const remover = iconButton("bin", "Delete this file", remove);
   const adder = button("New file", add, { look: "quiet" });
 
   async function open(name) {
     if (!draft.names.includes(name)) [name = ""] = draft.names;
     const { text, base } = await draft.open(name);
     current = { name, base };
-    box.hidden = text === null;
-    binary.hidden = text !== null;
+    box.hidden = !name || text === null;
+    binary.hidden = !name || text !== null;
+    none.hidden = Boolean(name);
+    remover.hidden = !name;
     box.ariaLabel = name;
     if (box.value !== text) box.value = text; // Setting it would lose the undo history.
     fill(title, name);
@@ -176,11 +180,6 @@ export async function editor(draft, signal) {
   showConflicts();
   showVerdict(draft.saved);
   if (draft.edits.size) checkSoon();
-  const pane = h(
-    "div",
-    h(".bar", title, state, discarder, saver, iconButton("bin", "Delete this file", remove)),
-    box,
-    binary,
-  );
+  const pane = h("div", h(".bar", title, state, discarder, saver, remover), box, binary, none);
   return { save, node: h(".head", conflicts, h(".card.editor", list, pane, picker), verdict) };
 }

@@ -14,6 +14,7 @@ from wakeful.api.shapes import Body, Items, View
 from wakeful.errors import Invalid, Refused, Unauthenticated
 from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.registry.publishing.catalogue import current_release
+from wakeful.runs import connections
 from wakeful.runs.connections import connection_of, find_provider, keyring_of, provider_named, published
 from wakeful.runs.platform import Platform
 from wakeful.store.connections import delete_service_secrets
@@ -101,11 +102,8 @@ def connect_with_token(name: str, body: Pasted, platform: ThePlatform, user: Cal
 
 @router.delete("/v1/connections/{name:path}", dependencies=REACHES_OUTSIDE)
 def disconnect(name: str, platform: ThePlatform, user: Caller) -> Disconnected:
-    name, keyring = connection_of(name), keyring_of(platform, user.id)
-    revoked = connecting.disconnect(
-        keyring, platform.net, user.id, name, find_provider(platform, user.id, name)
-    )
-    return Disconnected(name=name, revoked=revoked)
+    name = connection_of(name)
+    return Disconnected(name=name, revoked=connections.disconnect(platform, user.id, name))
 
 
 @router.post("/v1/oauth")

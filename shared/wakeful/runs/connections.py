@@ -11,6 +11,7 @@ from wakeful.registry.publishing.catalogue import current_release
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install, InstallMark
 from wakeful.store.releases import Release
+from wakeful.tools.services.connections import connecting
 from wakeful.tools.services.connections.keyring import Keyring
 from wakeful.tools.services.provider import Provider
 
@@ -50,6 +51,12 @@ def find_provider(platform: Platform, user: str, name: str) -> Provider | None:
     ]
     release = store.get(Release.at(used[0])) if used and not (current and current.id in used) else current
     return published(name, release.service) if release and release.service else None
+
+
+def disconnect(platform: Platform, user: str, name: str) -> bool:
+    """True if the provider has revoked the connection's tokens too."""
+    provider = find_provider(platform, user, name)
+    return connecting.disconnect(keyring_of(platform, user), platform.net, user, name, provider)
 
 
 def provider_named(platform: Platform, user: str, name: str) -> Provider:

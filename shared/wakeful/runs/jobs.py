@@ -55,6 +55,12 @@ def _run(platform: Platform, held: Claim[RunJob], lifetime: Lifetime) -> None:
     take_run(platform.store, held, lifetime, partial(configure, platform), partial(situation_of, platform))
 
 
+def _erase_user(platform: Platform, held: Claim[EraseUser], _: Lifetime) -> None:
+    from wakeful.runs.connections import disconnect  # Few jobs need the connectors.
+
+    removal.erase_user(platform.store, held, partial(disconnect, platform))
+
+
 def _sender(platform: Platform) -> sending.Sender:
     return sending.Sender(platform.vault, channel_context(platform), platform.public_url)
 
@@ -85,7 +91,7 @@ _HANDLERS: list[Handler[Any]] = [
     Handler[Sweep](Sweep, lambda p, held, _: sweep(p.store, held)),
     Handler[Retire](Retire, lambda p, held, _: unpublished.retire(p.store, held)),
     Handler[EraseInstall](EraseInstall, lambda p, held, _: removal.erase_install(p.store, held)),
-    Handler[EraseUser](EraseUser, lambda p, held, _: removal.erase_user(p.store, held)),
+    Handler[EraseUser](EraseUser, _erase_user),
     Handler[CollectOrphans](CollectOrphans, lambda p, held, _: collect_orphans(p.store, held)),
 ]
 JOBS = {handler.job.kind: handler for handler in _HANDLERS}

@@ -1,4 +1,7 @@
-"""A copy of all that a user has here, as zip files of JSON and of their own files. It holds no secret."""
+"""A copy of all that a user has here, as zip files of JSON and of their own files. It holds no secret.
+
+`tests/registry/test_every_record.py` fails for a kind of record that is neither exported nor listed there.
+"""
 
 import io
 import json
@@ -13,8 +16,9 @@ from pydantic_core import to_jsonable_python
 from wakeful.notify import manage as channels
 from wakeful.ports.blobs import BlobMissing
 from wakeful.store.connections import export_connections
-from wakeful.store.conversations import Conversation, Turn
+from wakeful.store.conversations import Checkpoint, Conversation, Turn
 from wakeful.store.creations import Creation, Draft, Keeper
+from wakeful.store.deliveries import Delivery
 from wakeful.store.due import Claim
 from wakeful.store.exports import Export, WriteExport
 from wakeful.store.installs import Install, InstallMark
@@ -22,13 +26,14 @@ from wakeful.store.log import Entry
 from wakeful.store.notifications import Notification
 from wakeful.store.record import Span
 from wakeful.store.releases import Release, ReleaseMark
-from wakeful.store.runs import Approval, Run, RunMark
+from wakeful.store.routines import SavedRoutine
+from wakeful.store.runs import Approval, Opening, Run, RunMark
 from wakeful.store.sales import Ledger, Purchase
 from wakeful.store.spend import spend_by_day
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import Tree
-from wakeful.store.triggers import InstalledTrigger
+from wakeful.store.triggers import InstalledTrigger, Occurrence, Roster, WatchMemory
 from wakeful.store.users import Token, User
 
 PART_BYTES = 20 * 2**20
@@ -102,6 +107,7 @@ def _account(store: Store, user: User) -> Iterator[Source]:
         "approvals": Approval.of(user.id),
         "purchases": Purchase.of(user.id),
         "ledger": Ledger.of(user.id),
+        "routines": SavedRoutine.of(user.id),
     }
     for name, span in spans.items():
         yield f"{name}.json", partial(store.all, span)
@@ -117,6 +123,7 @@ def _creation(store: Store, address: str) -> Iterator[Source]:
     yield f"{folder}/creation.json", partial(store.get, Creation.at(address))
     yield f"{folder}/releases.json", partial(store.all, ReleaseMark.of(address))
     if draft := store.get(Draft.at(address)):
+        yield f"{folder}/draft.json", lambda: draft
         yield f"{folder}/draft.zip", partial(store.blobs.get, draft.blob)
     for mark in store.all(ReleaseMark.of(address)):
         release = Release.published_id(address, mark.version)
@@ -129,6 +136,9 @@ def _install(store: Store, install: Install) -> Iterator[Source]:
     if install.source != "published":
         yield f"{folder}/package.zip", partial(_package, store, install.release)
     yield f"{folder}/triggers.json", partial(_triggers, store, install)
+    yield f"{folder}/switches.json", partial(store.get, Roster.at(install.id))
+    for trigger in store.all(InstalledTrigger.of(install.id)):
+        yield from _trigger(store, trigger, f"{folder}/triggers/{trigger.name}")
     yield from _files(store, install.id, folder)
     for address in install.sub_agents:
         yield from _files(store, install.workspace_of(address), f"{folder}/sub-agents/{address}")
@@ -136,8 +146,18 @@ def _install(store: Store, install: Install) -> Iterator[Source]:
         yield f"{folder}/runs/{mark.run_id}.json", partial(_run, store, mark.run_id)
     for conversation in store.all(Conversation.of(install.id)):
         yield f"{folder}/conversations/{conversation.id}.json", partial(_turns, store, conversation)
-        if conversation.expires_at is None:  # A wake's deliveries are in its run's log.
-            yield from _files(store, conversation.id, f"{folder}/conversations/{conversation.id}")
+        yield from _files(store, conversation.id, f"{folder}/conversations/{conversation.id}")
+
+
+def _trigger(store: Store, trigger: InstalledTrigger, folder: str) -> Iterator[Source]:
+    yield f"{folder}/history.json", partial(store.all, Occurrence.of(trigger.id))
+    if trigger.trigger.definition.takes == "pages":
+        yield f"{folder}/memory.json", partial(store.get, WatchMemory.at(trigger.id))
+    for delivery in store.all(Delivery.of(trigger.id)):
+        name = f"{folder}/waiting/{delivery.payload.id}"
+        yield f"{name}.json", delivery.model_dump
+        if delivery.payload.file:
+            yield f"{name}.body", partial(store.blobs.get, delivery.payload.file.blob)
 
 
 def _files(store: Store, scope: str, folder: str) -> Iterator[Source]:
@@ -153,13 +173,22 @@ def _package(store: Store, release_id: str) -> bytes:
 
 
 def _triggers(store: Store, install: Install) -> list[dict[str, Any]]:
-    shown = {"name", "trigger", "enabled", "own"}  # A webhook's address and signing key are secrets.
-    return [trigger.model_dump(include=shown) for trigger in store.all(InstalledTrigger.of(install.id))]
+    return [
+        trigger.model_dump(exclude={"endpoint"}) for trigger in store.all(InstalledTrigger.of(install.id))
+    ]
 
 
 def _run(store: Store, run_id: str) -> dict[str, Any]:
-    return {"run": store.get(Run.at(run_id)), "events": [e.public() for e in store.all(Entry.of(run_id))]}
+    return {
+        "run": store.get(Run.at(run_id)),
+        "opening": store.get(Opening.at(run_id)),
+        "events": [entry.public() for entry in store.all(Entry.of(run_id))],
+    }
 
 
 def _turns(store: Store, conversation: Conversation) -> dict[str, Any]:
-    return {"conversation": conversation, "turns": list(store.all(Turn.of(conversation.id)))}
+    return {
+        "conversation": conversation,
+        "turns": list(store.all(Turn.of(conversation.id))),
+        "context": store.get(Checkpoint.at(conversation.id)),
+    }

@@ -1,19 +1,20 @@
 """Removing an install or a user. Either is gone at once, and due rows then erase its data in short steps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from wakeful.engine.signals import cancel
-from wakeful.errors import Refused
+from wakeful.errors import Refused, WakefulError
 from wakeful.notify import manage as channels
 from wakeful.registry import revisions
 from wakeful.registry.installing.placing import displace
 from wakeful.registry.installing.unpublished import delete_release
 from wakeful.registry.people import tokens
 from wakeful.registry.publishing import creations
-from wakeful.store.connections import delete_connections, delete_service_secrets
+from wakeful.store.connections import Connection, delete_connections, delete_service_secrets
 from wakeful.store.conversations import Conversation, Turn
 from wakeful.store.creations import Creation, Keeper
 from wakeful.store.due import Claim
@@ -40,6 +41,8 @@ STRAGGLER_SECONDS = 90  # A request that read the install before its removal may
 
 # Each step is a few writes. A step yields True if it found something that cannot be erased yet.
 Steps = Iterator[bool | None]
+# Given a user and a connection's name, deletes the connection and revokes its tokens at the provider.
+Disconnect = Callable[[str, str], object]
 
 
 def uninstall(store: Store, install: Install) -> None:
@@ -59,6 +62,7 @@ def remove_user(store: Store, user: User) -> None:
                 tx.delete(handle.ref)
 
     store.transact(change)
+    store.blobs.delete_under(Export.folder(user.id))  # Its links need no token, so they would go on working.
 
 
 def withdraw(store: Store, user: User, address: str, revision: str | None = None) -> None:
@@ -84,8 +88,8 @@ def erase_install(store: Store, claim: Claim[EraseInstall]) -> None:
     store.transact(change)
 
 
-def erase_user(store: Store, claim: Claim[EraseUser]) -> None:
-    wait = _work(store, _user_steps(store, claim))
+def erase_user(store: Store, claim: Claim[EraseUser], disconnect: Disconnect) -> None:
+    wait = _work(store, _user_steps(store, claim, disconnect))
 
     def change(tx: Transaction) -> None:
         tx.finish(claim)
@@ -148,7 +152,7 @@ def _run_steps(store: Store, install: Install, mark: RunMark, run: Run | None) -
     yield from _delete(store, RunMark.at(install.user, mark.run_id), mark.ref)
 
 
-def _user_steps(store: Store, claim: Claim[EraseUser]) -> Steps:
+def _user_steps(store: Store, claim: Claim[EraseUser], disconnect: Disconnect) -> Steps:
     user = claim.job.user
 
     def end_visit(tx: Transaction) -> None:
@@ -156,6 +160,10 @@ def _user_steps(store: Store, claim: Claim[EraseUser]) -> Steps:
         tx.delete(User.at(user))
 
     store.transact(end_visit)
+    for connection in store.all(Connection.of(user)):  # First, since a service is found through the installs.
+        with suppress(WakefulError):  # A connector that is set up wrongly must not hold up the deletion.
+            disconnect(user, connection.name)
+        yield None
     for mark in store.all(InstallMark.of(user)):
         store.transact(partial(displace, install_id=mark.install))
         yield None

@@ -1,0 +1,213 @@
+"""Every kind of record is in a user's export or is listed here with its reason, and none outlives the user.
+
+The kinds are found in the source. A new kind fails these tests until `live` makes one and the export holds
+it, or until it is listed below. The user's records are all those that were not there before they came.
+"""
+
+import io
+import json
+import re
+import zipfile
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from pydantic_core import to_jsonable_python
+
+import wakeful
+from tests.registry.samples import DAILY, DAY, service
+from tests.support.github import GitHub
+from tests.support.model_server import calls
+from tests.support.services import api_of, authorize, consent
+from wakeful.runs.chat import say
+from wakeful.store.codec import blob_of
+from wakeful.store.deliveries import Delivery
+from wakeful.store.log import Entry
+from wakeful.store.record import BaseRecord, Job
+
+INDEX, SECRET, PROGRESS = "It only finds another record.", "It is a secret.", "It tracks work under way."
+NOT_EXPORTED = {
+    **dict.fromkeys(["Handle", "Ownership", "InstallMark", "Keeper", "Dependent", "RunMark", "Chat"], INDEX),
+    **dict.fromkeys(["Bearer", "Endpoint", "Authorization", "ServiceSecret"], SECRET),
+    **dict.fromkeys(["Lane", "Place", "Ticket", "Signals", "Sealed", "OpenWake", "PollRequests"], PROGRESS),
+    **dict.fromkeys(["Receipt", "RequestKey", "Told"], "It only recognises a repeat."),
+    "CatalogueEntry": "It is a copy of the creation's listing.",
+    "Release": "It is read from its package, which is exported.",
+    "Tree": "Its files are exported as files.",
+    "Meter": "It counts an hour's requests.",
+    "Export": "It is the export.",
+}
+FIELDS_NOT_EXPORTED = {
+    "Token": {"digest": SECRET},
+    "InstalledTrigger": {"endpoint": SECRET},
+    "Channel": {
+        "sealed": SECRET,
+        "user": INDEX,
+        **dict.fromkeys(["sent_at", "error", "resting_until", "given_up", "closed", "trial"], PROGRESS),
+    },
+    "Connection": {
+        "sealed": SECRET,
+        "user": INDEX,
+        "connected_at": "It is exported as a date.",
+        **dict.fromkeys(["version", "token_origin", "valid_until", "renewer", "renewing_until"], PROGRESS),
+    },
+}
+# Each is keyed by a digest, so nothing can list a user's. They hold no content, and expire within a day.
+LEFT_TO_EXPIRE = {"Receipt", "RequestKey", "Authorization"}
+
+
+def kinds_in_the_source():
+    root = Path(wakeful.__file__).parent
+    for path in root.rglob("*.py"):
+        if "key_format =" in path.read_text():
+            import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
+
+    def below(kind):
+        return {kind}.union(*map(below, kind.__subclasses__()))
+
+    return {k for k in below(BaseRecord) if "key_format" in vars(k) and k.__module__.startswith("wakeful.")}
+
+
+KINDS = kinds_in_the_source()
+
+
+def kind_of(key):
+    def fits(template, text):
+        return re.fullmatch(".+".join(map(re.escape, re.split(r"\{.*?\}", template))), text)
+
+    (kind,) = [kind for kind in KINDS if all(map(fits, kind.key_format, key))]
+    return kind
+
+
+def blobs_of(world):
+    return set(world.store.blobs.written_before(float("inf"), ""))
+
+
+class Stored:
+    """What has been stored since this was made."""
+
+    def __init__(self, world):
+        self.world, self.store = world, world.store
+        self._keys, self._blobs = {item.key for item in self.store.table.scan(None, 10**6)}, blobs_of(world)
+
+    def items(self):
+        return [item for item in self.store.table.scan(None, 10**6) if item.key not in self._keys]
+
+    def records(self):
+        items = [item for item in self.items() if not item.key.pk.startswith("spend#")]  # Bare counters.
+        opened = (self.store.open(kind_of(item.key), item)[1] for item in items)
+        return [record for record in opened if record and not is_pending_work(type(record))]
+
+    def blobs(self):
+        return blobs_of(self.world) - self._blobs
+
+
+def is_pending_work(kind):
+    return issubclass(kind, Job) and kind is not Delivery  # A delivery is a job that holds the user's data.
+
+
+@pytest.fixture
+def github(world, site):
+    github = GitHub(site)
+    world.environ.update(github.environ)
+    return github
+
+
+@pytest.fixture
+def stored(ada, world, site, github):
+    """From just after Ada has published the agent that Bob will buy."""
+    triggers = DAILY | {
+        "hook": {"webhook": {"coalesce_seconds": 60}},
+        "page": {"watch": {"url": site.route("/page", "Before."), "interval_minutes": 60}},
+    }
+    ada.publish("plan", triggers=triggers, policy={"approvals": ["list_files"]})
+    ada.patch(ada.creation("plan"), {"price": 5})
+    world.advance(60)
+    return Stored(world)
+
+
+@pytest.fixture
+def live(api, stored, world, site, model_server):
+    """Bob uses everything."""
+    bob = api.user("bob")
+    model_server.decide = lambda _: "Noted."
+    terms = bob.get("/v1/catalogue/ada/plan")["terms"]["digest"]
+    install = bob.install("@ada/plan", terms=terms)
+    base = f"/v1/installs/{install.id}"
+    bob.publish("crm", service(site.url("")), kind="service", auth="key")
+    bob.put("/v1/service-keys/bob/crm", {"key": "a-service-key"})
+    bob.push("unreleased", {"AGENT.md": "Not yet."})
+    bob.post("/v1/routines", {"routine": {"name": "Digest", "prompt": "Sum it up."}})
+    bob.post("/v1/channels", {"kind": "slack", "to": site.route("/told", "ok")})
+    authorize(api_of(world, bob.user), "github")
+    model_server.queue(calls("write_file", path="diary", content="Dear diary."))
+    bob.chat(install, "Long. " * 7000, attachments=[{"name": "a.txt", "upload": bob.upload(b"Attached.")}])
+    hook = bob.post(f"{base}/triggers/hook/url", {})["url"]
+    for number in range(10):
+        api.http.post(hook, json={"number": number, "text": "x" * 3000}).raise_for_status()
+    world.advance(120)
+    site.route("/page", "After.")
+    world.jump(2 * 3600)
+    model_server.queue(calls("list_files"))
+    assert bob.chat(install)["status"] == "waiting"
+    api.http.post(hook, content="Still waiting. " * 1000).raise_for_status()
+    bob.patch(f"{base}/triggers/hook", {"enabled": False})
+    consent(api_of(world, bob.user), "github")
+    world.drain()
+    say(world.store, install, "Still queued.", idempotency_key="once")
+    while world.queue.take("chat"):  # Its ring is lost, so it stays queued until the next tick.
+        pass
+    bob.post("/v1/me/export")
+    world.drain()
+    return bob
+
+
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from objects_in(inner)
+
+
+def test_an_export_holds_every_kind_of_record_and_every_blob(api, live, stored):
+    (url,) = live.get("/v1/me/export")["parts"]
+    archive = zipfile.ZipFile(io.BytesIO(whole := api.http.get(url).content))
+    files = {name: archive.read(name) for name in archive.namelist()}
+    exported = [o for n, data in files.items() if n.endswith(".json") for o in objects_in(json.loads(data))]
+    records = [record for record in stored.records() if type(record).__name__ not in NOT_EXPORTED]
+
+    names = {kind.__name__ for kind in KINDS if not is_pending_work(kind)}
+    assert {type(record).__name__ for record in records} == names - NOT_EXPORTED.keys()
+    assert NOT_EXPORTED.keys() <= names
+    for record in records:
+        if getattr(record, "user", live.user.id) != live.user.id:
+            continue  # Ada's ledger, which his purchase began.
+        withheld = set(FIELDS_NOT_EXPORTED.get(type(record).__name__, ()))
+        fields = record.public() if isinstance(record, Entry) else record.model_dump(exclude=withheld)
+        wanted = to_jsonable_python(fields)
+        assert any(wanted.items() <= found.items() for found in exported), f"{record.ref} is not exported."
+    assert json.loads(files["spend.json"])
+    contents = {whole, *files.values()}
+    own = stored.blobs() - set(map(blob_of, stored.items()))  # Those hold a large record, checked above.
+    assert len(own) > 8
+    assert [blob for blob in own if stored.store.blobs.get(blob) not in contents] == []
+
+
+def test_deleting_an_account_leaves_nothing_here_and_no_token_at_a_provider(api, live, stored, world, github):
+    (export,) = live.get("/v1/me/export")["parts"]
+    access_token = github.issued[-1]
+    assert api.http.get(export).status_code == 200 and access_token in github.tokens
+    live.delete("/v1/me")
+    assert api.http.get(export).status_code == 404
+    world.advance(300)
+    assert access_token not in github.tokens
+    assert stored.blobs() == set()
+
+    def left():
+        return [record for item in stored.items() if (record := world.store.open(kind_of(item.key), item)[1])]
+
+    assert {type(record).__name__ for record in left()} == LEFT_TO_EXPIRE | {"Creation", "Ledger"}
+    world.jump(DAY)
+    tombstone, ledger = sorted(left(), key=lambda record: record.ref.pk)
+    assert (tombstone.address, tombstone.current) == ("@bob/crm", None)  # It keeps the address from others.
+    assert ledger.user == world.user.id

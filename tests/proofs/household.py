@@ -84,6 +84,9 @@ class Household:
         self.finished = bob.chat(self.install, mark)
         triggers = f"/v1/installs/{self.install.id}/triggers"
         self.hook = bob.post(f"{triggers}/hook/url", {"verify": "github", "secret": SIGNING_SECRET})["url"]
+        self.woken = bob.post(f"{triggers}/hook/run", {"payload": mark})["run_id"]
+        self.world.drain()
+        (self.delivery,) = bob.items(f"/v1/runs/{self.woken}/deliveries")
         self.token = bob.post("/v1/tokens", {"name": mark})
         self.upload = bob.upload(mark.encode())
         self.question = bob.post("/v1/questions", {"name": mark, "instructions": "Hi.", "message": mark})

@@ -81,15 +81,18 @@ def _ids(house, route):
         "connector": "github",
         "path": "diary",
         "name": "hook",
+        "version": house.version,
     }
     observed = {"install_id": house.observed.id, "conversation_id": house.observed_chat["conversation_id"]}
     instead = {
         "/draft/files/": {"path": "AGENT.md"},
+        "{version}/files/": {"path": "AGENT.md"},
         "/service-keys/": {"slug": "crm"},
         "/connections/": {"name": "github"},
         f"{_CREATION}/conversations": {"slug": "open", **observed},
         f"{_INSTALL}/update": observed,
         f"DELETE {_INSTALL}/triggers/": {"name": "own"},
+        "/deliveries": {"run_id": house.woken, "delivery_id": house.delivery["id"]},
         "/retry": {"run_id": house.failed["id"]},
         "/result": {"run_id": house.call["id"]},
         "/reject": {"run_id": house.question["id"]},

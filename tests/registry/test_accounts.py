@@ -4,7 +4,7 @@ from tests.registry.samples import DAILY, DAY, rows
 from tests.support.model_server import Reply
 from wakeful.errors import Invalid, Unauthenticated
 from wakeful.registry.people.accounts import bootstrap, ensure_owner
-from wakeful.registry.people.tokens import authenticate, sign_out
+from wakeful.registry.people.tokens import authenticate, open_session, sign_out
 
 
 def code_of(link):
@@ -123,3 +123,17 @@ def test_schedules_follow_a_new_time_zone_at_once(ada):
     assert ada.patch("/v1/me", {"timezone": "asia/tokyo"})["timezone"] == "Asia/Tokyo"
     assert ada.items(triggers)[0]["next"].endswith("T00:00:00Z")
     assert "Asia/Tokyo" in ada.patch("/v1/me", {"timezone": "Tokyo"}, status=400)["detail"]
+
+
+def test_a_session_ends_when_its_token_is_replaced_or_expires(api, ada, world):
+    def session_of(token):
+        return api.bearer(open_session(world.store, token, timezone=None, device="Browser").secret)
+
+    replaced = session_of(bootstrap(world.store, None, "UTC")[1])
+    short = session_of(ada.post("/v1/tokens", {"name": "CI", "days": 1})["token"])
+    replaced.get("/v1/me")
+    bootstrap(world.store, None, "UTC")
+    replaced.get("/v1/me", status=401)
+    assert [token["current"] for token in short.items("/v1/tokens") if token["kind"] == "session"] == [True]
+    world.clock.advance(DAY + 1)
+    short.get("/v1/me", status=401)

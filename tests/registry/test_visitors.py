@@ -77,6 +77,9 @@ def test_the_publisher_pays_up_to_the_cap_and_is_told_once(api, ada, guide, mode
     assert "Visitors are being turned away" in told["text"]
     ada.patch(GUIDE, {"visitors": {"credits_per_month": 1000}})
     assert talk(late)["status"] == "success"
+    ada.patch(GUIDE, {"visitors": {"credits_per_month": 2}})
+    late.post("/v1/visit/chat", {"message": "More."}, status=429)
+    assert len(ada.items("/v1/notifications")) == 2  # Another amount is used up, which is news.
 
 
 def test_one_message_cannot_spend_what_is_meant_for_all(api, ada, guide, model_server):

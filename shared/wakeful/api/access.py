@@ -1,17 +1,19 @@
 """Dependencies that identify the caller and load what they own. Another user's install or run is a 404."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
 
 from wakeful.errors import Forbidden, NotFound, Unauthenticated
 from wakeful.remedies import Remedy
 from wakeful.runs.platform import Platform
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run
-from wakeful.store.users import User
+from wakeful.store.users import TokenKind, User
 
 # Identifies a caller who sent no bearer token. The console sets `app.state.identify` to read its cookie.
 Identify = Callable[[Request], User | None]
@@ -26,11 +28,28 @@ ThePlatform = Annotated[Platform, Depends(_platform)]
 BearerToken = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(request: Request, platform: ThePlatform, bearer: BearerToken) -> User:
-    from wakeful.registry.people.tokens import authenticate
+def authenticate(request: Request, secret: str, kinds: tuple[TokenKind, ...]) -> User:
+    """Keeps the secret in `request.state`, so that a route can tell which token or session is calling."""
+    from wakeful.registry.people import tokens
 
+    request.state.secret = secret
+    return tokens.authenticate(request.app.state.platform.store, secret, kinds)
+
+
+def is_signed_in(request: Request) -> bool:
+    """Whether the token, the visit or the session that a request came with works at this moment."""
+    scheme, secret = get_authorization_scheme_param(request.headers.get("authorization"))
+    if scheme.lower() == "bearer" and secret:
+        with suppress(Unauthenticated):
+            return bool(authenticate(request, secret, ("token", "session", "visit")))
+        return False
+    identify: Identify | None = request.app.state.identify
+    return bool(identify and identify(request))
+
+
+def _caller(request: Request, bearer: BearerToken) -> User:
     if bearer:
-        return authenticate(platform.store, bearer.credentials)
+        return authenticate(request, bearer.credentials, ("token", "session"))
     identify: Identify | None = request.app.state.identify
     if identify and (user := identify(request)):
         return user

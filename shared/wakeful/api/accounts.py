@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from pydantic import Field, StringConstraints
 
 from wakeful.api.access import Caller, Owner, ThePlatform
@@ -10,6 +10,7 @@ from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, Vi
 from wakeful.errors import Forbidden, NotFound
 from wakeful.registry import revisions
 from wakeful.registry.people import accounts, export, removal, tokens
+from wakeful.registry.people.caps import used_up_caps
 from wakeful.registry.people.credits import Balance, balance
 from wakeful.store.creations import Credits
 from wakeful.store.exports import Export
@@ -74,6 +75,8 @@ class TokenView(View):
     kind: TokenKind
     created_at: Instant
     expires_at: Instant | None
+    used_at: Instant | None = Field(None, description="Its last use, to within five minutes.")
+    current: bool = Field(False, description="Whether this request was made with it.")
 
 
 class IssuedToken(TokenView):
@@ -84,6 +87,11 @@ class SpendView(View):
     day: str
     agent: str | None = Field(description="Null for an install that was removed.")
     install: str | None = Field(description="Null for what the agent's visitors spent.")
+    usd: float
+
+
+class CapView(View):
+    install: str | None = Field(description="Null for the allowance, which stops all of the user's agents.")
     usd: float
 
 
@@ -143,6 +151,12 @@ def list_spend(
     return Items(items=items)
 
 
+@router.get("/me/caps")
+def list_used_up_caps(platform: ThePlatform, user: Caller) -> Items[CapView]:
+    """The monthly caps that are used up. Runs that cost money stop at these until the new month."""
+    return Items(items=list(map(CapView.model_validate, used_up_caps(platform.store, user))))
+
+
 @router.post("/me/export", status_code=202)
 def begin_export(platform: ThePlatform, user: Caller) -> ExportView:
     return _export(platform.store, export.begin_export(platform.store, user))
@@ -157,10 +171,15 @@ def get_export(platform: ThePlatform, user: Caller) -> ExportView:
 
 @router.get("/tokens")
 def list_tokens(
-    platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
+    request: Request, platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
 ) -> Items[TokenView]:
-    page = platform.store.page(Token.of(user.id), cursor, limit)
-    return Items(items=list(map(TokenView.model_validate, page.items)), next=page.next)
+    page, secret = platform.store.page(Token.of(user.id), cursor, limit), getattr(request.state, "secret", "")
+    views = [
+        TokenView(**dict(token), used_at=bearer.used_at, current=tokens.has_secret(token, secret))
+        for token in page.items
+        if (bearer := tokens.working_bearer(platform.store, token.digest))
+    ]
+    return Items(items=views, next=page.next)
 
 
 @router.post("/tokens", status_code=201)
@@ -170,6 +189,7 @@ def create_token(body: NewToken, platform: ThePlatform, user: Caller) -> IssuedT
 
 @router.delete("/tokens/{token_id}", status_code=204)
 def revoke_token(token_id: str, platform: ThePlatform, user: Caller) -> None:
+    """Also ends the browser sessions that were opened with it, and its event streams."""
     tokens.revoke(platform.store, user, token_id)
 
 

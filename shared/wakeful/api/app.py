@@ -9,6 +9,7 @@ from wakeful.api.body_limit import BodyLimit
 from wakeful.api.outside import OutsideCalls
 from wakeful.api.problems import answer_errors
 from wakeful.api.schema_names import with_published_names
+from wakeful.api.streams import EndRevokedStreams
 from wakeful.runs.platform import Platform
 
 # Modules of this package, each with a `router`.
@@ -16,6 +17,7 @@ ROUTERS = (
     "hooks",
     "chat",
     "runs",
+    "deliveries",
     "approvals",
     "files",
     "transfers",
@@ -43,6 +45,7 @@ def create_app(platform: Platform) -> FastAPI:
     app.state.platform, app.state.identify = platform, None
     app.state.outside_calls = OutsideCalls()
     app.add_middleware(BodyLimit)
+    app.add_middleware(EndRevokedStreams)
     answer_errors(app)
 
     @app.get("/healthz")

@@ -10,13 +10,14 @@ from wakeful.api.outside import REACHES_OUTSIDE
 from wakeful.api.paging import Paging, items_of
 from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.notify.channel_kind import FormField
-from wakeful.notify.inbox import link_of
+from wakeful.notify.inbox import current_text, is_waiting, link_of
 from wakeful.notify.manage import NewChannel, add_channel, find_channel, remove_channel
 from wakeful.notify.sending import try_channel
 from wakeful.remedies import Remedy
 from wakeful.runs.channels import channel_context
 from wakeful.store.channels import CHANNELS, Channel, Kind
 from wakeful.store.notifications import Notification, Topic
+from wakeful.store.runs import Approval
 
 router = APIRouter(prefix="/v1", tags=["notifications"])
 
@@ -30,6 +31,7 @@ class NotificationView(View):
     install: str | None
     run_id: str | None
     remedy: Remedy | None
+    waiting: bool = Field(description="It asks for an approval that is still open.")
     created_at: Instant
 
 
@@ -38,6 +40,7 @@ class ChannelKindView(View):
     title: str
     to: FormField
     secret: FormField | None
+    available: bool = Field(description="False until the operator has set it up, as e-mail needs.")
 
 
 class ChannelBody(Body):
@@ -83,15 +86,24 @@ OwnChannel = Annotated[Channel, Depends(_own_channel)]
 def list_notifications(platform: ThePlatform, user: Caller, paging: Paging) -> Items[NotificationView]:
     """Newest first."""
     page = platform.store.page(Notification.of(user.id), paging.cursor, paging.limit, reverse=True)
-    return items_of(
-        page, lambda note: NotificationView(**dict(note), link=link_of(note, platform.public_url))
-    )
+    pending = list(platform.store.all(Approval.of(user.id)))
+
+    def view(note: Notification) -> NotificationView:
+        waiting = is_waiting(note, pending)
+        fields = dict(note) | {"text": current_text(note, waiting)}
+        return NotificationView(**fields, waiting=waiting, link=link_of(note, platform.public_url))
+
+    return items_of(page, view)
 
 
 @router.get("/channel-kinds")
-def list_channel_kinds(_: Caller) -> Items[ChannelKindView]:
-    kinds = CHANNELS.working().items()
-    return Items(items=[ChannelKindView(kind=n, title=k.title, to=k.to, secret=k.secret) for n, k in kinds])
+def list_channel_kinds(platform: ThePlatform, _: Caller) -> Items[ChannelKindView]:
+    context = channel_context(platform)
+    views = [
+        ChannelKindView(kind=name, title=k.title, to=k.to, secret=k.secret, available=k.available(context))
+        for name, k in CHANNELS.working().items()
+    ]
+    return Items(items=views)
 
 
 @router.get("/channels")

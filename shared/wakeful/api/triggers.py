@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, StrictBool
 
@@ -16,9 +16,10 @@ from wakeful.errors import Unavailable
 from wakeful.manifest.triggers import KindName
 from wakeful.runs.firing import fire_or_queue
 from wakeful.store.deliveries import Delivery, Endpoint
+from wakeful.store.runs import Run, Status
 from wakeful.store.schemes import SchemeName
-from wakeful.store.store import Store
-from wakeful.store.triggers import InstalledTrigger, ManualPoll, Occurrence, Outcome
+from wakeful.store.store import DAY, Store
+from wakeful.store.triggers import InstalledTrigger, ManualPoll, Occurrence, Outcome, WatchMemory
 from wakeful.triggers.kind import kind_of
 from wakeful.triggers.own import remove_own
 from wakeful.triggers.planning import find
@@ -26,11 +27,19 @@ from wakeful.triggers.polling import outcome_of
 from wakeful.triggers.sync import switch
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.triggers.webhook.signatures import SCHEMES
-from wakeful.triggers.webhook.windows import describe
+from wakeful.triggers.webhook.windows import describe, kept_seconds
 
 router = APIRouter(prefix="/v1/installs/{install_id}/triggers", tags=["triggers"])
 UPCOMING = 5
+MAX_COUNTED = 1000
+SUMMARY_CHARACTERS = 500
 POLL_WAIT = 25  # Seconds. API Gateway ends a request after 30.
+
+
+class RunSummary(View):
+    status: Status
+    reply: str | None = Field(description="Only its start.")
+    error: str | None
 
 
 class OccurrenceView(View):
@@ -42,6 +51,15 @@ class OccurrenceView(View):
     count: int
     match: str | None
     number: float | None
+    run: RunSummary | None = Field(
+        None, description="Only with `by_run`. Null once the run is no longer kept."
+    )
+
+
+class BacklogView(View):
+    count: int
+    more: bool = Field(description=f"There are more than the {MAX_COUNTED:,} that are counted.")
+    kept_days: float = Field(description="How long each is kept after it arrived.")
 
 
 class EndpointView(View):
@@ -78,6 +96,8 @@ class TriggerView(View):
     endpoint: EndpointView | None = Field(description="Null until a webhook's URL has been made.")
     schemes: dict[str, str] = Field(description="The values of `verify` that its URL can take, with titles.")
     last: OccurrenceView | None
+    backlog: BacklogView | None = Field(description="What a paused or switched-off webhook holds.")
+    has_baseline: bool = Field(description="A watch has had a first look at what it watches today.")
 
 
 class WaitingView(View):
@@ -130,7 +150,14 @@ def view_of(store: Store, installed: InstalledTrigger, user_zone: str) -> Trigge
         endpoint=EndpointView.model_validate(endpoint) if endpoint else None,
         schemes={name: scheme.title for name, scheme in schemes.items()},
         last=OccurrenceView.model_validate(last[0]) if last else None,
+        backlog=_backlog(store, installed) if endpoint and not installed.live else None,
+        has_baseline=definition.takes == "pages" and store.get(WatchMemory.at(installed.id)) is not None,
     )
+
+
+def _backlog(store: Store, installed: InstalledTrigger) -> BacklogView:
+    page = store.page(Delivery.of(installed.id), limit=MAX_COUNTED)
+    return BacklogView(count=len(page.items), more=page.next is not None, kept_days=kept_seconds(store) / DAY)
 
 
 @router.get("")
@@ -198,11 +225,34 @@ def make_url(
 
 @router.get("/{name}/history")
 def get_history(
-    platform: ThePlatform, install: OwnInstall, name: str, paging: Paging
+    platform: ThePlatform,
+    install: OwnInstall,
+    name: str,
+    paging: Paging,
+    by_run: Annotated[bool, Query(description="One line for each run, which comes with it.")] = False,
 ) -> Items[OccurrenceView]:
     """What became of each slot, delivery and poll, newest first."""
-    span = Occurrence.of(find(platform.store, install.id, name).id)
-    return paging.read(span, OccurrenceView.model_validate, reverse=True)
+    store = platform.store
+    span = Occurrence.of(find(store, install.id, name).id)
+    if not by_run:
+        return paging.read(span, OccurrenceView.model_validate, reverse=True)
+    lines: dict[str, OccurrenceView] = {}
+    reached = None
+    for occurrence in store.all(span, paging.cursor, reverse=True):
+        if (key := occurrence.run_id or occurrence.id) in lines:
+            lines[key].count += occurrence.count
+        elif len(lines) == paging.limit:
+            return Items(items=list(lines.values()), next=reached)
+        else:
+            run = store.get(Run.at(occurrence.run_id)) if occurrence.run_id else None
+            lines[key] = OccurrenceView(**dict(occurrence), run=_summary(run) if run else None)
+        reached = occurrence.age_order
+    return Items(items=list(lines.values()))
+
+
+def _summary(run: Run) -> RunSummary:
+    reply = run.reply and run.reply.strip()[:SUMMARY_CHARACTERS]
+    return RunSummary(status=run.status, reply=reply, error=run.error)
 
 
 @router.get("/{name}/waiting")

@@ -6,11 +6,12 @@ from contextlib import suppress
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
-from wakeful.api.access import ThePlatform
+from wakeful.api.access import ThePlatform, authenticate
 from wakeful.api.shapes import Body, View
 from wakeful.errors import Forbidden, Invalid, Unauthenticated
 from wakeful.manifest.zones import zone_name
 from wakeful.registry.people import tokens
+from wakeful.registry.people.devices import device_name
 from wakeful.runs.platform import Platform
 from wakeful.store.users import User
 
@@ -49,7 +50,7 @@ def identify(request: Request) -> User | None:
         return None
     refuse_forgery(request)
     with suppress(Unauthenticated):
-        return tokens.authenticate(platform.store, secret, ("session",))
+        return authenticate(request, secret, ("session",))
     return None
 
 
@@ -61,7 +62,7 @@ def get_session(request: Request, response: Response) -> Session:
 
 @router.post("", status_code=204)
 def sign_in(body: SignIn, platform: ThePlatform, request: Request, response: Response) -> None:
-    secret = _begin(platform, body)
+    secret = _begin(platform, body, device_name(request.headers.get("user-agent", "")))
     if old := request.cookies.get(_cookie(platform)):
         tokens.sign_out(platform.store, old)
     _set_cookie(platform, response, secret, int(tokens.SESSION_SECONDS))
@@ -74,15 +75,14 @@ def sign_out(platform: ThePlatform, request: Request, response: Response) -> Non
     _set_cookie(platform, response, "", 0)
 
 
-def _begin(platform: Platform, body: SignIn) -> str:
+def _begin(platform: Platform, body: SignIn, device: str) -> str:
     store, zone = platform.store, None
     with suppress(Invalid):
         zone = zone_name(body.timezone)
     with suppress(Unauthenticated):
-        user = tokens.authenticate(store, body.secret, ("token",))
-        return tokens.issue(store, user, "Browser", "session", seconds=tokens.SESSION_SECONDS).secret
+        return tokens.open_session(store, body.secret, timezone=zone, device=device).secret
     with suppress(Unauthenticated):
-        return tokens.redeem(store, body.secret, timezone=zone).secret
+        return tokens.redeem(store, body.secret, timezone=zone, device=device).secret
     raise Unauthenticated("That link or token is wrong, has expired, or was used already. Get a new one.")
 
 

@@ -109,6 +109,7 @@ class ChannelKind:
     # Checks the address and the secret that a user gave, without sending anything. Raises Invalid.
     accept: Callable[[str, str | None, ChannelContext], Address] = accept_url
     fits: Callable[[Part], bool] | None = None  # Whether a part is short enough. None sends messages whole.
+    available: Callable[[ChannelContext], bool] = lambda _: True  # False until the operator has set it up.
 
 
 def as_json(payload: Json) -> bytes:

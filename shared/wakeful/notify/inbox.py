@@ -1,11 +1,16 @@
 """Puts a notification in a user's inbox, in the same transaction as the change that it reports."""
 
+from collections.abc import Sequence
+
 from wakeful.remedies import Remedy
 from wakeful.store.notifications import Announce, Notification, Told, Topic
+from wakeful.store.runs import Approval
 from wakeful.store.store import DAY
 from wakeful.store.transaction import Transaction
 
 ONCE_FOR = 32 * DAY  # Longer than any month, so that a monthly cap is reported only once.
+WAITS, WAITED = "waits for your approval.", "asked for your approval, and waits no longer."
+_INSTALL_TABS: dict[Topic, str] = {"pause": "automations", "watch": "automations", "update": "info"}
 
 
 def notify(
@@ -19,6 +24,7 @@ def notify(
     run_id: str | None = None,
     once: str | None = None,
     remedy: Remedy | None = None,
+    approval: str | None = None,
 ) -> None:
     """`once` is a deduplication key, for an event that several transactions may each try to report."""
     if once is not None:
@@ -35,17 +41,32 @@ def notify(
         install=install,
         run_id=run_id,
         remedy=remedy,
+        approval=approval,
         expires_at=tx.now + tx.store.retention,
     )
     tx.put(notification)
     tx.plan(Announce(user=user, notification=notification.id))
 
 
-def link_of(notification: Notification, public_url: str) -> str:
-    if notification.run_id:
-        return f"{public_url}/runs/{notification.run_id}"
-    if notification.install:
-        return f"{public_url}/installs/{notification.install}"
-    if notification.agent.startswith("@"):  # Without an install, it is about one of the user's creations.
-        return f"{public_url}/creations/{notification.agent[1:]}"
+def is_waiting(note: Notification, pending: Sequence[Approval]) -> bool:
+    """Whether it asks for an approval that is still open. Release 0.1 recorded only the approval's run."""
+    return note.topic == "approval" and any(
+        approval.run_id == note.run_id and note.approval in (None, approval.id) for approval in pending
+    )
+
+
+def current_text(note: Notification, waiting: bool) -> str:
+    return note.text.replace(WAITS, WAITED) if note.topic == "approval" and not waiting else note.text
+
+
+def link_of(note: Notification, public_url: str) -> str:
+    """The page where the user can act on it."""
+    if note.install and note.topic in _INSTALL_TABS:
+        return f"{public_url}/installs/{note.install}/{_INSTALL_TABS[note.topic]}"
+    if note.run_id:
+        return f"{public_url}/runs/{note.run_id}"
+    if note.install:
+        return f"{public_url}/installs/{note.install}"
+    if note.agent.startswith("@"):  # With no install, it is for the agent's publisher.
+        return f"{public_url}/creations/{note.agent[1:]}{'/listing' if note.topic == 'budget' else ''}"
     return f"{public_url}/settings"

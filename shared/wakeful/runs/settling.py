@@ -9,7 +9,7 @@ import re
 from functools import partial
 
 from wakeful.engine.answers import is_silent
-from wakeful.notify.inbox import notify
+from wakeful.notify.inbox import WAITS, notify
 from wakeful.store.due import Claim
 from wakeful.store.installs import Install
 from wakeful.store.notifications import Topic
@@ -72,13 +72,16 @@ def _trigger_of(tx: Transaction, run: Run) -> InstalledTrigger | None:
 def _ask(run: Run, approval_id: str, tx: Transaction) -> None:
     approval = tx.store.get(Approval.at(run.user, approval_id))
     if approval and approval.lapses_at > tx.now:
-        _tell(tx, run, "approval", f"A call to {approval.tool} waits for your approval.", once=approval_id)
+        text = f"A call to {approval.tool} {WAITS}"
+        _tell(tx, run, "approval", text, once=approval_id, approval=approval_id)
 
 
 def _tell_of_end(tx: Transaction, run: Run) -> None:
     if run.capped:
         month = month_of(run.finished_at or tx.now)
-        _tell(tx, run, "budget", run.error or "A monthly cap is used up.", once=f"cap:{run.capped}:{month}")
+        text = run.error or "A monthly cap is used up."
+        # The text names the amount, so a cap that is raised and reached again is reported again.
+        _tell(tx, run, "budget", text, once=f"cap:{run.capped}:{month}:{text}")
     elif run.status == "success" and run.unattended and not run.parent and not is_silent(run.reply):
         _tell(tx, run, "reply", opening_line(run))
 
@@ -92,5 +95,9 @@ def _count(tx: Transaction, installed: InstalledTrigger, run: Run) -> InstalledT
     return installed
 
 
-def _tell(tx: Transaction, run: Run, topic: Topic, text: str, once: str | None = None) -> None:
-    notify(tx, run.user, run.agent, topic, text, install=run.install, run_id=run.id, once=once)
+def _tell(
+    tx: Transaction, run: Run, topic: Topic, text: str, once: str | None = None, approval: str | None = None
+) -> None:
+    notify(
+        tx, run.user, run.agent, topic, text, install=run.install, run_id=run.id, once=once, approval=approval
+    )

@@ -17,8 +17,9 @@ class Notification(Expiring):
     text: str
     created_at: float
     install: str | None = None
-    run_id: str | None = None  # The link leads to the run if there is one, and else to the install.
+    run_id: str | None = None
     remedy: Remedy | None = None
+    approval: str | None = None  # The id of the approval that it asks for.
 
 
 class Told(Expiring):

@@ -56,3 +56,5 @@ class Bearer(Expiring):
     user: str
     token: str
     kind: TokenKind
+    parent: str | None = None  # For a session: the digest of the token that opened it, and that it ends with.
+    used_at: float | None = None

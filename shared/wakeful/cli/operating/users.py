@@ -106,8 +106,11 @@ def remove(handle: Handle, yes: Yes = False) -> None:
 def tokens(as_json: AsJson = False) -> None:
     """Your tokens and browser sessions."""
     found = list(client().items("/v1/tokens"))
-    rows = ([t["id"], t["name"], t["kind"], t["created_at"], t["expires_at"]] for t in found)
-    print_items(as_json, found, ["id", "name", "kind", "made", "expires"], rows, "You have no tokens.")
+    rows = (
+        [t["id"], t["name"], t["kind"], t["created_at"], t["expires_at"], t.get("used_at")] for t in found
+    )
+    columns = ["id", "name", "kind", "made", "expires", "last used"]
+    print_items(as_json, found, columns, rows, "You have no tokens.")
 
 
 @app.command()
@@ -123,7 +126,7 @@ def token(
 
 @app.command()
 def revoke(name: Annotated[str, typer.Argument(metavar="TOKEN", help="Its id or its name.")]) -> None:
-    """End a token or a browser session."""
+    """End a browser session, or a token and the sessions that were opened with it."""
     deployment = client()
     ids = [found["id"] for found in deployment.items("/v1/tokens") if name in (found["id"], found["name"])]
     if len(ids) > 1:

@@ -16,14 +16,22 @@ const FAMILIES = {
 };
 
 let timeZone;
+let zoneName; // As the account spells it. Browsers rename some zones.
 
 /** Times are shown in the zone that the user's schedules follow, if the browser knows it. */
 export function useZone(zone) {
+  zoneName = zone;
   try {
     timeZone = new Intl.DateTimeFormat("en", { timeZone: zone }).resolvedOptions().timeZone;
   } catch {
     timeZone = undefined;
   }
+}
+
+/** A trigger's description, which names the zone that "your time" means. */
+export function triggerWords(description) {
+  const zone = zoneName ?? new Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return sentence(description.replace("(your time)", `(your time, ${zone})`));
 }
 
 export function toolWords(id) {

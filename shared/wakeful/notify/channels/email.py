@@ -38,4 +38,10 @@ def _mail(context: ChannelContext) -> Mail:
     return mail
 
 
-CHANNEL = ChannelKind("E-mail", FormField(label="E-mail address", type="email"), send, accept=accept)
+CHANNEL = ChannelKind(
+    "E-mail",
+    FormField(label="E-mail address", type="email"),
+    send,
+    accept=accept,
+    available=lambda context: context.mail() is not None,
+)

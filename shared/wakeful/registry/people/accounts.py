@@ -29,7 +29,10 @@ def ensure_owner(store: Store, handle: str, token: str | None, zone: str) -> str
     def change(tx: Transaction) -> str | None:
         ownership = tx.get(Ownership.at())
         if ownership is None:
-            owner = User(id=user_id, handle=handle, timezone=zone, owner=True, created_at=tx.now)
+            # `zone` is the server's, so it stands only until the owner signs in from their own machine.
+            owner = User(
+                id=user_id, handle=handle, timezone=zone, timezone_known=False, owner=True, created_at=tx.now
+            )
             enrol(tx, owner)
         if token:
             user = ownership.user if ownership else user_id

@@ -1,10 +1,13 @@
 """Tokens, browser sessions and one-time codes. Only the digest of a secret is stored."""
 
 import hashlib
+import math
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-from wakeful.errors import NotFound, Unauthenticated
+from wakeful.errors import NotFound, Unauthenticated, Unavailable
 from wakeful.manifest.zones import zone_name
 from wakeful.remedies import Remedy
 from wakeful.store.registry_jobs import Rezone
@@ -14,6 +17,7 @@ from wakeful.store.users import Bearer, Token, TokenKind, User
 
 CODE_SECONDS = 15 * 60
 SESSION_SECONDS = 30 * DAY
+LAST_USE_SECONDS = 5 * 60  # How stale a last use may be. Recording each would cost a write per request.
 
 _USED = "This sign-in link was used already, or has expired. Ask for a new one."
 
@@ -37,6 +41,7 @@ def grant(
     *,
     seconds: float | None = None,
     slot: str | None = None,
+    parent: str | None = None,
 ) -> Token:
     """Makes `secret` sign in as the user. With a `slot`, it replaces the token that was last put there."""
     digest, expires_at = _digest(secret), None if seconds is None else tx.now + seconds
@@ -47,7 +52,7 @@ def grant(
         id=token_id, user=user, kind=kind, name=name, digest=digest, created_at=tx.now, expires_at=expires_at
     )
     tx.put(token)
-    tx.put(Bearer(digest=digest, user=user, token=token_id, kind=kind, expires_at=expires_at))
+    tx.put(Bearer(digest=digest, user=user, token=token_id, kind=kind, expires_at=expires_at, parent=parent))
     return token
 
 
@@ -82,7 +87,9 @@ def link_to(public_url: str, code: str) -> str:
     return f"{public_url}/sign-in#{code}"
 
 
-def redeem(store: Store, code: str, *, name: str | None = None, timezone: str | None = None) -> Issued:
+def redeem(
+    store: Store, code: str, *, name: str | None = None, timezone: str | None = None, device: str = "Browser"
+) -> Issued:
     """Exchanges a one-time code for a browser session, or with a `name` for a lasting token.
 
     `timezone` is the machine's, and counts only if the user has none yet.
@@ -95,28 +102,67 @@ def redeem(store: Store, code: str, *, name: str | None = None, timezone: str | 
             raise Unauthenticated(_USED)
         tx.delete(bearer.ref)
         tx.delete(Token.at(user.id, bearer.token))
-        if zone and not user.timezone_known:
-            user = user.but(timezone=zone, timezone_known=True)
-            tx.plan(Rezone(user=user.id))
-        tx.put(user.but(invited=False))
+        _welcome(tx, user, zone)
         if name:
             return grant(tx, user.id, secret, "token", name)
-        return grant(tx, user.id, secret, "session", "Browser", seconds=SESSION_SECONDS)
+        return grant(tx, user.id, secret, "session", device, seconds=SESSION_SECONDS)
 
     return Issued(store.transact(change), secret)
 
 
+def open_session(store: Store, token_secret: str, *, timezone: str | None, device: str) -> Issued:
+    """A browser session that lasts no longer than the token that opens it."""
+    user, parent = authenticate(store, token_secret, ("token",)), _digest(token_secret)
+    secret, zone = new_secret(), zone_name(timezone) if timezone else None
+
+    def change(tx: Transaction) -> Token:
+        seconds = min(SESSION_SECONDS, (tx.need(Bearer.at(parent)).expires_at or math.inf) - tx.now)
+        _welcome(tx, tx.need(user.ref), zone)
+        return grant(tx, user.id, secret, "session", device, seconds=seconds, parent=parent)
+
+    return Issued(store.transact(change), secret)
+
+
+def _welcome(tx: Transaction, user: User, zone: str | None) -> None:
+    if zone and not user.timezone_known:
+        user = user.but(timezone=zone, timezone_known=True)
+        tx.plan(Rezone(user=user.id))
+    tx.put(user.but(invited=False))
+
+
 def authenticate(store: Store, secret: str, kinds: tuple[TokenKind, ...] = ("token", "session")) -> User:
-    bearer = store.get(Bearer.at(_digest(secret)))
+    bearer = working_bearer(store, _digest(secret))
     if bearer is None or bearer.kind not in kinds or (user := store.get(User.at(bearer.user))) is None:
         raise Unauthenticated("The token is wrong, has expired or was revoked.", Remedy("login"))
+    if bearer.kind != "visit" and store.clock.now() - (bearer.used_at or 0) > LAST_USE_SECONDS:
+        with suppress(Unavailable):  # A busy table is no reason to refuse the request.
+            store.transact(partial(_record_use, bearer))
     return user
+
+
+def working_bearer(store: Store, digest: str) -> Bearer | None:
+    """None also for a session whose token was revoked or replaced."""
+    bearer = store.get(Bearer.at(digest))
+    return None if bearer and bearer.parent and not store.get(Bearer.at(bearer.parent)) else bearer
+
+
+def _record_use(bearer: Bearer, tx: Transaction) -> None:
+    if tx.get(bearer.ref) == bearer:  # Otherwise it was just revoked, or a parallel request has recorded it.
+        tx.put(bearer.but(used_at=tx.now))
+
+
+def has_secret(token: Token, secret: str) -> bool:
+    return token.digest == _digest(secret)
 
 
 def revoke(store: Store, user: User, token_id: str) -> None:
     if (token := store.get(Token.at(user.id, token_id))) is None:
         raise NotFound(f"You have no token {token_id!r}.", Remedy("list_tokens"))
-    store.transact(lambda tx: drop(tx, token))
+    store.transact(partial(drop, token=token))
+    # Its sessions have ended. They are deleted too, since WAKEFUL_OWNER_TOKEN may bring the same token back.
+    for other in store.all(Token.of(user.id)):
+        if working_bearer(store, other.digest) is None:
+            store.transact(partial(drop, token=other))
 
 
 def sign_out(store: Store, secret: str) -> None:

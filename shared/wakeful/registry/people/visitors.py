@@ -138,15 +138,18 @@ def _policy(visitors: Visitors) -> Policy:
 
 
 def _check_funds(store: Store, creation: Creation) -> None:
-    """Refuses once the budget is used up, and notifies the publisher once a month.
+    """Refuses once the budget is used up, and notifies the publisher once a month for each amount.
 
     The visitor learns nothing of the publisher's amounts.
     """
     payer, address = credits.visitors_payer(store, creation), creation.address
-    if payer is None or all(spent(store, payer.user, cap.account) < cap.usd for cap in payer.caps):
+    if payer is None:
+        return
+    if not (used_up := [cap.usd for cap in payer.caps if spent(store, payer.user, cap.account) >= cap.usd]):
         return
     text = "Visitors are being turned away: their budget, or your allowance, is used up for this month."
     remedy = Remedy("raise_visitor_budget", address)
-    occasion = f"{payer.account}:{month_of(store.clock.now())}"
+    # With the amounts, so that a budget which is raised and used up again is reported again.
+    occasion = f"{payer.account}:{month_of(store.clock.now())}:{used_up}"
     store.transact(lambda tx: notify(tx, payer.user, address, "budget", text, once=occasion, remedy=remedy))
     raise TooFrequent("This agent has used up its budget for visitors. Try again next month.", HOUR)

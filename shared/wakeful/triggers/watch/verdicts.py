@@ -31,7 +31,7 @@ def judge(condition: Condition | None, baseline: Reading, reading: Reading) -> t
     if not past_threshold(condition, reading):
         return False, f"The number is {new}, which {condition.describe().replace('is', 'is not', 1)}."
     if new == old:
-        return False, f"The number is still {new}, which has been reported."
+        return False, f"The number is still {new}. Only a new number wakes the agent."
     return True, f"The number went from {old} to {new}, which {condition.describe()}."
 
 

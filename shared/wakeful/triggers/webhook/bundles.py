@@ -10,7 +10,7 @@ from wakeful.ports.data import Data
 from wakeful.store.deliveries import Payload
 from wakeful.store.runs import Run
 from wakeful.store.store import Store
-from wakeful.store.trees import Tree, save_file
+from wakeful.store.trees import StoredFile, Tree, save_file
 from wakeful.triggers.wakes import PROMPT_CHARACTERS, Wake
 
 INDEX = "/deliveries/index.jsonl"
@@ -50,11 +50,14 @@ def deliveries_of(store: Store, run: Run) -> list[tuple[Delivered, bytes]]:
     tree = store.get(Tree.at(run.conversation_id))
     if tree is None or INDEX not in tree.files:
         raise NotFound("The deliveries of this run are no longer kept.")
-    lines = map(Delivered.model_validate_json, store.blobs.get(tree.files[INDEX].blob).splitlines())
     return [
         (line, store.blobs.get(tree.files[line.file].blob) if line.file else (line.body or "").encode())
-        for line in lines
+        for line in read_index(store, tree.files[INDEX])
     ]
+
+
+def read_index(store: Store, index: StoredFile) -> list[Delivered]:
+    return list(map(Delivered.model_validate_json, store.blobs.get(index.blob).splitlines()))
 
 
 def _line(number: int, payload: Payload) -> Delivered:

@@ -30,10 +30,15 @@ CHUNK = 35  # Each takes two of a transaction's 100 items, and a new run takes m
 ROOM_SECONDS = 300  # Between checks for room. A wake that settles plans the closer sooner.
 
 
+def kept_seconds(store: Store) -> float:
+    """How long a delivery waits for a trigger that is paused or switched off."""
+    return min(KEPT_DAYS * DAY, store.retention)
+
+
 def take_delivery(store: Store, claim: Claim[Delivery]) -> None:
     """Makes sure that the closer will see this delivery."""
     job, payload = claim.job, claim.job.payload
-    kept_until = payload.received_at + min(KEPT_DAYS * DAY, store.retention)
+    kept_until = payload.received_at + kept_seconds(store)
 
     def change(tx: Transaction) -> None:
         tx.finish(claim)

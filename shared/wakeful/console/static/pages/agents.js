@@ -3,6 +3,7 @@
 import { api, path } from "../api.js";
 import { h } from "../dom.js";
 import { badge, empty, heading, notice, rows, section } from "../parts/blocks.js";
+import { capOf, usedUpCaps } from "../parts/caps.js";
 import { isJob } from "../parts/programs.js";
 import { runRow } from "../parts/runs.js";
 import { tile } from "../parts/tile.js";
@@ -12,7 +13,11 @@ const LOOKED_AT = 12; // Each agent's next wake takes a request.
 
 export default async function agentsPage({ signal }) {
   const lists = ["v1/installs", "v1/installs?local=true", "v1/approvals"].map(api.all);
-  const [runs, published, local, approvals] = await Promise.all([api.get("v1/runs?limit=6"), ...lists]);
+  const [runs, caps, published, local, approvals] = await Promise.all([
+    api.get("v1/runs?limit=6"),
+    usedUpCaps(),
+    ...lists,
+  ]);
   const installs = [...published, ...local.filter((install) => isJob(install.id))];
   const browse = h("a.button", { href: "catalogue" }, "Browse the catalogue");
   const create = h("a.button.primary", { href: "creations" }, "Create an agent");
@@ -23,8 +28,8 @@ export default async function agentsPage({ signal }) {
     create,
     browse,
   );
-  const tiles = installs.map(agentTile);
-  showWakes(installs.slice(0, LOOKED_AT), tiles, signal).catch(() => {});
+  const tiles = installs.map((install) => agentTile(install, capOf(caps, install)));
+  showWakes(installs.slice(0, LOOKED_AT), tiles, caps, signal).catch(() => {});
   const waiting = `${count(approvals.length, "call")} ${approvals.length > 1 ? "wait" : "waits"} for your approval.`;
   const body = [
     heading("Agents", { buttons: installs.length && h("a.button", { href: "catalogue" }, "Add an agent") }),
@@ -40,19 +45,21 @@ export default async function agentsPage({ signal }) {
   return { title: "Agents", body };
 }
 
-function agentTile(install) {
+function agentTile(install, cap) {
   const foot = [
     badge({ draft: "Draft", local: "Job" }[install.source] ?? `v${install.version}`),
     install.held && badge(install.source === "draft" ? "An earlier draft" : "Update waits", "warn"),
     install.withdrawal && badge("Withdrawn", "warn"),
+    cap && badge(cap.install ? "Monthly budget used up" : "Allowance used up", "bad"),
   ];
   const href = path`installs/${install.id}/${isJob(install.id) ? "automations" : "chat"}`;
   return tile({ ...install, address: install.agent, href, foot });
 }
 
-async function showWakes(installs, tiles, signal) {
+async function showWakes(installs, tiles, caps, signal) {
   for (const [n, install] of installs.entries()) {
     signal.throwIfAborted();
+    if (capOf(caps, install)) continue; // It waits for nothing but the new month.
     const triggers = await api.all(path`v1/installs/${install.id}/triggers`);
     const paused = triggers.some((trigger) => trigger.paused);
     const state = paused ? badge("A trigger is paused", "bad") : h("span.hint", outlook(triggers));

@@ -26,12 +26,13 @@ export default async function inboxPage({ signal }) {
   function noteRow(note) {
     const install = installs.find((own) => own.id === note.install);
     const about = dotted(install?.name ?? note.agent, time(note.created_at));
+    const closed = note.topic === "approval" && !note.waiting;
     return row({
       href: nearby(note.link),
       lead: avatar(note.agent, install?.icon),
       title: gist(note.text),
       about,
-      end: TOPICS[note.topic] && badge(...TOPICS[note.topic]),
+      end: closed ? badge("Closed") : TOPICS[note.topic] && badge(...TOPICS[note.topic]),
     });
   }
 

@@ -4,6 +4,7 @@ import { api, path, withQuery } from "../api.js";
 import { fill, h, keepingFocus } from "../dom.js";
 import { avatar, dotted, facts, heading, notice, section, status, time } from "../parts/blocks.js";
 import { button, iconButton, toast } from "../parts/controls.js";
+import { deliveries } from "../parts/deliveries.js";
 import { markdown } from "../parts/markdown.js";
 import { programOf } from "../parts/programs.js";
 import { refresh } from "../router.js";
@@ -18,6 +19,7 @@ const CHANGES = /^(run\.|approval\.|message)/;
 export default async function runPage({ params, signal }) {
   const address = path`v1/runs/${params.id}`;
   const [run, log] = await Promise.all([api.get(address), api.all(`${address}/log`)]);
+  const received = await deliveries(run);
   const steps = new Steps({ line: installLine(run.install), signal, timeline: true, files: !run.parent });
   const top = h(".stack", summary(run, address));
   log.forEach((event) => steps.apply(event));
@@ -43,7 +45,7 @@ export default async function runPage({ params, signal }) {
     run.reply?.trim() && run.usage.tool_calls > LONG && section("Reply", {}, h(".card", markdown(run.reply)));
   return {
     title: `Run of ${run.agent}`,
-    body: [top, reply, section("Timeline", { buttons: stepper(steps.node, signal) }, steps.node)],
+    body: [top, reply, section("Timeline", { buttons: stepper(steps.node, signal) }, steps.node), received],
   };
 }
 

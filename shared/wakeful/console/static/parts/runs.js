@@ -7,12 +7,13 @@ import { programOf } from "./programs.js";
 
 const UNFINISHED = { queued: "Waiting its turn", running: "Working", waiting: "Waiting for an answer" };
 
-/** The first line of Markdown, without its marks. */
+/** The first line of Markdown, without its marks. A leading - or > stays, since it may belong to a number. */
 export const gist = (text) =>
   text
     .trim()
     .split("\n")[0]
-    .replace(/^[#>\-\s]+|\*\*|`/g, "")
+    .replace(/^#{1,6} +/, "")
+    .replace(/(\*\*|`+)(\S|\S.*?\S)\1/g, "$2")
     .replace(/\[([^\]]*)\]\([^)]*\)/g, "$1")
     .slice(0, 200);
 

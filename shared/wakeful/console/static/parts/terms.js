@@ -1,7 +1,7 @@
 // What an agent may use and do, as its installer is shown it.
 
 import { h } from "../dom.js";
-import { dollars, duration, number, sentence, toolWords } from "../words.js";
+import { dollars, duration, number, toolWords, triggerWords } from "../words.js";
 import { badge, dotted, facts, row, rows } from "./blocks.js";
 
 export function toolList({ agents }) {
@@ -27,7 +27,7 @@ export function toolList({ agents }) {
 export function triggerList({ triggers }) {
   const line = (trigger) =>
     row({
-      title: sentence(trigger.description),
+      title: triggerWords(trigger.description),
       about: trigger.name,
       end: !trigger.enabled && badge("Starts off"),
     });

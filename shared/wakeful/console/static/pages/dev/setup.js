@@ -8,7 +8,7 @@ import { actOn } from "../../parts/edits.js";
 import { fireButton } from "../../parts/fire.js";
 import { icon } from "../../parts/icons.js";
 import { loadMenus, modelSelect } from "../../parts/models.js";
-import { sentence, toolWords } from "../../words.js";
+import { toolWords, triggerWords } from "../../words.js";
 import { addTrigger, editTrigger, hasForm } from "./trigger.js";
 
 export async function setupPanel(setup, triggers, update) {
@@ -86,7 +86,11 @@ function triggerCard(install, trigger, update) {
   const note = written ? definition.enabled === false && badge("Starts off") : badge("Made by the agent");
   return h(
     ".card.stack.trigger",
-    h("header", icon(words.icon), h(".grow", h("h3", name, " ", note), h("p.hint", sentence(description)))),
+    h(
+      "header",
+      icon(words.icon),
+      h(".grow", h("h3", name, " ", note), h("p.hint", triggerWords(description))),
+    ),
     takes === "pages" && last && h("p.hint", `Last look: ${last.detail}`),
     actions(fireButton(install, trigger, update), written && edits),
   );

@@ -14,6 +14,7 @@ import {
   status,
   time,
 } from "../../parts/blocks.js";
+import { capNotice, capOf, usedUpCaps } from "../../parts/caps.js";
 import { readingsChart } from "../../parts/charts.js";
 import {
   ask,
@@ -31,11 +32,12 @@ import { fireButton, triggerAddress } from "../../parts/fire.js";
 import { icon } from "../../parts/icons.js";
 import { runTitle } from "../../parts/runs.js";
 import { refresh, watched } from "../../router.js";
-import { count, moment, number, sentence, soon, when } from "../../words.js";
+import { count, moment, number, soon, triggerWords, when } from "../../words.js";
 
 const RECENT = 3;
+const CHARTED = 200;
 const OUTCOMES = {
-  woke: ["Woke", "good"],
+  woke: ["Woke"],
   missed: ["Missed", "warn"],
   skipped: ["Skipped", "warn"],
   dropped: ["Dropped", "warn"],
@@ -46,12 +48,12 @@ const OUTCOMES = {
 
 export async function automations(install, signal) {
   const address = path`v1/installs/${install.id}`;
-  const [triggers] = await watched(
-    () => Promise.all([api.all(`${address}/triggers`), api.get(`${address}/runs?limit=1`)]),
+  const [triggers, caps] = await watched(
+    () => Promise.all([api.all(`${address}/triggers`), usedUpCaps(), api.get(`${address}/runs?limit=1`)]),
     signal,
   );
-  if (triggers.length)
-    return h(".stack", await Promise.all(triggers.map((trigger) => card(install.id, trigger))));
+  const cards = await Promise.all(triggers.map((trigger) => card(install.id, trigger)));
+  if (cards.length) return h(".stack", capNotice(capOf(caps, install)), cards);
   const why =
     install.source === "draft"
       ? "A draft's triggers do not run. Publish it, then install it."
@@ -62,9 +64,9 @@ export async function automations(install, signal) {
 async function card(install, trigger) {
   const { name, takes, words } = trigger;
   const address = triggerAddress(install, name);
-  const [runs, history, waiting] = await Promise.all([
-    api.get(path`v1/installs/${install}/runs?trigger=${name}&limit=${RECENT}`),
-    api.get(`${address}/history?limit=${takes === "pages" ? 200 : RECENT}`),
+  const [history, looks, waiting] = await Promise.all([
+    api.get(`${address}/history?by_run=true&limit=${RECENT}`),
+    trigger.has_baseline && api.get(`${address}/history?limit=${CHARTED}`),
     takes === "deliveries" && api.get(`${address}/waiting?limit=${RECENT}`),
   ]);
   const flip = (enabled) => api.patch(address, { enabled }).then(refresh);
@@ -76,23 +78,29 @@ async function card(install, trigger) {
       () => api.delete(address),
       refresh,
     );
+  const line = (past) => occurrenceRow(past, trigger);
   const showAll = async () => {
-    const all = await paged(`${address}/history`, (past) => occurrenceRow(past, runs.items));
+    const all = await paged(`${address}/history?by_run=true&limit=25`, line);
     dialog(`History of ${name}`, () => all);
   };
   const title = h(
     ".grow",
     h("h2", name, " ", trigger.made_by === "agent" && badge("Made by the agent")),
-    h("p.muted", sentence(trigger.description)),
+    h("p.muted", triggerWords(trigger.description)),
   );
   const queued = (waiting?.items ?? []).map((delivery) =>
-    row({ title: delivery.detail, about: time(delivery.at), end: badge("Gathering", "busy") }),
+    row({
+      title: delivery.detail,
+      about: time(delivery.at),
+      end: trigger.backlog ? badge("Kept", "warn") : badge("Gathering", "busy"),
+    }),
   );
   return h(
     "section.card.stack.trigger",
     { "aria-label": name },
-    h("header", icon(words.icon), title, toggle(`${name} is on`, trigger.enabled && !trigger.paused, flip)),
-    trigger.paused &&
+    h("header", icon(words.icon), title, toggle(`${name} is on`, trigger.enabled, flip)),
+    trigger.enabled &&
+      trigger.paused &&
       notice(
         "bad",
         [h("strong", "Paused. "), message(trigger.paused_because)],
@@ -101,18 +109,18 @@ async function card(install, trigger) {
     !trigger.paused &&
       trigger.failures &&
       notice("warn", `It has failed ${count(trigger.failures, "time")} in a row.`),
-    !trigger.paused && h("p", outlook(trigger)),
+    !(trigger.enabled && trigger.paused) && h("p", outlook(trigger)),
+    backlogNote(trigger),
     trigger.prompt && h("p.muted.clipped", `“${trigger.prompt}”`),
-    chart(trigger.definition[trigger.kind].condition, history.items),
-    rows([...queued, ...history.items.slice(0, RECENT).map((past) => occurrenceRow(past, runs.items))]),
+    looks && chart(trigger.definition[trigger.kind].condition, looks.items),
+    rows([...queued, ...history.items.map(line)]),
     actions(
       takes === "deliveries" &&
         button(trigger.endpoint ? "Replace the URL" : "Make a URL", () => makeUrl(address, trigger), {
           look: trigger.endpoint ? null : "primary",
         }),
       fireButton(install, trigger, refresh),
-      (history.next || history.items.length > RECENT) &&
-        button("History", showAll, { look: "quiet", label: `History of ${name}` }),
+      history.next && button("History", showAll, { look: "quiet", label: `History of ${name}` }),
       trigger.made_by === "agent" && button("Remove", remove, { look: "quiet", label: `Remove ${name}` }),
     ),
   );
@@ -130,12 +138,27 @@ function outlook({ takes, words, enabled, upcoming, endpoint, schemes }) {
   return [`Next ${words.turn} `, h("strong", soon(upcoming[0])), ".", later];
 }
 
-/** What became of a slot, a delivery or a look. One that woke a recent run also says how that ended. */
-function occurrenceRow({ at, outcome, detail, run_id }, runs) {
-  const run = runs.find(({ id }) => id === run_id);
+/** What a webhook holds while it is paused or off. */
+function backlogNote({ enabled, backlog }) {
+  if (!backlog || (!enabled && !backlog.count)) return null;
+  const held = `${backlog.more ? "more than " : ""}${deliveries(backlog.count)}`;
+  const kept = `It holds ${held}, and keeps each for ${count(backlog.kept_days, "day")} after it arrives.`;
+  return h(
+    "p",
+    enabled
+      ? `It still accepts deliveries. ${kept} Resuming wakes the agent for them. Switch it off to refuse new ones.`
+      : `${kept} Switching it on wakes the agent for them.`,
+  );
+}
+
+const deliveries = (total) => (total === 1 ? "1 delivery" : `${number(total)} deliveries`);
+
+/** What became of a slot, a look, or the deliveries of one run. */
+function occurrenceRow({ at, outcome, detail: own, count: total, run_id, run }, { takes }) {
+  const detail = takes === "deliveries" && total > 1 ? deliveries(total) : own;
   if (run)
     return row({
-      href: path`runs/${run.id}`,
+      href: path`runs/${run_id}`,
       title: runTitle(run),
       about: dotted(time(at), detail),
       end: status(run.status),
@@ -149,7 +172,9 @@ function occurrenceRow({ at, outcome, detail, run_id }, runs) {
 }
 
 function chart(condition = {}, history) {
-  const readings = history.filter((look) => look.number !== null);
+  // Looks from before the latest first look were at another page, or for another condition.
+  const first = history.findIndex((look) => look.outcome === "recorded");
+  const readings = history.slice(0, first + 1 || undefined).filter((look) => look.number !== null);
   if (!readings.length) return null;
   const limit = (side, value) => ({ value, label: `Wakes ${side} ${number(Number(value.toPrecision(8)))}` });
   const limits = ["below", "above"]

@@ -49,6 +49,11 @@ function policyFields({ policy: own, terms }) {
     textarea(name, values.join("\n"), { class: "mono", rows: 2, spellcheck: "false" });
   return [
     h(".pair", Object.entries(NUMBERS).map(budget), time),
+    h(
+      "p.hint",
+      "Empty or 0 sets no limit of your own, and its publisher's applies. " +
+        "To stop it from spending by itself, switch its automations off.",
+    ),
     field(
       "Ask me before",
       list("approvals", approvals),

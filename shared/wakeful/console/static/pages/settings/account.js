@@ -2,7 +2,7 @@
 
 import { api, path } from "../../api.js";
 import { h } from "../../dom.js";
-import { actions, dotted, facts, row, rows, section } from "../../parts/blocks.js";
+import { actions, badge, dotted, facts, row, rows, section } from "../../parts/blocks.js";
 import {
   ask,
   button,
@@ -21,6 +21,11 @@ import { dollars, when } from "../../words.js";
 import { data } from "./data.js";
 
 const KINDS = { token: "Token", session: "Browser session", code: "Unused sign-in link" };
+const ENDS = {
+  token: "Whatever uses it is signed out at once, and so is each browser that signed in with it.",
+  session: "That browser is signed out at once.",
+  code: "The link stops working.",
+};
 
 export async function account() {
   const [me, tokens] = await Promise.all([api.get("v1/me"), api.all("v1/tokens")]);
@@ -43,8 +48,11 @@ export async function account() {
     month,
     zone(me),
     section(
-      "Tokens",
-      { about: "For the command line, the SDK and the API.", buttons: button("New token", newToken) },
+      "Tokens and sessions",
+      {
+        about: "A token is for the command line, the SDK and the API.",
+        buttons: button("New token", newToken),
+      },
       rows(tokens.map(tokenRow)),
     ),
     actions(button("Sign in on another device", link), button("Sign out", leave)),
@@ -76,18 +84,23 @@ function zone(me) {
   return h(".card", editForm("Save", { address: "v1/me", record: me, fields }, saved, null));
 }
 
-function tokenRow({ id, name, kind, created_at, expires_at }) {
+function tokenRow({ id, name, kind, created_at, expires_at, used_at, current }) {
   const revoke = () =>
     confirm(
       `Revoke ${name}?`,
-      "Whatever uses it is signed out at once.",
+      current ? "This browser is signed out at once." : ENDS[kind],
       "Revoke",
       () => api.delete(path`v1/tokens/${id}`),
       refresh,
     );
-  const about = dotted(KINDS[kind], `made ${when(created_at)}`, expires_at && `ends ${when(expires_at)}`);
+  const about = dotted(
+    KINDS[kind],
+    `made ${when(created_at)}`,
+    used_at && `last used ${when(used_at)}`,
+    expires_at && `ends ${when(expires_at)}`,
+  );
   return row({
-    title: name,
+    title: [name, " ", current && badge("This browser", "good")],
     about,
     end: button("Revoke", revoke, { look: "quiet", label: `Revoke ${name}` }),
   });

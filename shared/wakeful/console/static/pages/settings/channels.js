@@ -67,22 +67,36 @@ function add(installs, kinds) {
     const { to, secret } = kinds[kind.value];
     fill(own, asking("to", to), secret && asking("secret", secret));
   };
-  const titles = Object.fromEntries(Object.values(kinds).map((each) => [each.kind, each.title]));
-  const kind = select("kind", titles, Object.keys(kinds)[0], { onchange: match });
+  const { usable = [], unusable = [] } = Object.groupBy(Object.values(kinds), (each) =>
+    each.available ? "usable" : "unusable",
+  );
+  const titles = Object.fromEntries(usable.map((each) => [each.kind, each.title]));
+  const kind = select("kind", titles, usable[0].kind, { onchange: match });
+  const missing = unusable.map((each) => `${each.title} is not set up on this Wakeful.`).join(" ");
   match();
   const agents = {
     "": "Every agent",
     ...Object.fromEntries(installs.map((install) => [install.id, install.name])),
   };
   const fields = [
-    field("Kind", kind),
+    field("Kind", kind, missing),
     own,
+    field(
+      "Name",
+      input("name", "", {
+        maxlength: 40,
+        pattern: "[A-Za-z0-9][A-Za-z0-9_\\-]*",
+        placeholder: "team-alerts",
+      }),
+      "Letters, digits, - and _. Without a name, it is called after its kind.",
+    ),
     field("For", select("install", agents, "")),
     checkbox("whole_reply", false, "Send the whole reply, not only its first line"),
   ];
   const send = (values) =>
     api.post("v1/channels", {
       ...values,
+      name: values.name || null,
       secret: values.secret || null,
       install: values.install || null,
       whole_reply: Boolean(values.whole_reply),

@@ -1,0 +1,40 @@
+"""Ends any event stream as soon as its reader's token or session stops working."""
+
+from contextlib import suppress
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from wakeful.api.access import is_signed_in
+
+
+class _SignedOut(Exception):
+    """Unwinds the route that is producing the stream."""
+
+
+class EndRevokedStreams:
+    """A route checks its caller once, but a stream can stay open for days. This checks before each chunk.
+
+    It goes by the response's media type, so a new stream is covered without doing anything.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_stream = False
+
+        async def checked_send(message: Message) -> None:
+            nonlocal is_stream
+            if message["type"] == "http.response.start":
+                media_type = Headers(raw=message.get("headers", [])).get("content-type", "")
+                is_stream = media_type.startswith("text/event-stream")
+            elif is_stream and not await run_in_threadpool(is_signed_in, Request(scope)):
+                await send({"type": "http.response.body", "body": b""})  # The client reconnects, to a 401.
+                raise _SignedOut
+            await send(message)
+
+        with suppress(_SignedOut):
+            await self.app(scope, receive, checked_send)

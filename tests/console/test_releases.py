@@ -208,3 +208,25 @@ def test_a_visit_on_a_phone_from_first_message_to_closed_door(tabs, hosted, mode
     tab.sees("Your chats are deleted.")
     tab.was_refused(404)
     wait_until(tab, lambda: not hosted.owner.items(f"{POET}/conversations"))
+
+
+def test_a_renamed_webhook_is_announced_and_a_pin_brings_its_url_back(tab, hosted):
+    install = hosted.owner.install(hosted.owner.publish("poet", triggers={"orders": {"webhook": {}}}))
+    own = f"/installs/{install.id}"
+    hosted.owner.post(f"/v1{own}/triggers/orders/url")
+    hosted.owner.push("poet", triggers={"sales": {"webhook": {}}})
+    tab.page.goto(f"{hosted.url}/creations/ada/poet/changes")
+    tab.press("Publish")
+    tab.sees("This removes or renames the webhook orders of 0.0.1.")
+    tab.type("What changed", "Renamed.")
+    tab.press("Publish")
+    tab.was_told("Version 0.0.2 is published.")
+    opens_to(tab, f"{hosted.url}{own}/info", "An update removed the webhook orders")
+    tab.press("Pin")
+    tab.page.get_by_label("Release", exact=True).select_option("0.0.1")
+    tab.press("Pin")
+    tab.sees("The current release is 0.0.2.")
+    expect(tab.page.get_by_text("An update removed")).to_have_count(0)
+    assert hosted.owner.get(f"/v1{own}/triggers/orders")["endpoint"]
+    tab.press("Unpin")
+    tab.sees("It is on 0.0.2, and follows the current release.")

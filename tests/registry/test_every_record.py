@@ -40,6 +40,7 @@ NOT_EXPORTED = {
 FIELDS_NOT_EXPORTED = {
     "Token": {"digest": SECRET},
     "InstalledTrigger": {"endpoint": SECRET},
+    "RemovedWebhook": {"endpoint": SECRET},
     "Channel": {
         "sealed": SECRET,
         "user": INDEX,
@@ -123,6 +124,8 @@ def stored(ada, world, site, github):
     ada.publish("plan", triggers=triggers, policy={"approvals": ["list_files"]})
     ada.patch(ada.creation("plan"), {"price": 5})
     world.advance(60)
+    ada.publish("shop", triggers={"orders": {"webhook": {}}})
+    ada.publish("shop")
     return Stored(world)
 
 
@@ -136,6 +139,10 @@ def live(api, stored, world, site, model_server):
     base = f"/v1/installs/{install.id}"
     bob.publish("crm", service(site.url("")), kind="service", auth="key")
     bob.put("/v1/service-keys/bob/crm", {"key": "a-service-key"})
+    shop = f"/v1/installs/{bob.install('@ada/shop').id}"
+    bob.patch(shop, {"pinned": "0.0.1"})
+    bob.post(f"{shop}/triggers/orders/url", {})
+    bob.patch(shop, {"pinned": None})  # The current release has no such webhook.
     bob.push("unreleased", {"AGENT.md": "Not yet."})
     bob.post("/v1/routines", {"routine": {"name": "Digest", "prompt": "Sum it up."}})
     bob.post("/v1/channels", {"kind": "slack", "to": site.route("/told", "ok")})

@@ -34,11 +34,14 @@ def test_a_push_never_silently_replaces_edits_that_it_has_not_seen(ada, tmp_path
     assert len(blobs(tmp_path)) == stored
 
 
-def test_a_fresh_checkout_may_push_only_a_later_version_over_a_released_draft(ada):
-    ada.publish("notes", version="1.0.0")
+def test_a_fresh_checkout_replaces_released_edits_only_with_a_later_version(ada):
+    base = ada.push("notes", version="1.0.0")["revision"]
+    ada.patch(f"{NOTES}/draft", {"base": base, "files": {"AGENT.md": "From the browser."}})
+    ada.push("notes", {"AGENT.md": "Newer."}, version="1.1.0", force=False, status=409)
+    ada.post(f"{NOTES}/releases", {"note": "Edited."})
     ada.push("notes", {"AGENT.md": "Older."}, version="1.0.0", force=False, status=409)
+    ada.push("notes", {"AGENT.md": "Unversioned."}, force=False, status=409)
     ada.push("notes", {"AGENT.md": "Newer."}, version="1.1.0", force=False)
-    ada.push("notes", {"AGENT.md": "Another."}, version="1.2.0", force=False, status=409)
 
 
 def test_the_editor_saves_broken_work_but_not_over_newer_edits(ada):

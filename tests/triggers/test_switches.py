@@ -84,13 +84,14 @@ def test_removing_a_trigger_stops_all_of_its_pending_work(world, hook, model_ser
     assert (agent.post("a").status, pending(world)) == (404, [])
 
 
-def test_a_trigger_that_comes_back_inherits_no_url_or_delivery(world, hook):
+def test_a_webhook_that_comes_back_has_its_url_but_not_the_deliveries_that_were_dropped(world, hook):
     agent = hook(60)
     agent.post("old")
     agent.update({})
+    world.drain()
     agent.update({"t": {"webhook": {}}})
     world.advance(180)
-    assert (agent.runs(), agent.post("a").status) == ([], 404)
+    assert (agent.runs(), agent.post("a").status) == ([], 202)
 
 
 def test_a_removed_install_keeps_no_work_and_a_late_sync_brings_none_back(world, installed, site):

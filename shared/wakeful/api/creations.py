@@ -13,6 +13,7 @@ from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, Re
 from wakeful.manifest.names import Version
 from wakeful.manifest.packages.package import Kind
 from wakeful.registry import revisions
+from wakeful.registry.installing.updates import awaiting_consent
 from wakeful.registry.people import removal
 from wakeful.registry.people.accounts import user_named
 from wakeful.registry.publishing import catalogue, creations, observed, releases
@@ -20,7 +21,7 @@ from wakeful.registry.publishing.packages import ReleaseFolder
 from wakeful.registry.publishing.summaries import summary_of
 from wakeful.runs.platform import Platform
 from wakeful.runs.visitor_problems import visitor_problems
-from wakeful.store.creations import Creation, Credits, Keeper, Listing
+from wakeful.store.creations import Creation, Credits, Draft, Keeper, Listing
 from wakeful.store.releases import ReleaseMark
 from wakeful.store.users import User
 
@@ -43,6 +44,8 @@ class CreationView(View):
     problem: str | None = Field(description="Why the current release of this agent cannot be installed.")
     visitor_problems: list[str] = Field(description="Why visitors' messages would fail, were they allowed.")
     revision: str = Field(description="Of `listing` and `version`. The draft has a revision of its own.")
+    draft_revision: str | None = Field(description="Null for a blank draft.")
+    repositories: list[str] = Field(description="Each `repository` that it was pushed from.")
     page: str
     created_at: Instant
 
@@ -75,14 +78,22 @@ class ReleaseView(View):
     created_at: Instant
 
 
+class WaitingInstall(View):
+    id: str
+    agent: str
+    widenings: list[str]
+
+
 class Published(ReleaseView):
     id: str
     page: str
+    waiting: list[WaitingInstall] = Field(description="The caller's own installs that now wait for consent.")
 
 
 class ReleaseFiles(View):
     version: str
     files: list[drafts.DraftFile]
+    warnings: list[str] = Field(description="About making it the current release.")
 
 
 class Current(Body):
@@ -150,13 +161,21 @@ def list_own_releases(
 def publish(body: NewRelease, platform: ThePlatform, user: Caller, creation: Kept) -> Published:
     store, address, revision = platform.store, creation.address, body.revision
     mark = releases.publish(store, platform.known_to(user), user, address, body.note, revision, body.version)
-    return Published(**dict(mark), id=address, page=f"{platform.public_url}/agents/{address[1:]}")
+    waiting = [
+        WaitingInstall(id=install.id, agent=install.agent, widenings=list(held.widenings))
+        for install, held in awaiting_consent(store, user.id, address)
+    ]
+    page = f"{platform.public_url}/agents/{address[1:]}"
+    return Published(**dict(mark), id=address, page=page, waiting=waiting)
 
 
 @router.get(ONE + "/releases/{version}")
 def get_own_release(version: str, platform: ThePlatform, creation: Kept) -> ReleaseFiles:
     release = releases.own_release(platform.store, creation, version)
-    return ReleaseFiles(version=release.version, files=drafts.file_list(release.files))
+    warnings = (
+        releases.webhook_warnings(platform.store, creation.address, release.agent) if release.agent else []
+    )
+    return ReleaseFiles(version=release.version, files=drafts.file_list(release.files), warnings=warnings)
 
 
 @router.get(ONE + "/releases/{version}/files/{path:path}", response_class=Response)
@@ -214,6 +233,7 @@ def history(platform: Platform, creation: Creation, cursor: str | None, limit: i
 
 def _view(platform: Platform, creation: Creation) -> CreationView:
     publisher, *others = (platform.store.get(User.at(i)) for i in creation.keepers)
+    draft = platform.store.get(Draft.at(creation.address))
     offered = creation.kind == "agent" and creation.current is not None
     return CreationView(
         id=creation.address,
@@ -229,6 +249,8 @@ def _view(platform: Platform, creation: Creation) -> CreationView:
         visitor_problems=visitor_problems(platform, creation) if offered else [],
         next_version=releases.next_version(creation),
         revision=revisions.of_creation(creation),
+        draft_revision=draft.revision if draft else None,
+        repositories=list(creation.repositories),
         page=drafts.page_of(platform, creation.address),
         created_at=creation.created_at,
     )

@@ -15,9 +15,9 @@ from wakeful.manifest.packages.package import Kind, Package, unpack
 from wakeful.manifest.reading.problems import Problem, gathering, shown
 from wakeful.manifest.tools.grants import whole
 from wakeful.ports.folder import FileInfo
-from wakeful.registry.publishing import drafts, releases
+from wakeful.registry.publishing import creations, drafts, releases
 from wakeful.registry.publishing.differences import Difference, differences
-from wakeful.registry.publishing.packages import ReleaseFolder, listing_of
+from wakeful.registry.publishing.packages import Loaded, ReleaseFolder, listing_of
 from wakeful.remedies import Remedy
 from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation, Draft
@@ -32,6 +32,12 @@ class Push(Body):
     upload: str = Field(description="The folder as a zip: an id from POST /v1/uploads.")
     base: str | None = Field(None, description="The revision that the folder last pushed or cloned.")
     force: StrictBool = Field(False, description="Replace edits that the folder has not seen.")
+    unless_released: StrictBool = Field(
+        False, description="Leave the draft alone if the folder equals the current or the highest release."
+    )
+    repository: str | None = Field(
+        None, max_length=64, description="A digest that stands for the folder's Git repository."
+    )
 
 
 class Pushed(View):
@@ -40,6 +46,7 @@ class Pushed(View):
     page: str
     warnings: list[str]
     runs_code: bool
+    released: str | None = Field(description="With `unless_released`, the release that the folder equals.")
 
 
 class Changes(Body):
@@ -100,18 +107,25 @@ def file_response(package: Package, path: str, whose: str, if_too_large: Remedy 
 @router.put("")
 def push(body: Push, platform: ThePlatform, user: Caller, address: Address) -> Pushed:
     """Makes the creation if the address is the caller's and new. A package with problems is refused."""
-    package = unpack(read_upload(platform.store, user.id, body.upload))
-    loaded = drafts.push(
-        platform.store, platform.known_to(user), user, address, package, body.base, body.force
-    ).loaded
-    grants = loaded.manifest.tools if isinstance(loaded, Agent) else ()
-    return Pushed(
+    store, package = platform.store, unpack(read_upload(platform.store, user.id, body.upload))
+    pushed = Pushed(
         id=address,
         revision=package.digest,
         page=page_of(platform, address),
-        warnings=list(loaded.warnings),
-        runs_code=any(whole(grant.id) in _RUN_CODE for grant in grants),
+        warnings=[],
+        runs_code=False,
+        released=releases.released_as(store, user, address, package) if body.unless_released else None,
     )
+    if not pushed.released:
+        loaded = drafts.push(
+            store, platform.known_to(user), user, address, package, body.base, body.force
+        ).loaded
+        grants = loaded.manifest.tools if isinstance(loaded, Agent) else ()
+        pushed.warnings = _warnings(platform, address, loaded)
+        pushed.runs_code = any(whole(grant.id) in _RUN_CODE for grant in grants)
+    if body.repository:
+        creations.note_repository(store, user, address, body.repository)
+    return pushed
 
 
 @router.get("")
@@ -169,6 +183,11 @@ def _contents(platform: Platform, user: str, body: Changes) -> dict[str, bytes |
     }
 
 
+def _warnings(platform: Platform, address: str, loaded: Loaded) -> list[str]:
+    lost = releases.webhook_warnings(platform.store, address, loaded) if isinstance(loaded, Agent) else []
+    return [*loaded.warnings, *lost]
+
+
 def _verdict(platform: Platform, user: User, creation: Creation, package: Package) -> Verdict:
     problems: list[Problem] = []
     warnings: list[str] = []
@@ -176,7 +195,7 @@ def _verdict(platform: Platform, user: User, creation: Creation, package: Packag
         checked = drafts.check(
             platform.store, platform.known_to(user), creation.address, creation.kind, package
         )
-        warnings += checked.loaded.warnings
+        warnings += _warnings(platform, creation.address, checked.loaded)
     return Verdict(problems=problems, warnings=warnings)
 
 

@@ -9,6 +9,7 @@ from wakeful.api.access import Caller, OwnInstall, ThePlatform
 from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, View
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.models import Models
+from wakeful.manifest.names import Version
 from wakeful.manifest.rules.policy import Limits, limits
 from wakeful.registry import revisions
 from wakeful.registry.installing import installs, trials, updates
@@ -20,6 +21,7 @@ from wakeful.remedies import Remedy
 from wakeful.runs.model_warnings import model_of, model_warnings
 from wakeful.runs.platform import Platform
 from wakeful.store.creations import Creation
+from wakeful.store.deliveries import RemovedWebhook
 from wakeful.store.installs import HeldUpdate, Install, InstallMark, Source
 from wakeful.store.releases import Release
 from wakeful.store.store import Store
@@ -36,14 +38,20 @@ class InstallView(View):
     icon: str
     version: str | None
     latest: str | None = Field(description="The agent's current release. Null if it has none.")
+    pinned: str | None = Field(description="The version that it stays on, or waits to move to.")
     source: Source
     model: str | None = Field(description="The installer's own choice.")
     policy: dict[str, Any] | None = Field(description="The installer's own.")
     observed: bool
     held: HeldUpdate | None = Field(description="An update that waits.")
     withdrawal: str | None = Field(description="Set if the agent, or a package that it uses, was withdrawn.")
-    revision: str = Field(description="Of `model` and `policy`.")
+    revision: str = Field(description="Of `model`, `policy` and `pinned`.")
     created_at: Instant
+
+
+class RemovedWebhookView(View):
+    name: str
+    kept_until: Instant
 
 
 class InstallDetail(InstallView):
@@ -53,6 +61,7 @@ class InstallDetail(InstallView):
     terms: Terms
     missing_connections: list[str]
     warnings: list[str]
+    removed_webhooks: list[RemovedWebhookView] = Field(description="Their URLs work again if they come back.")
     paid: int = Field(description="The credits that the installer paid for the agent and its sub-agents.")
     remedy: Remedy | None = Field(description="What the installer can do about the warnings.")
 
@@ -62,10 +71,11 @@ class InstallChoices(Body):
     model: str | None = Field(None, description="Null goes back to the agent's default.")
 
     def choices(self) -> installs.Choices:
-        return self.model_dump(include={"policy", "model"}, exclude_unset=True)
+        return self.model_dump(include={"policy", "model", "pinned"}, exclude_unset=True)
 
 
 class InstallChange(InstallChoices):
+    pinned: Version | None = Field(None, description="The version to move to and stay on. Null unpins.")
     revision: Revision = None
 
 
@@ -165,6 +175,8 @@ def accept_update(body: Consent, platform: ThePlatform, user: Caller, install: O
     """Consents to the terms, with their notice and their price."""
     if install.source != "published":
         raise Refused("Only an install of a published agent has updates.")
+    if updates.is_at_pin(install):
+        raise Refused(f"{install.agent} has changed: it is pinned to {install.pinned}, and takes no updates.")
     updated = installs.install(
         platform.store, platform.known_to(user), user, install.agent, {}, terms=body.terms, accept_notice=True
     )
@@ -175,7 +187,7 @@ def _view(store: Store, install: Install, release: Release | None) -> InstallVie
     creation = None if install.source == "local" else store.get(Creation.at(install.agent))
     withdrawn = updates.withdrawn_packages(store, install) if install.source == "published" else ()
     return InstallView(
-        **install.model_dump(include={"id", "agent", "source", "model", "held", "created_at"}),
+        **install.model_dump(include={"id", "agent", "source", "model", "held", "pinned", "created_at"}),
         name=creation.listing.name if creation else install.agent,
         icon=creation.listing.icon if creation else "",
         version=release.version if release else None,
@@ -200,6 +212,10 @@ def _detail(platform: Platform, user: User, install: Install) -> InstallDetail:
         terms=terms_of(closure, {}),
         missing_connections=installs.missing(store, user.id, closure),
         warnings=[*about_model, *installs.overruled(install, agent)],
+        removed_webhooks=[
+            RemovedWebhookView(name=kept.name, kept_until=kept.expires_at)
+            for kept in store.all(RemovedWebhook.of(install.id))
+        ],
         paid=credits.paid(store, user.id, list(closure.agents)),
         remedy=Remedy("choose_model") if about_model else None,
     )

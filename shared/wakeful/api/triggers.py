@@ -26,6 +26,7 @@ from wakeful.triggers.planning import find
 from wakeful.triggers.polling import outcome_of
 from wakeful.triggers.sync import switch
 from wakeful.triggers.webhook.endpoints import make_endpoint
+from wakeful.triggers.webhook.removed import history_id
 from wakeful.triggers.webhook.signatures import SCHEMES
 from wakeful.triggers.webhook.windows import describe, kept_seconds
 
@@ -231,9 +232,9 @@ def get_history(
     paging: Paging,
     by_run: Annotated[bool, Query(description="One line for each run, which comes with it.")] = False,
 ) -> Items[OccurrenceView]:
-    """What became of each slot, delivery and poll, newest first."""
+    """What became of each slot, delivery and poll, newest first. A removed webhook's is kept for a time."""
     store = platform.store
-    span = Occurrence.of(find(store, install.id, name).id)
+    span = Occurrence.of(history_id(store, install.id, name))
     if not by_run:
         return paging.read(span, OccurrenceView.model_validate, reverse=True)
     lines: dict[str, OccurrenceView] = {}

@@ -23,7 +23,7 @@ def of_creation(creation: Creation) -> str:
 
 
 def of_install(install: Install) -> str:
-    return revision_of(install.model, install.policy and install.policy.written())
+    return revision_of(install.model, install.policy and install.policy.written(), install.pinned)
 
 
 def of_user(user: User) -> str:

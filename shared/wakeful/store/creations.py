@@ -52,6 +52,7 @@ class Creation(Record):
     current: str | None = None  # The version that installs get. None if unpublished or withdrawn.
     highest: str | None = None
     releases: int = 0
+    repositories: tuple[str, ...] = ()  # Digests that stand for the Git repositories that it was pushed from.
 
     @property
     def withdrawn(self) -> bool:
@@ -76,6 +77,7 @@ class Draft(Record):
     blob: str
     by: str  # The handle of whoever saved it last.
     updated_at: float
+    edited: bool | None = None  # Since the last push. None if Wakeful 0.1 saved it, which did not note that.
 
 
 class Keeper(Record):

@@ -38,6 +38,17 @@ class Endpoint(Record):
         return f"webhook:{self.trigger_id}"
 
 
+class RemovedWebhook(Expiring):
+    """A webhook that a release removed. If its name comes back in time, so do its URL and its history."""
+
+    key_format = "triggers#{install}", "removed#{name}"
+
+    install: str
+    name: str
+    trigger_id: str
+    endpoint: Endpoint
+
+
 class Receipt(Expiring):
     """Recognises a sender's retry. It also proves that a write landed after a wake has taken the delivery."""
 

@@ -33,6 +33,7 @@ class Install(Record):
     source: Source = "local"
     visitor: bool = False  # It has no triggers and no connections, and its publisher pays.
     held: HeldUpdate | None = None
+    pinned: str | None = None  # Once on this version of its agent, it takes no update, of its tools either.
     observed_after: str | None = None  # Maintainers may read the chats whose ids sort after this.
     sub_agents: tuple[str, ...] = ()  # Former ones too, since each has a workspace to delete later.
     known_withdrawn: tuple[str, ...] = ()  # The withdrawn packages that its installer has been told of.

@@ -31,7 +31,7 @@ class Streak(Data):
 
 class InstalledTrigger(Record):
     key_format = "triggers#{install}", "trigger#{name}"
-    id: str  # A trigger that is removed and added again gets a new one, and inherits nothing.
+    id: str  # A trigger that is removed and added again gets a new one, unless it was a `RemovedWebhook`.
     install: str
     name: str
     trigger: Trigger
@@ -113,6 +113,7 @@ class Sweep(Job):
     key_format = "trigger#{trigger_id}", "sweep"
 
     trigger_id: str
+    keep_history: bool = False  # The trigger may come back. Each line of history expires by itself.
 
 
 class OpenWake(Record):

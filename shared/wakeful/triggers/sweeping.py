@@ -49,6 +49,7 @@ def sweep(store: Store, claim: Claim[Sweep]) -> None:
         step(partial(stop, run_id))
     while deliveries := store.page(Delivery.of(trigger_id), limit=90).items:
         step(partial(drop_some, deliveries))
-    for _ in erase_partition(store, Occurrence.of(trigger_id)):
-        store.transact(lambda tx: tx.hold(claim))
+    if not claim.job.keep_history:
+        for _ in erase_partition(store, Occurrence.of(trigger_id)):
+            store.transact(lambda tx: tx.hold(claim))
     store.transact(end)

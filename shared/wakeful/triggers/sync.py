@@ -5,12 +5,14 @@ from functools import partial
 from itertools import count
 
 from wakeful.manifest.triggers import Trigger
+from wakeful.store.deliveries import RemovedWebhook
 from wakeful.store.installs import Install
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger, Roster, Streak
 from wakeful.triggers import planning
 from wakeful.triggers.kind import kind_of
+from wakeful.triggers.webhook import removed
 
 
 def sync_triggers(
@@ -26,6 +28,9 @@ def sync_triggers(
         found = tx.get(InstalledTrigger.at(install.id, name))
         if tx.get(install.ref) is None:
             return  # The install was removed meanwhile, and its triggers must not come back.
+        if found and found.endpoint and not found.own and name not in removed.webhook_names(declared):
+            removed.set_aside(tx, install, found, found.endpoint)
+            found = None
         if name in declared:
             if found and found.own:
                 _rename_own(tx, found, declared)
@@ -47,6 +52,8 @@ def remove_triggers(store: Store, install_id: str) -> None:
 
     for name in _names(store, install_id):
         store.transact(partial(remove, name))
+    for kept in store.all(RemovedWebhook.of(install_id)):
+        store.transact(partial(removed.forget, kept=kept))
     store.transact(lambda tx: tx.delete(Roster.at(install_id)))
 
 
@@ -92,9 +99,11 @@ def put_trigger(
     if found and found.trigger.kind != trigger.kind:
         planning.remove(tx, found)
         found = None
-    found = found or InstalledTrigger(
-        id=tx.store.new_id("trig"), install=install_id, name=name, trigger=trigger, own=own
-    )
+    if found is None:
+        new = InstalledTrigger(
+            id=tx.store.new_id("trig"), install=install_id, name=name, trigger=trigger, own=own
+        )
+        found = removed.bring_back(tx, new)
     enabled = roster.switches.get(name, trigger.enabled)
     return planning.save(tx, found.but(trigger=trigger, enabled=enabled, armed=roster.armed))
 

@@ -9,13 +9,13 @@ import typer
 
 from wakeful.atomic import save
 from wakeful.cli.addresses import address_of, route
-from wakeful.cli.authoring import link
+from wakeful.cli.authoring import link, repository
 from wakeful.cli.options import Folder, Id
 from wakeful.cli.output import AsJson, print_result, warn
 from wakeful.cli.session import client
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.names import ADDRESS, slug_of
-from wakeful.manifest.packages.package import MANIFEST, kind_of, read_folder, unpack
+from wakeful.manifest.packages.package import MANIFEST, Package, kind_of, read_folder, unpack
 from wakeful.manifest.packages.secrets import find_secrets
 from wakeful.manifest.packages.starters import starter
 from wakeful.manifest.reading.problems import Problems, refuse, shown
@@ -90,17 +90,24 @@ def publish(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Push the folder, and make a release of it."""
+    """Push the folder, and make a release of it. A folder that is released already changes nothing."""
     if not note.strip():
         raise Invalid("The note is empty. Say what changed in this release.")
     deployment = client()
-    pushed = push_folder(deployment, folder, force)
+    pushed = push_folder(deployment, folder, force, unless_released=True)
+    if pushed["released"]:
+        return _report_unchanged(deployment, pushed, as_json)
     body = {"note": note, "revision": pushed["revision"]}
     release = deployment.call("POST", route("creations", pushed["id"], "releases"), body)
-    print_result(as_json, release, f"Published {release['id']} {release['version']}.\n{release['page']}")
+    published = f"Published {release['id']} {release['version']}.\n{release['page']}"
+    print_result(as_json, {**release, "changed": True}, published)
+    for install in release["waiting"]:
+        review = Remedy("review_update", install["id"])
+        warn(f"Your install of {install['agent']} waits for your consent to this release. {review}")
+    return None
 
 
-def push_folder(deployment: Client, folder: Path, force: bool = False) -> Any:
+def push_folder(deployment: Client, folder: Path, force: bool = False, unless_released: bool = False) -> Any:
     """The deployment validates the folder. Secrets are checked here, so that they never leave the machine."""
     found = read_folder(folder)
     if secrets := find_secrets(found):
@@ -108,19 +115,64 @@ def push_folder(deployment: Client, folder: Path, force: bool = False) -> Any:
     written = link.linked_id(found)
     if written is not None and not re.fullmatch(ADDRESS, written):
         raise refuse(f"{MANIFEST}: id", f"{shown(written)} is not an id. Use @publisher/slug, in lower case.")
-    address = written or _first_id(deployment, folder)
-    kind = kind_of(found)
-    unnamed = written is None and (MANIFEST in found.files or kind == "skill")
-    package = link.with_id(found, kind, address) if unnamed else found
-    base = link.seen_revision(folder, deployment.url, address)
-    body = {"upload": deployment.upload(package.pack()), "base": base, "force": force}
+    repositories = repository.fingerprints(folder)
+    recognised = None if written else _recognise(deployment, folder, found, repositories)
+    address = written or recognised or _first_id(deployment, folder)
+    package = _named(found, address)
+    body = {
+        "upload": deployment.upload(package.pack()),
+        "base": link.seen_revision(folder, deployment.url, address),
+        "force": force,
+        "unless_released": unless_released,
+        "repository": next(iter(repositories), None),
+    }
     pushed = deployment.call("PUT", route("creations", address, "draft"), body)
-    if unnamed:
+    # A folder that was only recognised stays unlinked, since it may be a copy that is to become a new agent.
+    if package.digest != found.digest and not recognised:
         save(folder / MANIFEST, package.files[MANIFEST])
-    link.note_revision(folder, deployment.url, address, pushed["revision"])
+    if not pushed["released"]:
+        link.note_revision(folder, deployment.url, address, pushed["revision"])
     for warning in pushed["warnings"]:
         warn(f"warning: {warning}")
     return pushed
+
+
+def _report_unchanged(deployment: Client, pushed: Any, as_json: bool) -> None:
+    address, version = pushed["id"], pushed["released"]
+    releases = deployment.items(route("creations", address, "releases"))
+    release = next(release for release in releases if release["version"] == version)
+    result = {**release, "id": address, "page": pushed["page"], "waiting": [], "changed": False}
+    print_result(as_json, result, f"Nothing has changed since {address} {version}.")
+    if deployment.call("GET", route("creations", address))["version"] != version:
+        warn(f"warning: That release is not the current one. {Remedy('use_release')}")
+
+
+def _named(package: Package, address: str) -> Package:
+    kind = kind_of(package)
+    return link.with_id(package, kind, address) if MANIFEST in package.files or kind == "skill" else package
+
+
+def _recognise(deployment: Client, folder: Path, package: Package, repositories: list[str]) -> str | None:
+    """The creation that a folder with no id was pushed to before, under another folder name."""
+    kept = [
+        creation for creation in deployment.items("/v1/creations") if creation["kind"] == kind_of(package)
+    ]
+    handle = deployment.call("GET", "/v1/me")["handle"]
+    if any(creation["id"] == f"@{handle}/{slug_of(folder.resolve().name)}" for creation in kept):
+        return None
+    same_files = [c["id"] for c in kept if c["draft_revision"] == _named(package, c["id"]).digest]
+    matches = same_files or [c["id"] for c in kept if set(c["repositories"]) & set(repositories)]
+    if not matches:
+        return None
+    advice = (
+        f"Write its id into {MANIFEST} with `wakeful remote add {matches[0]}`, or start a separate one with "
+        f"`wakeful remote add @{handle}/NAME`."
+    )
+    # A checkout with changes of its own may be a template on its way to becoming another agent.
+    if len(matches) > 1 or not (same_files or repository.is_fresh_checkout(folder)):
+        raise Refused(f"This folder has no id, and may be {' or '.join(matches)}. {advice}")
+    warn(f"warning: This folder has no id, and is taken to be {matches[0]}. {advice}")
+    return str(matches[0])
 
 
 def _first_id(deployment: Client, folder: Path) -> str:

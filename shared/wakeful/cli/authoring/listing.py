@@ -96,7 +96,10 @@ def diff(id: Id, as_json: AsJson = False) -> None:
 @app.command()
 def use(id: Id, version: str, as_json: AsJson = False) -> None:
     """Make a release the current one. Installs treat it like any other update."""
-    changed = client().call("PUT", route("creations", id, "current"), {"version": version})
+    deployment = client()
+    for warning in deployment.call("GET", route("creations", id, "releases", version))["warnings"]:
+        warn(f"warning: {warning}")
+    changed = deployment.call("PUT", route("creations", id, "current"), {"version": version})
     print_result(as_json, changed, f"The current release of {changed['id']} is {changed['version']}.")
     if changed["version"] != changed["highest"]:
         warn(

@@ -37,7 +37,10 @@ def install(
     address, choices, deployment = address_of(agent), _choices(policy, model), client()
     entry = deployment.call("GET", route("catalogue", address))
     body = {"agent": address, **choices}
-    if terms := entry["terms"]:  # If there are none, the POST below fails with the reason.
+    pinned = entry["install"] and deployment.call("GET", path("installs", entry["install"]))["pinned"]
+    if pinned:
+        warn(f"Your install is pinned to {pinned}, and stays as it is.")
+    elif terms := entry["terms"]:  # If there are none, the POST below fails with the reason.
         (warn if as_json else echo)("\n".join(lines_of(terms)))
         confirm(f"{'Keep' if entry['install'] else 'Install'} it on these terms?", yes)
         body |= {"terms": terms["digest"], "accept_notice": True}
@@ -84,6 +87,8 @@ def show(name: Name, as_json: AsJson = False) -> None:
     if as_json:
         return print_json(found)
     echo(f"{found['id']} runs on {found['runs_on']}.\n" + "\n".join(lines_of(found["terms"])))
+    if found["pinned"]:
+        echo(_release_of(found))
     if found["policy"]:
         echo("Your own policy tightens this:")
         print_json(found["policy"])
@@ -97,18 +102,26 @@ def configure(
     model: Model = None,
     no_policy: Annotated[bool, typer.Option("--no-policy", help="Remove your own policy.")] = False,
     default_model: Annotated[bool, typer.Option("--default-model", help="Use the agent's default.")] = False,
+    pin: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Move to this release, and stay on it.")
+    ] = None,
+    unpin: Annotated[bool, typer.Option("--unpin", help="Follow the current release again.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Change your own policy or model for an install."""
-    if (policy and no_policy) or (model and default_model):
-        raise typer.BadParameter("Give a policy or a model, or remove it, and not both.")
-    removed = [key for key, flag in (("policy", no_policy), ("model", default_model)) if flag]
-    if not (body := _choices(policy, model) | dict.fromkeys(removed)):
-        raise typer.BadParameter("Give --policy, --model, --no-policy or --default-model.")
+    """Change your own policy or model for an install, or pin it to a version."""
+    chosen = _choices(policy, model) | ({} if pin is None else {"pinned": pin})
+    removed = [
+        key for key, flag in (("policy", no_policy), ("model", default_model), ("pinned", unpin)) if flag
+    ]
+    if chosen.keys() & removed:
+        raise typer.BadParameter("Give a policy, a model or a pin, or remove it, and not both.")
+    if not (body := chosen | dict.fromkeys(removed)):
+        raise typer.BadParameter("Give --policy, --model, --pin, --no-policy, --default-model or --unpin.")
     deployment = client()
     changed = deployment.call("PATCH", path("installs", install_id(deployment, name)), body)
     own = "with" if changed["policy"] else "without"
-    print_result(as_json, changed, f"It runs on {changed['runs_on']}, {own} a policy of your own.")
+    runs_on = f"It runs on {changed['runs_on']}, {own} a policy of your own."
+    print_result(as_json, changed, _release_of(changed) if body.keys() == {"pinned"} else runs_on)
     advise(changed)
 
 
@@ -121,7 +134,9 @@ def update(name: Name, yes: Yes = False, as_json: AsJson = False) -> None:
     if waiting["problem"]:
         raise Refused(waiting["problem"])
     if not waiting["available"]:
-        return print_result(as_json, deployment.call("GET", own), "It is up to date.")
+        found = deployment.call("GET", own)
+        settled = _release_of(found) if found["pinned"] else "It is up to date."
+        return print_result(as_json, found, found["withdrawal"] or settled)
     price = [f"It costs {waiting['terms']['price']:,} credits, once."] if waiting["terms"]["price"] else []
     tell = warn if as_json else echo
     tell("\n".join(lines_of_changes(waiting["changes"])))
@@ -155,6 +170,9 @@ def advise(install: Any) -> None:
         warn(f"warning: {warning}")
     if remedy := read_remedy(install):
         warn(str(remedy))
+    for webhook in install["removed_webhooks"]:
+        name, until = webhook["name"], webhook["kept_until"]
+        warn(f"warning: An update removed the webhook {name}. Its URL is kept until {until}.")
     if install["withdrawal"]:
         warn(f"warning: {install['withdrawal']}")
     if (held := install["held"]) and install["source"] == "draft":
@@ -175,6 +193,14 @@ def _choices(policy: Path | None, model: str | None) -> dict[str, Any]:
     return chosen
 
 
+def _release_of(install: Any) -> str:
+    version, pinned, latest = install["version"], install["pinned"], install["latest"]
+    if pinned is None:
+        return f"It is at {version}, and follows the current release."
+    state = f"It is pinned to {pinned}" + ("." if pinned == version else f", and stays at {version} for now.")
+    return f"{state} The current release is {latest}." if latest not in (None, pinned) else state
+
+
 def _state(install: Any) -> str:
     if install["withdrawal"]:
         return "withdrawn"
@@ -182,4 +208,9 @@ def _state(install: Any) -> str:
         return "an earlier draft"
     if held := install["held"]:
         return "its update is broken" if held["problem"] else "an update waits for your consent"
-    return "draft" if install["source"] == "draft" else "observed" if install["observed"] else ""
+    notes = {
+        "draft": install["source"] == "draft",
+        "pinned": install["pinned"],
+        "observed": install["observed"],
+    }
+    return ", ".join(note for note, applies in notes.items() if applies)

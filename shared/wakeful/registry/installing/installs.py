@@ -12,8 +12,8 @@ from wakeful.registry import revisions
 from wakeful.registry.installing.closure import Closure, check_names, closure_of
 from wakeful.registry.installing.placing import place
 from wakeful.registry.installing.terms import NOTICE
-from wakeful.registry.installing.updates import agree, align, moved
-from wakeful.registry.publishing.catalogue import current_closure
+from wakeful.registry.installing.updates import advance, agree, align, is_at_pin, moved, next_closure
+from wakeful.registry.publishing.catalogue import current_closure, release_of
 from wakeful.store.connections import missing_connections
 from wakeful.store.installs import Install, InstallMark, Source
 from wakeful.store.registry_jobs import Refresh
@@ -22,7 +22,7 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.users import User
 
-# An installer's `policy`, as written, and `model`. One that is absent stays, and None removes it.
+# An installer's `policy`, as written, `model` and `pinned`. One that is absent stays, and None removes it.
 Choices = Mapping[str, Any]
 
 
@@ -42,9 +42,9 @@ def install(
     accept_notice: bool = False,
 ) -> Install:
     """A user has one install of an agent. Installing again keeps it, and only with `terms` updates it."""
-    if (found := installed(store, user, address)) and terms is None:
+    if (found := installed(store, user, address)) and (terms is None or is_at_pin(found)):
         return configure(store, known, found, choices)
-    closure = current_closure(store, address)
+    closure = current_closure(store, address, found.pinned if found else None)
     chosen = check_choices(choices, closure.agent, closure.tools, known)
     if closure.observed and not accept_notice and not (found and found.observed_after):
         raise Refused(f'{address} is observed. {NOTICE} To agree, send "accept_notice": true.')
@@ -70,14 +70,22 @@ def configure(
 ) -> Install:
     closure = closure_of(store, install)
     chosen = check_choices(choices, closure.agent, closure.tools, known)
+    if "pinned" in choices:
+        chosen["pinned"] = _checked_pin(store, install, choices["pinned"])
 
     def change(tx: Transaction) -> Install:
         held = tx.need(install.ref)
         revisions.check(revision, revisions.of_install(held), f"The install of {held.agent}")
         tx.put(changed := held.but(**chosen))
-        return changed
+        if changed.pinned == held.pinned:
+            return changed
+        tx.plan(Refresh(install=install.id))  # It aligns the triggers if this request dies before it has.
+        return advance(store, tx, changed)
 
-    return store.transact(change) if chosen else install
+    configured = store.transact(change) if chosen else install
+    if configured.release != install.release:
+        align(store, install.id)
+    return configured
 
 
 def missing(store: Store, user: str, closure: Closure) -> list[str]:
@@ -98,6 +106,16 @@ def overruled(install: Install, agent: Agent) -> list[str]:
             if not all(in_scope(both, grant, kind, entry) for entry in entries):
                 names.append(f"the {kind} of {grant}")
     return [f"Your policy cannot loosen {name}, so the agent's own limit holds." for name in names]
+
+
+def _checked_pin(store: Store, install: Install, version: str | None) -> str | None:
+    if install.source != "published":
+        raise Refused("Only an install of a published agent can be pinned or unpinned.")
+    if version and not is_at_pin(pinned := install.but(pinned=version)):
+        release_of(store, install.agent, version)
+        if (held := next_closure(store, pinned)[1]) and held.problem:
+            raise Refused(f"{install.agent} {version} cannot be used. {held.problem}")
+    return version
 
 
 def check_choices(

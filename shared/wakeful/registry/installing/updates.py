@@ -1,6 +1,6 @@
 """Keeping installs on the current releases. An update that allows more waits for its installer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.notify.inbox import notify
@@ -16,6 +16,7 @@ from wakeful.store.due import Claim
 from wakeful.store.installs import Dependent, HeldUpdate, Install, InstallMark
 from wakeful.store.reader import Reader
 from wakeful.store.registry_jobs import Refresh, Rezone, Spread
+from wakeful.store.releases import Release
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.users import User
@@ -47,18 +48,24 @@ def moved(tx: Transaction, install: Install, closure: Closure, consented: bool) 
     )
 
 
+def is_at_pin(install: Install) -> bool:
+    return bool(install.pinned) and install.release == Release.published_id(
+        install.agent, str(install.pinned)
+    )
+
+
 def next_closure(store: Store, install: Install) -> tuple[Closure | None, HeldUpdate | None]:
     """What the install could move to, if anything, and what holds that back."""
-    if install.source != "published":
+    if install.source != "published" or is_at_pin(install):
         return None, None
     try:
-        new = current_closure(store, install.agent)
+        new = current_closure(store, install.agent, install.pinned)
         if install.policy:
             check_names(install.policy, new.agent.manifest, new.tools, "Your policy")
     except NotFound:  # The agent was withdrawn. Existing installs stay as they are.
         return None, None
     except Invalid as error:
-        current = release_of(store, install.agent)
+        current = release_of(store, install.agent, install.pinned)
         if current.id == install.release and withdrawn_packages(store, install):
             return None, None  # No update waits. The installer is told of the withdrawal instead.
         return None, HeldUpdate(version=current.version, problem=error.message)
@@ -84,21 +91,26 @@ def withdrawal_notice(install: Install, withdrawn: Sequence[str]) -> str:
     return f"{cause} {effect}"
 
 
+def advance(store: Store, tx: Transaction, install: Install) -> Install:
+    """Moves the install to its next closure, or notes what holds that back. `align` must follow."""
+    new, held = next_closure(store, install)
+    if new and not held:
+        return place(tx, moved(tx, install, new, consented=False))
+    if held != install.held:
+        tx.put(install := install.but(held=held))
+        if held and held.widenings:
+            text, remedy = _consent_request(held), Remedy("review_update", install.agent)
+            notify(tx, install.user, install.agent, "update", text, install=install.id, remedy=remedy)
+    return install
+
+
 def refresh(store: Store, claim: Claim[Refresh]) -> None:
     def change(tx: Transaction) -> HeldUpdate | None:
         tx.hold(claim)
         if (install := tx.get(Install.at(claim.job.install))) is None or install.source != "published":
             return None
-        new, held = next_closure(store, install)
-        if new and not held:
-            install = place(tx, moved(tx, install, new, consented=False))
-        elif held != install.held:
-            tx.put(install.but(held=held))
-            if held and held.widenings:
-                text, remedy = _consent_request(held), Remedy("review_update", install.agent)
-                notify(tx, install.user, install.agent, "update", text, install=install.id, remedy=remedy)
-        _tell_of_withdrawals(tx, tx.need(install.ref))
-        return held
+        _tell_of_withdrawals(tx, install := advance(store, tx, install))
+        return install.held
 
     def finish(tx: Transaction) -> None:
         tx.finish(claim)
@@ -129,6 +141,15 @@ def align(store: Store, install_id: str) -> None:
     while (install := store.get(Install.at(install_id))) and install.wakes and install.release != aligned:
         sync_triggers(store, install, agent_release(store, install.release)[1].manifest.triggers)
         aligned = install.release
+
+
+def awaiting_consent(store: Store, user: str, address: str) -> Iterator[tuple[Install, HeldUpdate]]:
+    """The user's installs that run on this package, and whose next update allows more."""
+    for mark in store.all(InstallMark.of(user, "registry")):
+        if (install := store.get(Install.at(mark.install))) and address in install.packages:
+            held = next_closure(store, install)[1]
+            if held and held.widenings:
+                yield install, held
 
 
 def follow_zone(store: Store, user: str) -> None:

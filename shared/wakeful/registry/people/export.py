@@ -18,7 +18,7 @@ from wakeful.ports.blobs import BlobMissing
 from wakeful.store.connections import export_connections
 from wakeful.store.conversations import Checkpoint, Conversation, Turn
 from wakeful.store.creations import Creation, Draft, Keeper
-from wakeful.store.deliveries import Delivery
+from wakeful.store.deliveries import Delivery, RemovedWebhook
 from wakeful.store.due import Claim
 from wakeful.store.exports import Export, WriteExport
 from wakeful.store.installs import Install, InstallMark
@@ -140,6 +140,8 @@ def _install(store: Store, install: Install) -> Iterator[Source]:
     for trigger in store.all(InstalledTrigger.of(install.id)):
         yield from _trigger(store, trigger, f"{folder}/triggers/{trigger.name}")
     yield from _files(store, install.id, folder)
+    for kept in store.all(RemovedWebhook.of(install.id)):
+        yield f"{folder}/removed-webhooks/{kept.name}.json", partial(_removed_webhook, store, kept)
     for address in install.sub_agents:
         yield from _files(store, install.workspace_of(address), f"{folder}/sub-agents/{address}")
     for mark in store.all(RunMark.of(install.id)):
@@ -158,6 +160,11 @@ def _trigger(store: Store, trigger: InstalledTrigger, folder: str) -> Iterator[S
         yield f"{name}.json", delivery.model_dump
         if delivery.payload.file:
             yield f"{name}.body", partial(store.blobs.get, delivery.payload.file.blob)
+
+
+def _removed_webhook(store: Store, kept: RemovedWebhook) -> dict[str, Any]:
+    history = list(store.all(Occurrence.of(kept.trigger_id)))
+    return {**kept.model_dump(exclude={"endpoint"}), "history": history}
 
 
 def _files(store: Store, scope: str, folder: str) -> Iterator[Source]:

@@ -51,9 +51,9 @@ def grant_problem(store: Store, grant: Grant) -> str | None:
     return None
 
 
-def current_closure(store: Store, address: str) -> Closure:
-    """What an install of this agent would run on now."""
-    release = release_of(store, address)
+def current_closure(store: Store, address: str, version: str | None = None) -> Closure:
+    """What an install of this agent would run on now: this version or the current one, with current tools."""
+    release = release_of(store, address, version)
     if release.agent is None:
         kind = "service" if release.service else "skill"
         raise Invalid(f'{address} is a {kind}. Add "{kind}:{address}" to the tools of an agent to use it.')

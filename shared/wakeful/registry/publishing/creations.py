@@ -21,6 +21,7 @@ from wakeful.store.transaction import Transaction
 from wakeful.store.users import User
 
 MAX_MAINTAINERS = 50
+MAX_REPOSITORIES = 20
 
 
 def kept(store: Store, user: User, address: str) -> Creation:
@@ -109,6 +110,15 @@ def edit_listing(
         return changed
 
     return store.transact(change)
+
+
+def note_repository(store: Store, user: User, address: str, repository: str) -> None:
+    def change(tx: Transaction) -> None:
+        creation = hold(tx, user, address)
+        if repository not in creation.repositories:
+            tx.put(creation.but(repositories=(*creation.repositories, repository)[-MAX_REPOSITORIES:]))
+
+    store.transact(change)
 
 
 def add_maintainer(store: Store, user: User, address: str, other: User) -> Creation:

@@ -14,7 +14,6 @@ from wakeful.manifest.packages.secrets import find_secrets
 from wakeful.manifest.packages.starters import starter
 from wakeful.manifest.reading.problems import Problem, Problems, gathering, refuse, shown
 from wakeful.ports.blobs import BlobMissing
-from wakeful.ports.folder import FileInfo
 from wakeful.registry.installing.closure import check_names, resolve
 from wakeful.registry.publishing import creations
 from wakeful.registry.publishing.catalogue import finder
@@ -86,19 +85,30 @@ def push(
         elif existing.kind != kind:
             raise Refused(f"{address} has just been made as another kind. Use another id.")
         elif draft and not force and draft.revision not in (base, package.digest):
-            if base is None and _follows_release(store, existing, draft, checked.loaded.manifest.version):
+            if base is None and _loses_no_edits(store, existing, draft, checked.loaded.manifest.version):
                 return
             raise Refused(
                 f"The draft of {address} has edits that this folder has not seen, the last by {draft.by}.",
                 Remedy("compare_draft", address),
             )
 
-    _replace(store, user, address, package, admit)
+    _replace(store, user, address, package, admit, edited=False)
     return checked
 
 
-def edit(store: Store, user: User, address: str, base: str, changes: Mapping[str, bytes | None]) -> Package:
-    """Writes files, and deletes those given as None. Work in progress may be invalid, but holds no secret."""
+def edit(
+    store: Store,
+    user: User,
+    address: str,
+    base: str,
+    changes: Mapping[str, bytes | None],
+    *,
+    by_hand: bool = True,
+) -> Package:
+    """Writes files, and deletes those given as None. Work in progress may be invalid, but holds no secret.
+
+    Only a change `by_hand` stops a fresh checkout from replacing the draft.
+    """
     creation = creations.kept(store, user, address)
     old = read_draft(store, creation)
     stale = Refused("The draft has changed since you opened it. Load it again, then repeat your edit.")
@@ -116,7 +126,7 @@ def edit(store: Store, user: User, address: str, base: str, changes: Mapping[str
         if draft and draft.revision not in (base, new.digest):
             raise stale
 
-    _replace(store, user, address, new, admit)
+    _replace(store, user, address, new, admit, edited=True if by_hand else None)
     return new
 
 
@@ -126,16 +136,18 @@ def changed(package: Package, changes: Mapping[str, bytes | None]) -> Package:
     return Package({path: data for path, data in {**package.files, **changes}.items() if data is not None})
 
 
-def _follows_release(store: Store, creation: Creation, draft: Draft, version: str | None) -> bool:
-    """Whether the draft is just an older release, which a fresh checkout can replace without losing edits."""
-    if not (creation.highest and version and version_order(version) > version_order(creation.highest)):
+def _loses_no_edits(store: Store, creation: Creation, draft: Draft, version: str | None) -> bool:
+    """Whether a fresh checkout, which has this `version`, may replace the draft.
+
+    Edits that have been released give way only to a higher version, which shows that the folder is newer.
+    """
+    if draft.edited is False:
+        return True
+    highest = creation.highest
+    release = store.get(Release.at(Release.published_id(creation.address, highest))) if highest else None
+    if release is None or release.files != draft.files:
         return False
-    release = store.get(Release.at(Release.published_id(creation.address, creation.highest)))
-    return release is not None and _versions(release.files) == _versions(draft.files)
-
-
-def _versions(files: Mapping[str, FileInfo]) -> dict[str, str]:
-    return {path: file.version for path, file in files.items()}
+    return version_order(version) > version_order(release.version) if version else draft.edited is None
 
 
 def _replace(
@@ -144,7 +156,9 @@ def _replace(
     address: str,
     package: Package,
     admit: Callable[[Transaction, Draft | None], None],
+    edited: bool | None,
 ) -> None:
+    """With None for `edited`, the draft keeps the value that it has."""
     blob, files = store_package(store, package), listing_of(package)
 
     def change(tx: Transaction) -> None:
@@ -160,6 +174,7 @@ def _replace(
                 blob=blob,
                 by=user.handle,
                 updated_at=tx.now,
+                edited=old.edited if old and edited is None else edited,
             )
         )
 

@@ -1,6 +1,7 @@
 """Publishing a draft, and choosing the release that installs get."""
 
 from wakeful.errors import Invalid, NotFound, Refused
+from wakeful.manifest.agent import Agent
 from wakeful.manifest.known import Known
 from wakeful.manifest.names import version_order
 from wakeful.manifest.packages.folder import load
@@ -17,6 +18,7 @@ from wakeful.store.releases import Release, ReleaseMark
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.users import User
+from wakeful.triggers.webhook.removed import webhook_names
 
 
 def publish(
@@ -40,7 +42,7 @@ def publish(
         _check_higher(creation, version)
         manifest = package.files.get(MANIFEST) or f'{{"kind": "{creation.kind}"}}\n'.encode()
         changes = {MANIFEST: set_value(manifest, ["version"], version)}
-        package = drafts.edit(store, user, address, package.digest, changes)
+        package = drafts.edit(store, user, address, package.digest, changes, by_hand=False)
         loaded = load(package, known)
     if (latest := last_release(store, creation)) and latest.files == listing_of(package):
         remedy = None if creation.current == latest.version else Remedy("use_release")
@@ -89,6 +91,29 @@ def own_release(store: Store, creation: Creation, version: str) -> Release:
 def replaced_release(store: Store, creation: Creation) -> Release | None:
     """The release that the next one takes the place of: the current one, or with none the highest."""
     return current_release(store, creation.address) or last_release(store, creation)
+
+
+def released_as(store: Store, user: User, address: str, package: Package) -> str | None:
+    """The version of the current or the highest release, if it has exactly these files."""
+    creation = store.get(Creation.at(address))
+    if creation is None or not creation.is_kept_by(user.id):
+        return None
+    releases, files = (current_release(store, address), last_release(store, creation)), listing_of(package)
+    return next((release.version for release in releases if release and release.files == files), None)
+
+
+def webhook_warnings(store: Store, address: str, agent: Agent) -> list[str]:
+    """A warning for each webhook that installs would lose if `agent` became the current release."""
+    creation = store.get(Creation.at(address))
+    if not (creation and (release := replaced_release(store, creation)) and release.agent):
+        return []
+    had, has = webhook_names(release.agent.manifest.triggers), webhook_names(agent.manifest.triggers)
+    return [
+        f"This removes or renames the webhook {name} of {release.version}. Its URL then stops in "
+        "every install that updates, and their installers are told. Keep the name to keep the URLs."
+        for name in had
+        if name not in has
+    ]
 
 
 def last_release(store: Store, creation: Creation) -> Release | None:

@@ -20,7 +20,7 @@ class WebhookKind(Kind[Webhook]):
     def update(
         self, tx: Transaction, old: InstalledTrigger | None, new: InstalledTrigger
     ) -> InstalledTrigger:
-        if old and new.endpoint and (old.switched_on, old.trigger) != (new.switched_on, new.trigger):
+        if new.endpoint and (old is None or (old.switched_on, old.trigger) != (new.switched_on, new.trigger)):
             self.save_endpoint(tx, new, tx.need(Endpoint.at(new.endpoint)))
         return new
 

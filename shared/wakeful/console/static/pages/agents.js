@@ -49,6 +49,7 @@ function agentTile(install, cap) {
   const foot = [
     badge({ draft: "Draft", local: "Job" }[install.source] ?? `v${install.version}`),
     install.held && badge(install.source === "draft" ? "An earlier draft" : "Update waits", "warn"),
+    install.pinned && badge("Pinned"),
     install.withdrawal && badge("Withdrawn", "warn"),
     cap && badge(cap.install ? "Monthly budget used up" : "Allowance used up", "bad"),
   ];

@@ -14,7 +14,7 @@ import { chat } from "../run/chat.js";
 import { installLine } from "../run/line.js";
 import { automations } from "./install/automations.js";
 import { info } from "./install/info.js";
-import { updateNotice } from "./install/updates.js";
+import { removedWebhooks, updateNotice } from "./install/updates.js";
 
 const TABS = { chat: "Chat", automations: "Automations", runs: "Runs", files: "Files", info: "Info" };
 const PARTS = {
@@ -46,6 +46,7 @@ export default async function installPage({ params, query, signal }) {
     tabs(base, names, tab),
     needs(install),
     updateNotice(install),
+    tab !== "chat" && removedWebhooks(install),
   );
   const title = `${install.name} · ${TABS[tab]}`;
   if (tab !== "chat") return { title, body: [head, await PARTS[tab](install, signal)] };

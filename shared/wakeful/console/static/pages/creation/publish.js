@@ -27,6 +27,7 @@ export async function publish({ id, route }, draft) {
   const fields = [
     draft.unseen.length && (await unseenChanges(draft, files)),
     leftOut && notice("warn", leftOut),
+    shown.warnings.map((warning) => notice("warn", warning)),
     wentBack && [
       h(".changed-elsewhere", { tabindex: -1, autofocus: true }, wentBack),
       files.map(differenceCard),
@@ -55,7 +56,12 @@ export async function publish({ id, route }, draft) {
     }
   }
 
-  const done = (made) => go(under("agents", id)).then(() => toast(`Version ${made.version} is published.`));
+  async function done(made) {
+    const waiting = made.waiting.map((own) => `Your install of ${own.agent} waits for your consent.`);
+    await go(under("agents", id));
+    toast([`Version ${made.version} is published.`, ...waiting].join(" "), waiting.length ? "warn" : null);
+  }
+
   const label = draft.unseen.length ? "Publish with these changes" : "Publish";
   const asked = ask(`Publish ${id}`, fields, label, send, done, { name: `${route}/releases` });
 }

@@ -4,7 +4,7 @@ import { api, path } from "../../api.js";
 import { fill, h } from "../../dom.js";
 import { under } from "../../parts/addresses.js";
 import { badge, dotted, empty, notice, row, time } from "../../parts/blocks.js";
-import { button, confirm, dialog, explained, paged, select } from "../../parts/controls.js";
+import { ask, button, confirm, dialog, explained, paged, select } from "../../parts/controls.js";
 import { differenceCard } from "../../parts/difference.js";
 import { actOn } from "../../parts/edits.js";
 import { preview } from "../../parts/files.js";
@@ -40,15 +40,18 @@ export const releaseOnScreen = (creation) => ({
 
 export function releases(creation, { draft, signal }) {
   const { route, version: current } = creation;
-  const use = (version) =>
-    confirm(
-      `Make ${version} current?`,
-      "Installs move to it as they would to an update. The draft stays as it is.",
-      "Make it current",
-      () =>
-        actOn(releaseOnScreen(creation), (revision) => api.put(`${route}/current`, { version, revision })),
-      refresh,
-    );
+
+  async function use(version) {
+    const { warnings } = await api.get(route + path`/releases/${version}`);
+    const fields = [
+      h("p", "Installs move to it as they would to an update. The draft stays as it is."),
+      warnings.map((warning) => notice("warn", warning)),
+    ];
+    const send = (revision) => api.put(`${route}/current`, { version, revision });
+    const submit = () => actOn(releaseOnScreen(creation), send);
+    ask(`Make ${version} current?`, fields, "Make it current", submit, refresh, { look: "danger" });
+  }
+
   const line = ({ version, note, by, created_at }) =>
     row({
       title: `${version}: ${note}`,

@@ -1,4 +1,4 @@
-// What an install may do: its model, tools and policy, its updates, and removing it.
+// What an install may do: its model, tools and policy, its release, and removing it.
 
 import { api, path } from "../../api.js";
 import { h } from "../../dom.js";
@@ -10,6 +10,7 @@ import { modelSelect } from "../../parts/models.js";
 import { limitFacts, toolList } from "../../parts/terms.js";
 import { go, refresh } from "../../router.js";
 import { credits } from "../../words.js";
+import { releaseSection } from "./pin.js";
 import { editPolicy, editPolicyText } from "./policy.js";
 
 const MODES = {
@@ -45,6 +46,7 @@ export async function info(install) {
   const page = under(install.source === "draft" ? "creations" : "agents", install.agent);
   return [
     h(".card", field("Model", model, `For its wakes and its chats. ${MODES[install.models.mode]}`)),
+    releaseSection(install),
     section("Tools", { about: "It can use nothing else." }, toolList(install.terms)),
     section(
       "Policy",

@@ -1,13 +1,13 @@
-// Why an install is not on the newest release, and the review of an update that waits.
+// Why an install is not on the newest release, the review of an update that waits, and what an update removed.
 
 import { api, path } from "../../api.js";
 import { h } from "../../dom.js";
-import { notice, row, rows, section } from "../../parts/blocks.js";
+import { notice, row, rows, section, time } from "../../parts/blocks.js";
 import { askConsent } from "../../parts/consent.js";
-import { ask, button } from "../../parts/controls.js";
+import { ask, button, dialog, paged } from "../../parts/controls.js";
 import { toolList } from "../../parts/terms.js";
 import { refresh } from "../../router.js";
-import { credits } from "../../words.js";
+import { credits, moment } from "../../words.js";
 
 export function updateNotice(install) {
   const { held, withdrawal, source, version } = install;
@@ -20,6 +20,23 @@ export function updateNotice(install) {
     "busy",
     `${subject} asks for more than you agreed to, so it waits for you.`,
     button("Review", () => review(install)),
+  );
+}
+
+export function removedWebhooks({ id, removed_webhooks }) {
+  async function showHistory(name) {
+    const line = ({ at, detail, run_id }) => row({ title: detail, about: time(at), href: run_id && path`runs/${run_id}` });
+    const history = await paged(path`v1/installs/${id}/triggers/${name}/history`, line, h("p.none", "It has none."));
+    dialog(`History of ${name}`, () => history);
+  }
+
+  return removed_webhooks.map(({ name, kept_until }) =>
+    notice(
+      "warn",
+      `An update removed the webhook ${name}, so its URL takes no deliveries. The URL works again if a ` +
+        `release with that webhook comes back, or you pin to one, before ${moment(kept_until)}.`,
+      button("History", () => showHistory(name), { label: `History of ${name}` }),
+    ),
   );
 }
 

@@ -25,12 +25,15 @@ def listen(port: int) -> tuple[socket.socket, str]:
 def serve_until_stopped(app: "ASGIApp", listener: socket.socket) -> None:
     import uvicorn
 
+    from wakeful.cli.shutdown import Requests, Server
+
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     # An access log would hold paths, and the path of a webhook is its secret.
+    requests = Requests(app)
     config = uvicorn.Config(
-        app, access_log=False, log_config=None, lifespan="off", timeout_graceful_shutdown=2
+        requests, access_log=False, log_config=None, lifespan="off", timeout_graceful_shutdown=2
     )
     # uvicorn raises the signal again once it has stopped, and the workers must still get to hand over.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+        Server(config, requests).run([listener])

@@ -4,6 +4,7 @@ import fcntl
 import json
 import logging
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 class Mirror:
     def __init__(self, store: Store, scope: str, folder: Path) -> None:
         self._store, self._scope, self._folder = store, scope, folder
+        self.problems: list[str] = []  # Why the last sync left something out.
 
     def sync(self) -> None:
         """Copies changes both ways. Where both sides changed a file, the person's edit wins."""
@@ -33,16 +35,24 @@ class Mirror:
                 matched = json.load(ledger)
             before = dict(matched)
             try:
-                self._take_edits(matched)
+                left_out = self._take_edits(matched)
             except WakefulError as error:
-                log.warning("The edits in %s were not taken: %s", self._folder, error)
+                self._report([f"No edit was taken. {error}"])
                 return
-            self._show(matched)
+            self._report(sorted(left_out.values()))
+            self._show(matched, left_out)
             if matched != before:
                 ledger.truncate(0)
                 json.dump(matched, ledger)
 
-    def _take_edits(self, matched: dict[str, list[str]]) -> None:
+    def _report(self, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self.problems:
+                log.warning("%s is not in sync: %s", self._folder, problem)
+        self.problems = problems
+
+    def _take_edits(self, matched: dict[str, list[str]]) -> dict[str, str]:
+        """Returns the files that cannot be taken, each with the reason."""
         on_disk = {
             f"{WORKSPACE}/{path.relative_to(self._folder).as_posix()}": path
             for folder, _, names in os.walk(self._folder)
@@ -50,11 +60,15 @@ class Mirror:
             if path.is_file() and not path.is_symlink()
         }
         stamps = {name: _stamp(path) for name, path in on_disk.items()}
-        edited = [writable(name) for name in on_disk if matched.get(name, ["", ""])[1] != stamps[name]]
+        edited = [name for name in on_disk if matched.get(name, ["", ""])[1] != stamps[name]]
         removed = [name for name in matched if not self._place(name).is_file()]
-        if large := [name for name in edited if on_disk[name].stat().st_size > MAX_FILE_BYTES]:
-            raise TooLarge(f"{large[0]} is larger than {MAX_FILE_BYTES >> 20} MB.")
-        saved = {name: save_file(self._store, name, on_disk[name].read_bytes()) for name in edited}
+        saved: dict[str, StoredFile] = {}
+        left_out: dict[str, str] = {}
+        for name in edited:
+            try:
+                saved[name] = save_file(self._store, name, _read(name, on_disk[name]))
+            except (WakefulError, OSError) as error:
+                left_out[name] = str(error)
 
         def change(tx: Transaction) -> None:
             tree = tx.get(Tree.at(self._scope)) or Tree(scope=self._scope)
@@ -70,17 +84,23 @@ class Mirror:
         for name in removed:
             del matched[name]
         matched.update({name: [file.version, stamps[name]] for name, file in saved.items()})
+        return left_out
 
-    def _show(self, matched: dict[str, list[str]]) -> None:
+    def _show(self, matched: dict[str, list[str]], left_out: Collection[str]) -> None:
         tree = self._store.get(Tree.at(self._scope))
         files = tree.files if tree else {}
-        for name in matched.keys() - files.keys():
+        # A file that was left out holds the only copy of an edit, so it is not removed or replaced.
+        for name in matched.keys() - {*files, *left_out}:
             self._place(name).unlink(missing_ok=True)
             del matched[name]
         for name, file in files.items():
             place = self._place(name)
             # A link that the person made must not carry the agent's writes out of the folder.
-            if matched.get(name, [""])[0] != file.version and place.resolve() == place:
+            if (
+                name not in left_out
+                and matched.get(name, [""])[0] != file.version
+                and place.resolve() == place
+            ):
                 with suppress(OSError, BlobMissing):
                     data = self._store.blobs.get(file.blob)
                     place.parent.mkdir(parents=True, exist_ok=True)
@@ -89,6 +109,13 @@ class Mirror:
 
     def _place(self, name: str) -> Path:
         return self._folder.resolve() / name.removeprefix(f"{WORKSPACE}/")
+
+
+def _read(name: str, path: Path) -> bytes:
+    writable(name)
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise TooLarge(f"{name} is larger than {MAX_FILE_BYTES >> 20} MB.")
+    return path.read_bytes()
 
 
 def _stamp(path: Path) -> str:

@@ -34,7 +34,7 @@ def build(notes):
 
     @server.tool(annotations=READS)
     def picture() -> Image:
-        return Image(data=b"\x89PNG", format="png")
+        return Image(data=b"\x89PNG\r\n\x1a\n", format="png")
 
     return server
 

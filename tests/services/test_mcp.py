@@ -76,7 +76,7 @@ def test_one_operation_can_be_granted_and_a_picture_reaches_the_model(world, ser
     agent = notes(world, server.url, f"{NOTES}#picture")
     call(agent, "notes_picture")
     assert [name for name in model_server.requests[-1].tools if name.startswith("notes")] == ["notes_picture"]
-    assert "data:image/png;base64,iVBORw==" in str(model_server.requests[-1].body)
+    assert "data:image/png;base64,iVBORw0KGgo=" in str(model_server.requests[-1].body)
 
 
 def test_a_missing_connection_is_named_and_an_echoed_token_is_hidden(world, server, call, caplog):

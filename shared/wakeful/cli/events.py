@@ -85,6 +85,12 @@ def describe(event: Event) -> str | None:
             return f"? {event['tool']} waits for approval {event['approval_id']}."
         case "approval.decided":
             return f"  {event['tool']} was {'approved' if event['approved'] else 'refused'}."
+        case "model.waiting":
+            return f"  Waiting for {event['model']}, silent for {event['seconds']} seconds."
+        case "model.retrying":
+            return f"  {event['reason']} Trying again ({event['next_try']} of {event['tries']})."
+        case "image.omitted":
+            return f"warning: The model was not shown a picture: {event['why']}."
         case "run.reminded":
             return f"  The answer was sent back. {brief(event['text'])}"
         case "run.delayed" if event["why"] == "fault":

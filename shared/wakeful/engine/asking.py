@@ -11,6 +11,7 @@ from wakeful.engine.budgets import Budget
 from wakeful.engine.compaction import SUMMARISE, compact
 from wakeful.engine.config import RunConfig
 from wakeful.engine.journal import Journal
+from wakeful.engine.silence import Silence
 from wakeful.engine.stops import End
 from wakeful.engine.supervisor import Supervisor
 from wakeful.engine.tokens import estimate, estimate_message
@@ -102,13 +103,30 @@ class Asking:
 
     def _call(self, request: ModelRequest, input_tokens: int, turns: int) -> tuple[AssistantMessage, Usage]:
         streams = bool(turns) and self._journal.run.trigger is None and not self._journal.run.handed_on_by
+        silence = Silence(self._journal.store.clock)
+        try:
+            completion = self._with_retries(request, input_tokens, streams, silence)
+        except End as end:
+            if end.status != "timeout" or not silence.noticed:
+                raise
+            cause = f"{self._config.model.id} did not answer for {silence.seconds:.0f} seconds."
+            raise End("timeout", f"{cause} {end.error}") from None
+        self._report_omitted_images(request, completion)
+        if not completion.metered:
+            return completion.message, Usage()
+        counted = completion.tokens if completion.tokens and completion.tokens.input else None
+        tokens = counted or Tokens(input=input_tokens, output=estimate_message(completion.message))
+        return completion.message, self._budget.charge_model_call(tokens, counted is None, turns)
+
+    def _with_retries(
+        self, request: ModelRequest, input_tokens: int, streams: bool, silence: Silence
+    ) -> Completion:
         store, tries = self._journal.store, 0
         while True:
             if end := self._budget.stop_before_model_call():
                 raise end
             try:
-                completion = self._try(request, input_tokens, streams)
-                break
+                return self._try(request, input_tokens, streams, silence)
             except ReplyTooLong as error:
                 raise self._budget.stop_before_model_call() or error from None
             except ModelUnavailable as fault:
@@ -118,14 +136,13 @@ class Asking:
                 pause = fault.retry_after or store.chance.uniform(0.25, 0.5) * 2**tries
                 if tries == TRIES or pause > MAX_PAUSE:
                     raise
+                until = store.clock.now() + pause
+                self._journal.defer(
+                    log.ModelRetrying(reason=str(fault), next_try=tries + 1, tries=TRIES, until=until)
+                )
                 self._supervisor.supervise(partial(store.clock.sleep, pause))
-        if not completion.metered:
-            return completion.message, Usage()
-        counted = completion.tokens if completion.tokens and completion.tokens.input else None
-        tokens = counted or Tokens(input=input_tokens, output=estimate_message(completion.message))
-        return completion.message, self._budget.charge_model_call(tokens, counted is None, turns)
 
-    def _try(self, request: ModelRequest, input_tokens: int, streams: bool) -> Completion:
+    def _try(self, request: ModelRequest, input_tokens: int, streams: bool, silence: Silence) -> Completion:
         """One call of the model. The provider bills a call that does not finish, so the run counts it too."""
         self._attempt += 1
         self._deltas = deque()  # An abandoned stream may still be adding to the previous deque.
@@ -133,7 +150,7 @@ class Asking:
         on_text = self._deltas.append if streams else lambda _: None
         respond = partial(self._config.model.respond, replace(request, progress=progress), on_text)
         try:
-            return self._supervisor.supervise(respond, self._flush_text)
+            return self._supervisor.supervise(respond, partial(self._on_heartbeat, progress, silence))
         except Exception:
             if progress.billable:
                 tokens = progress.tokens or Tokens(input=input_tokens, output=progress.output_tokens)
@@ -142,6 +159,23 @@ class Asking:
             raise
         finally:
             progress.stop()
+
+    def _on_heartbeat(self, progress: Progress, silence: Silence) -> None:
+        self._flush_text()
+        if silence.notice_is_due(progress):
+            self._journal.defer(log.ModelWaiting(model=self._config.model.id, seconds=round(silence.seconds)))
+
+    def _report_omitted_images(self, request: ModelRequest, completion: Completion) -> None:
+        """Only of the messages since the model's last reply, so that each picture is reported once."""
+        reasons = set()
+        for message in reversed(request.messages):
+            if isinstance(message, AssistantMessage):
+                break
+            reasons |= {image.omitted for image in message.images}
+        if None in reasons and not completion.saw_images:
+            reasons.add(f"{self._config.model.id} does not take pictures")
+        for why in sorted(filter(None, reasons)):
+            self._journal.defer(log.ImageOmitted(why=why))
 
     def _flush_text(self) -> None:
         if text := "".join(self._deltas.popleft() for _ in range(len(self._deltas))):

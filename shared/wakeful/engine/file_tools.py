@@ -1,21 +1,17 @@
 """The four functions that every agent has."""
 
-import base64
-
 from pydantic import Field
 
 from wakeful import charsets
 from wakeful.engine.files import absolute
+from wakeful.engine.images import as_image
 from wakeful.engine.tokens import fitting
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Invalid, NotFound
 from wakeful.ports.data import Data
-from wakeful.ports.model import Image
 
 PAGE_TOKENS = 7000
 MAX_LISTED = 500
-MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the least that providers take.
-_IMAGE_TYPES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 
 
 class ReadFile(Data):
@@ -49,16 +45,6 @@ def file_tools() -> list[Tool]:
         typed_tool("edit_file", "Replace text in a file.", EditFile, _edit, Effect.WORKSPACE, **paths),
         typed_tool("list_files", "List the files under a folder.", ListFiles, _list, Effect.NONE, **paths),
     ]
-
-
-def as_image(data: bytes) -> Image | None:
-    """The file as a model can be shown it, if it is a picture and not too large."""
-    media_type = next((name for magic, name in _IMAGE_TYPES.items() if data.startswith(magic)), None)
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        media_type = "image/webp"
-    if media_type is None or len(data) > MAX_IMAGE_BYTES:
-        return None
-    return Image(media_type=media_type, base64=base64.b64encode(data).decode())
 
 
 def show(path: str, data: bytes, offset: int = 0) -> Result:

@@ -105,7 +105,7 @@ def _conversation(tx: Transaction, new: NewRun) -> Conversation:
     if new.conversation_id is None:
         own = new.temporary or new.unattended or new.trigger is not None or new.parent is not None
         conversation = Conversation(
-            id="conv" + new.id.removeprefix("run"),
+            id=Conversation.id_from(new.id),
             user=new.install.user,
             install=new.install.id,
             title=" ".join((new.title or new.trigger or new.text)[:1000].split())[:TITLE_LENGTH],

@@ -56,6 +56,8 @@ class Transcript:
         self.question: str | None = None  # A question that nobody was there to answer, until the agent acts.
         self.window: int | None = None
         self.attempt = 0
+        self.partial_reply = ""  # The text that has streamed, until its message is whole.
+        self.written: dict[str, None] = {}  # The workspace files that calls wrote, in order.
         self.faults = 0
         self.failing_since: float | None = None
 
@@ -77,6 +79,9 @@ class Transcript:
                     self._set_messages(_without_suspects(self.messages))
                 self._add(event.sent)
             case log.TextDelta():
+                self.partial_reply = (
+                    self.partial_reply if event.attempt == self.attempt else ""
+                ) + event.text
                 self.attempt = event.attempt
             case log.Said():
                 self._said(event, entry)
@@ -103,7 +108,7 @@ class Transcript:
 
     def _said(self, event: log.Said, entry: log.Entry) -> None:
         self.usage += event.usage
-        self.faults, self.failing_since = 0, None
+        self.faults, self.failing_since, self.partial_reply = 0, None, ""
         self._add(
             AssistantMessage(
                 text=event.text, commentary=event.commentary, calls=event.calls, native=event.native
@@ -142,6 +147,7 @@ class Transcript:
 
     def _finished(self, call: OpenCall, event: log.ToolFinished) -> None:
         self.seen |= event.seen
+        self.written |= dict.fromkeys(event.files)
         self.revealed.update(event.reveals)
         if event.usage:
             self.usage += event.usage

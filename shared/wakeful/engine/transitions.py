@@ -46,7 +46,8 @@ def finish(journal: Journal, end: End) -> Run:
         tx.plan(Settle(run_id=run.id, seq=transcript.seq + 1, status=end.status))
         if conversation := tx.get(Conversation.at(run.install, run.conversation_id)):
             if turn := tx.get(Turn.of(conversation.id).at(run.id)):
-                tx.put(turn.but(**outcome, expires_at=conversation.expires_at))
+                left = {"partial_reply": transcript.partial_reply or None, "files": tuple(transcript.written)}
+                tx.put(turn.but(**outcome, **left, expires_at=conversation.expires_at))
             if journal.log_complete and not end.forget:
                 _checkpoint(tx, journal, conversation, end)
             elif end.refused and (checkpoint := tx.get(Checkpoint.at(conversation.id))):

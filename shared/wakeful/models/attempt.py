@@ -9,7 +9,7 @@ from wakeful.models.endpoints import Endpoint
 from wakeful.ports.model import AssistantMessage, Image, ModelRequest, ToolMessage, UserMessage
 
 _FIT_THE_SCHEMA = "Your final reply must be JSON that fits this schema, and nothing else:"
-_NO_IMAGE = "\n[An image is left out here, because this model cannot see it.]"
+_NO_IMAGE = "\n[An image is left out here, because {}.]"
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _VIEWABLE = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -43,8 +43,13 @@ class Attempt:
         """The text and images to send. The text mentions each image left out, so the model does not guess."""
         if not message.images:
             return message.text, []
-        shown = [] if "images" in self.left_out else [i for i in message.images if i.media_type in _VIEWABLE]
-        return message.text + _NO_IMAGE * (len(message.images) - len(shown)), shown
+        text, shown = message.text, []
+        for image in message.images:
+            if image.omitted or "images" in self.left_out or image.media_type not in _VIEWABLE:
+                text += _NO_IMAGE.format(image.omitted or "this model cannot see it")
+            else:
+                shown.append(image)
+        return text, shown
 
     def native(self, message: AssistantMessage) -> tuple[dict[str, Any], ...]:
         """The provider's own items from an earlier reply. Only the model that made them gets them back."""

@@ -71,7 +71,8 @@ class HostedModel:
     def _ask(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
         """Asks again without a part that the provider refuses, or every later turn would fail on it too."""
         left_out, stall = self.endpoint.entry.refuses, self.settings.model_stall_seconds
-        if not (self.has_vision and any(m.role != "assistant" and m.images for m in request.messages)):
+        has_images = any(m.role != "assistant" and m.images for m in request.messages)
+        if not (has_images and self.has_vision):
             left_out |= {"images"}
         if request.output_schema is None:
             left_out |= {"schema"}
@@ -79,7 +80,12 @@ class HostedModel:
             reply = Reply(self.id, on_text, request.progress)
             try:
                 self._protocol(Attempt(self.endpoint, self.name, request, stall, left_out), reply)
-                return reply.completion(request.messages)
+                completion = reply.completion(request.messages)
+                return (
+                    replace(completion, saw_images=False)
+                    if has_images and "images" in left_out
+                    else completion
+                )
             except PartRefused as refusal:
                 if refusal.part in left_out or request.progress.output_tokens:
                     raise

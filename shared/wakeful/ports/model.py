@@ -16,6 +16,7 @@ MAX_OUTPUT_TOKENS = 2_000_000  # For one reply. This is more than any model writ
 class Image(Data):
     media_type: str
     base64: str
+    omitted: str | None = None  # Why no model can be shown it. It then has no content.
 
     @property
     def data_url(self) -> str:
@@ -123,6 +124,7 @@ class Completion:
     message: AssistantMessage
     tokens: Tokens | None = None  # None when the provider counts none.
     metered: bool = True  # False when plain code answered, which does not count as a model call.
+    saw_images: bool = True  # False when the request's images were left out.
 
 
 class ModelError(WakefulError):

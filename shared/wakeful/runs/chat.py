@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from wakeful.engine.file_tools import as_image
 from wakeful.engine.files import MAX_FILE_BYTES, MAX_NAME_BYTES
+from wakeful.engine.images import as_image
 from wakeful.engine.start import MAX_MESSAGE_CHARACTERS, NewRun
 from wakeful.errors import Invalid, NotFound, Refused, TooFrequent, TooLarge
 from wakeful.registry.publishing.packages import agent_release
@@ -36,15 +36,19 @@ def say(
     if model is not None:
         model = agent_release(store, install.release)[1].manifest.models.choose(model)
     paths = {f"/uploads/{_file_name(name)}": data for name, data in attachments.items()}
+    images = list(filter(None, map(as_image, paths.values())))
+    files = {path: save_file(store, path, data) for path, data in paths.items()}
     new = NewRun(
-        id=store.new_id("run"),
+        id=store.new_id(
+            "run"
+        ),  # Made after the slow work, since pages look for new turns by the order of ids.
         install=install,
         text=message,
         title=message.strip() or ", ".join(attachments),
         conversation_id=conversation_id,
         model=model,
-        files={path: save_file(store, path, data) for path, data in paths.items()},
-        images=list(filter(None, map(as_image, paths.values()))),
+        files=files,
+        images=images,
     )
     try:
         run = start_once(store, new, idempotency_key, contents=paths)

@@ -18,6 +18,11 @@ class Conversation(Expiring):
     trigger: str | None = None
     parent: str | None = None  # For a hand-off: the run that started this conversation.
 
+    @staticmethod
+    def id_from(run_id: str) -> str:
+        """The id of the conversation that this run starts."""
+        return "conv" + run_id.removeprefix("run")
+
 
 class Chat(Record):
     """Lists a conversation that a person has spoken in, so that thousands of wakes do not bury it."""
@@ -44,6 +49,8 @@ class Turn(Timed):
     reply: str | None = None
     error: str | None = None
     usage: Usage = Usage()
+    partial_reply: str | None = None  # What the model had written when the run was cut short.
+    files: tuple[str, ...] = ()  # What the run wrote in the workspace.
 
 
 class Checkpoint(Expiring):

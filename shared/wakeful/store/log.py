@@ -57,6 +57,31 @@ class ModelInterrupted(BaseEvent):
     usage: Usage
 
 
+class ModelWaiting(BaseEvent):
+    """The model has written nothing for a while."""
+
+    type: Literal["model.waiting"] = "model.waiting"
+    model: str
+    seconds: int
+
+
+class ModelRetrying(BaseEvent):
+    """A model call met a temporary failure, and is made again at `until`."""
+
+    type: Literal["model.retrying"] = "model.retrying"
+    reason: str
+    next_try: int
+    tries: int
+    until: float
+
+
+class ImageOmitted(BaseEvent):
+    """The model answered without seeing a picture that was attached, or that a call returned."""
+
+    type: Literal["image.omitted"] = "image.omitted"
+    why: str
+
+
 class Reminded(BaseEvent):
     """The engine sent an answer back: it broke the output schema, or asked what nobody is there to answer."""
 
@@ -159,6 +184,9 @@ Event = Annotated[
     | TextDelta
     | Said
     | ModelInterrupted
+    | ModelWaiting
+    | ModelRetrying
+    | ImageOmitted
     | Reminded
     | ToolStarted
     | ToolWaiting

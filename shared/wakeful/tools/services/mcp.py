@@ -3,6 +3,7 @@
 A run may move to another worker between any two calls, so each call has a session of its own.
 """
 
+import base64
 import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -18,6 +19,7 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from wakeful.engine.images import as_image
 from wakeful.engine.tool import Arguments, Call, Effect, Result, Tool
 from wakeful.errors import Refused, Unavailable, WakefulError
 from wakeful.ports.model import Image
@@ -29,7 +31,6 @@ T = TypeVar("T")
 LIST_SECONDS, CALL_SECONDS = 20, 300
 MAX_PAGES = 50
 MAX_DESCRIPTION = 2000
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _NOT_EXECUTED = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 # The mcp package logs addresses and whole messages, and a message may echo a credential.
@@ -149,8 +150,8 @@ def _call(server: Server, name: str, mutates: bool, arguments: Arguments, call: 
     for part in answer.content:
         if isinstance(part, types.TextContent):
             texts.append(part.text)
-        elif isinstance(part, types.ImageContent) and part.mime_type in _IMAGE_TYPES:
-            images.append(Image(media_type=part.mime_type, base64=part.data))
+        elif isinstance(part, types.ImageContent) and (image := _picture(part)):
+            images.append(image)
         elif isinstance(part, types.ResourceLink):
             texts.append(f"{part.name}: {part.uri}")
         elif isinstance(part, types.EmbeddedResource) and isinstance(
@@ -257,3 +258,10 @@ def _reason(error: BaseException, status: int) -> str:
     if isinstance(error, OSError):
         return f"The MCP server could not be reached or started: {error.strerror}."
     return "The server does not speak MCP, or broke off."
+
+
+def _picture(part: types.ImageContent) -> Image | None:
+    try:
+        return as_image(base64.b64decode(part.data))
+    except ValueError:
+        return None

@@ -1,0 +1,11 @@
+import base64
+import io
+import re
+
+from PIL import Image
+
+
+def pictures_in(asked):
+    """The pictures of a request to the stand-in model."""
+    found = re.findall(r"data:image/\w+;base64,([\w+/=]+)", asked.text)
+    return [Image.open(io.BytesIO(base64.b64decode(text))) for text in found]

@@ -133,3 +133,25 @@ def test_only_the_health_check_needs_no_token(http, install):
 @pytest.mark.filterwarnings("error")
 def test_the_api_describes_itself_without_a_warning(http):
     assert "/v1/installs/{install_id}/chat" in http.get("/openapi.json").json()["paths"]
+
+
+def test_one_stream_carries_several_runs_and_nobody_elses(api, model_server):
+    model_server.decide = lambda _: "Hello."
+    grace = api.user("grace")
+    install = api.owner.install(api.owner.publish("helper"))
+    first = api.world.chat(install)
+    second = api.world.chat(install, conversation_id=first.conversation_id)
+    last = api.world.events(first)[-1]["seq"]
+    runs = f"/v1/events?run={first.id}:{last - 1}&run={second.id}:0"
+    seen = [(event["run_id"], event["type"]) for event in sent_events(api.owner.request("GET", runs))]
+    assert seen == [
+        (first.id, "run.finished"),
+        (first.id, "log.ended"),
+        *((second.id, event["type"]) for event in api.world.events(second)),
+        (second.id, "log.ended"),
+    ]
+    assert [(e["type"], e["found"]) for e in sent_events(grace.request("GET", runs))] == [
+        ("log.ended", False)
+    ] * 2
+    turns = f"/v1/events?install={install.id}&conversation={first.conversation_id}"
+    assert grace.request("GET", turns).status_code == 404

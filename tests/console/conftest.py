@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ class Dev:
 
 
 @contextmanager
-def running_dev(folder, model_server, port=0):
+def running_dev(folder, model_server, port=0, stop=signal.SIGTERM):
     """The real `wakeful dev`, on a folder that was laid out by hand."""
     folder.mkdir()
     (folder / "AGENT.md").write_text("Be brief.")
@@ -49,7 +50,7 @@ def running_dev(folder, model_server, port=0):
         try:
             yield Dev(folder, process.stdout.readline().split()[-1])
         finally:
-            process.terminate()
+            process.send_signal(stop)
     assert process.returncode == 0
 
 

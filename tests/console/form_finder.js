@@ -18,6 +18,8 @@ window.fetch = async (url, init = {}) => {
   const { method = "GET", body } = init;
   if (method !== "GET" && !/(markdown|\/check)$/.test(url)) {
     finder.writes.push({ method, url, body: JSON.parse(body ?? "{}") });
+    // After a lost connection the page would repeat this request for some seconds.
+    if (init.headers["Idempotency-Key"]) return new Response("{}", { status: 500 });
     throw new TypeError("The connection is lost.");
   }
   return realFetch(url, init);
@@ -31,8 +33,9 @@ async function settled() {
 const nameOf = (control) => control.ariaLabel ?? control.textContent;
 const visible = (selector, within = document) =>
   [...within.querySelectorAll(selector)].filter((element) => element.checkVisibility());
+// The chat's menu of models is a setting of its own, which `openers` covers.
 const fieldsOf = (form) =>
-  visible("input:not([readonly]), textarea, select", form).filter((field) => !field.matches(":disabled"));
+  visible("input:not([readonly]), textarea, select:not(.composer *)", form).filter((field) => !field.matches(":disabled"));
 const valueOf = (field) => (field.type === "checkbox" ? field.checked : field.value);
 
 /** Buttons outside forms, and menu entries such as "Another model…". */
@@ -44,7 +47,7 @@ const openers = () => [
 /** Calls `visit(form, name)` for the page's own forms, and for each dialog's while it is open. */
 async function eachForm(visit) {
   await settled();
-  for (const form of visible("main form:not(.composer)"))
+  for (const form of visible("main form"))
     await visit(form, nameOf(form.querySelector("button:not([type])")));
   for (const opener of openers()) {
     if (opener.matches("option")) enter(opener.closest("select"), opener.value);
@@ -108,14 +111,14 @@ finder.fillAll = async (address) => {
   return { forms, links, writes: finder.writes.splice(0), calls: [...finder.calls] };
 };
 
-/** Reads each form's fields, then presses its Cancel or Discard. */
+/** Reads each form's fields, then presses its Cancel or Discard, or else deletes its text. */
 finder.readAll = async () => {
   const values = {};
   await eachForm(async (form, name) => {
     values[name] = keptValues(form);
-    visible("button", form)
-      .find((button) => ["Cancel", "Discard"].includes(button.textContent))
-      ?.click();
+    const discard = visible("button", form).find((button) => ["Cancel", "Discard"].includes(button.textContent));
+    if (discard) discard.click();
+    else for (const field of fieldsOf(form).filter((field) => field.matches("textarea"))) enter(field, "");
     await settled();
   });
   finder.writes = [];

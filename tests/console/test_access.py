@@ -35,11 +35,13 @@ def test_revoking_a_token_ends_its_browsers_and_its_streams(tab, tabs, hosted, m
 
     cookie = "; ".join(f"{each['name']}={each['value']}" for each in phone.context.cookies())
     events = f"{hosted.url}/v1/runs/{run['id']}/events"
+    feed = f"{hosted.url}/v1/events?run={run['id']}:0"
     with (
+        httpx2.stream("GET", feed, headers={"Cookie": cookie}, timeout=60) as of_a_page,
         httpx2.stream("GET", events, headers={"Authorization": f"Bearer {token}"}, timeout=60) as by_token,
         httpx2.stream("GET", events, headers={"Cookie": cookie}, timeout=60) as by_session,
     ):
-        streams = [by_token.iter_lines(), by_session.iter_lines()]
+        streams = [by_token.iter_lines(), by_session.iter_lines(), of_a_page.iter_lines()]
         assert all(any("approval.requested" in line for line in stream) for stream in streams)
         tab.press("Revoke Laptop")
         tab.press("Revoke")

@@ -16,7 +16,6 @@ pytestmark = in_a_browser
 STATIC = HERE / "static"
 MAKES_A_FORM = re.compile(r"""(?<![\w.])(?<!function )(form|ask|editForm|editDialog)\(|h\("form""")
 NOT_VISITED = {
-    "run/composer.js": "The chat's tests cover it.",
     "pages/sign-in.js": "Its one field is a password.",
     "pages/visit.js": "It has no fields.",
 }
@@ -24,6 +23,7 @@ NOT_VISITED = {
 NO_REVISION = {
     r"POST (v1/(creations|tokens|users|channels|oauth|me/.*)|dev/(tools|triggers))": "It adds something new.",
     r"PUT .*/maintainers/.*": "It adds something new.",
+    r"POST .*/chat": "It adds something new.",
     r"POST v1/installs": "A trial of one's own draft. An install of a release carries `terms`.",
     r"POST .*/(run|test)": "It changes no setting.",
     r"PUT v1/(connections|service-keys)/.*|POST .*/url": "It replaces a secret, which is never on screen.",

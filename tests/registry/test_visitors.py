@@ -135,7 +135,8 @@ def test_a_visitor_reads_no_budget_and_nothing_meant_for_the_operator(api, ada, 
     model_server.decide = lambda _: Reply("", calls=[("list_files", {})], tokens=(100_000, 100_000))
     run = talk(visitor := arrive(api))
     own = f"/v1/visit/runs/{run['id']}"
-    for route in (own, f"{own}/events", f"/v1/visit/conversations/{run['conversation_id']}"):
+    feed = f"/v1/visit/events?run={run['id']}:0"
+    for route in (own, f"{own}/events", feed, f"/v1/visit/conversations/{run['conversation_id']}"):
         shown = visitor.request("GET", route).text
         assert "reached a limit" in shown
         assert [word for word in ("$", "budgets.", "wakeful connect") if word in shown] == []

@@ -29,7 +29,7 @@ FLAGS = [
     "--disable-sync",
     # All but loopback is blocked twice. Playwright's own routes would switch the browser's cache off.
     "--proxy-server=127.0.0.1:9",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 KEEP_TOASTS = """addEventListener("DOMContentLoaded", () => {
   const toasts = document.getElementById("toasts");
@@ -77,7 +77,7 @@ class Tab:
         self.page.on("console", lambda line: line.type == "error" and self.faults.append(line.text))
 
     def _check(self, request):
-        if urlsplit(request.url.removeprefix("blob:")).hostname != "127.0.0.1":
+        if urlsplit(request.url.removeprefix("blob:")).hostname not in ("127.0.0.1", "localhost"):
             self.faults.append(f"The page asked for {request.url}")
 
     def press(self, name, role="button"):
@@ -154,7 +154,7 @@ def hosted(tmp_path, model_server):
     world = World(tmp_path / "world", SystemClock(), model_server.environ)
     world.change(own_url=url)
     api = Api(world)
-    api.url = url
-    with api.http, LocalRuntime(world.platform), served(create_console(world.platform), listener):
+    api.url, api.console = url, create_console(world.platform)
+    with api.http, LocalRuntime(world.platform), served(api.console, listener):
         yield api
     world.store.table.close()

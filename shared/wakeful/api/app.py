@@ -18,6 +18,7 @@ ROUTERS = (
     "chat",
     "runs",
     "deliveries",
+    "feed",
     "approvals",
     "files",
     "transfers",

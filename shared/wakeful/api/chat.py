@@ -1,12 +1,14 @@
 """Talking to an installed agent, and reading conversations back."""
 
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Response
+from fastapi import APIRouter, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from wakeful.api.access import OwnInstall, ThePlatform
+from wakeful.api.files import FilePath, download
 from wakeful.api.paging import Paging
 from wakeful.api.runs import RunView, settled
 from wakeful.api.shapes import Body, Instant, Items, View
@@ -16,6 +18,7 @@ from wakeful.store.conversations import Chat, Conversation, Turn
 from wakeful.store.installs import Install
 from wakeful.store.runs import Ending, Run, Usage
 from wakeful.store.store import Store
+from wakeful.store.trees import Tree
 from wakeful.store.uploads import read_upload
 
 router = APIRouter(prefix="/v1/installs/{install_id}", tags=["chat"])
@@ -46,9 +49,12 @@ class TurnView(View):
     run_id: str
     at: Instant
     text: str
+    trigger: str | None = Field(description="Set if a trigger began this turn, and no person.")
     attachments: list[str]
     status: Ending | None = Field(description="Null until the run has finished.")
     reply: str | None
+    partial_reply: str | None = Field(description="What the model had written when the run was cut short.")
+    files: list[str] = Field(description="What the run wrote in the workspace.")
     error: str | None
     usage: Usage
 
@@ -78,9 +84,42 @@ def list_turns(
     conversation_id: str, platform: ThePlatform, install: OwnInstall, paging: Paging
 ) -> Items[TurnView]:
     """The conversation's turns, newest first. They are kept after their runs have expired."""
-    if platform.store.get(Conversation.at(install.id, conversation_id)) is None:
+    conversation = _conversation(platform.store, install, conversation_id)
+    return paging.read(Turn.of(conversation.id), partial(turn_view, conversation), reverse=True)
+
+
+@router.get("/conversations/{conversation_id}/usage")
+def sum_usage(
+    conversation_id: str,
+    platform: ThePlatform,
+    install: OwnInstall,
+    cursor: Annotated[str | None, Query(description="A page's `next`: only earlier turns count.")] = None,
+) -> Usage:
+    """What the conversation's finished turns have used."""
+    turns = Turn.of(_conversation(platform.store, install, conversation_id).id)
+    return sum((turn.usage for turn in platform.store.all(turns, cursor, reverse=True)), Usage())
+
+
+@router.get("/conversations/{conversation_id}/files/{path:path}", response_class=Response)
+def download_attachment(
+    conversation_id: str, path: FilePath, platform: ThePlatform, install: OwnInstall
+) -> Response:
+    """The latest attachment of this name. It comes as a workspace file does."""
+    tree = platform.store.get(Tree.at(_conversation(platform.store, install, conversation_id).id))
+    if tree is None or (file := tree.files.get(f"/uploads/{path}")) is None:
+        raise NotFound(f"This conversation has no attachment {path!r}.")
+    return download(platform, file, path)
+
+
+def turn_view(conversation: Conversation, turn: Turn) -> TurnView:
+    trigger = conversation.trigger if conversation.id == Conversation.id_from(turn.run_id) else None
+    return TurnView.model_validate({**dict(turn), "trigger": trigger})
+
+
+def _conversation(store: Store, install: Install, conversation_id: str) -> Conversation:
+    if (conversation := store.get(Conversation.at(install.id, conversation_id))) is None:
         raise NotFound(f"This agent has no conversation {conversation_id!r}.")
-    return paging.read(Turn.of(conversation_id), TurnView.model_validate, reverse=True)
+    return conversation
 
 
 def _send_message(store: Store, install: Install, body: ChatRequest, idempotency_key: str | None) -> Run:

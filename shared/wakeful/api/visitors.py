@@ -3,12 +3,12 @@
 import ipaddress
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field, StrictBool
 
-from wakeful.api import approvals, chat, files, runs
+from wakeful.api import approvals, chat, feed, files, runs
 from wakeful.api.access import BearerToken, ThePlatform
 from wakeful.api.addresses import Address
 from wakeful.api.paging import Paging
@@ -139,6 +139,14 @@ async def stream_visit_events(
     last_event_id: Annotated[int | None, Header(ge=0, lt=10**9)] = None,
 ) -> Response:
     return await runs.event_stream(platform, run, after, last_event_id, event_for_visitor)
+
+
+@router.get("/visit/events", response_class=StreamingResponse)
+def stream_visit_feed(
+    wanted: Annotated[feed.Wanted, Query()], platform: ThePlatform, visit: TheVisit
+) -> Response:
+    wanted = wanted.model_copy(update={"install": visit.install.id})
+    return feed.feed_stream(platform, visit.user.id, wanted, event_for_visitor)
 
 
 @router.post("/visit/runs/{run_id}/cancel")

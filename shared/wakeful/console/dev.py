@@ -1,6 +1,7 @@
 """The dev page: the console for one folder, with no sign-in, for this machine's own browser only."""
 
 import hashlib
+from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from wakeful.api.shapes import Body, Revision, View
 from wakeful.console import markdown, menus, session
 from wakeful.console.pages import add_pages
 from wakeful.dev.workbench import Workbench, trigger_revision
+from wakeful.errors import Invalid
 from wakeful.manifest.models import Models
 from wakeful.manifest.reading.problems import Problem
 from wakeful.manifest.tools.grants import Grant
@@ -76,6 +78,7 @@ class Setup(View):
     folder: str
     problems: list[Problem]
     warnings: list[str]
+    sync_problems: list[str]
     models: Models
     runs_on: str
     missing_key: str | None
@@ -109,9 +112,13 @@ class TriggerEdit(Body):
 
 
 @router.get("/setup")
-def get_setup(bench: Bench) -> Setup:
+def get_setup(bench: Bench, picked: str | None = None) -> Setup:
+    """`missing_key` is that of the model that is `picked` in the chat, if there is one."""
     revision, dev = bench.revision, bench.agent
     manifest, model = dev.agent.manifest, model_of(dev.agent, dev.model)
+    key = None
+    with suppress(Invalid):  # Any id may be picked. A message that is sent with a bad id gets the error.
+        key = missing_key(dev.platform, picked or model)
     return Setup(
         revision=revision,
         install=dev.install.id,
@@ -119,9 +126,10 @@ def get_setup(bench: Bench) -> Setup:
         folder=str(dev.folder),
         problems=list(bench.problems),
         warnings=list(dev.agent.warnings),
+        sync_problems=dev.mirror.problems,
         models=manifest.models,
         runs_on=model,
-        missing_key=missing_key(dev.platform, model),
+        missing_key=key,
         tools=list(manifest.tools),
         tool_titles={grant.id: grant.title for grant in manifest.tools},
     )

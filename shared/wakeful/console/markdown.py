@@ -1,9 +1,11 @@
 """Markdown from models and publishers, as HTML that loads nothing and runs nothing."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Request
 from pydantic import Field
@@ -50,11 +52,12 @@ def render(text: str) -> str:
 
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
     parser.add_render_rule("image", _image_as_link)
+    parser.add_render_rule("link_open", lambda _, tokens, index, *__: _link(tokens[index].attrs["href"]))
     # The parser already escapes HTML. The sanitiser holds even if the parser has a fault.
     return nh3.clean(
         re.sub(r'<(t[dh]) style="text-align:(\w+)">', r'<\1 align="\2">', parser.render(text)),
         tags=_INLINE | _BLOCKS | _TABLES,
-        attributes={"a": {"href"}, "ol": {"start"}, "td": {"align"}, "th": {"align"}},
+        attributes={"a": {"href", "data-file"}, "ol": {"start"}, "td": {"align"}, "th": {"align"}},
         attribute_filter=_only_outside_links,
         set_tag_attribute_values={"a": {"target": "_blank"}},
         link_rel="noopener noreferrer nofollow",
@@ -64,7 +67,14 @@ def render(text: str) -> str:
 def _image_as_link(_: Any, tokens: Sequence["Token"], index: int, *__: Any) -> str:
     """Loading a picture would send whatever a model put in its address to a stranger."""
     image = tokens[index]
-    return f'<a href="{escape(str(image.attrs["src"]))}">Image: {escape(image.content or "untitled")}</a>'
+    return f"{_link(str(image.attrs['src']))}Image: {escape(image.content or 'untitled')}</a>"
+
+
+def _link(address: str) -> str:
+    """A workspace file has no address that a link could open, so the page is given its name."""
+    if file := re.fullmatch(r"(?:sandbox:)?/workspace/(.+)", address):
+        return f'<a data-file="{escape(posixpath.normpath("/" + unquote(file[1])).lstrip("/"))}">'
+    return f'<a href="{escape(address)}">'
 
 
 def _only_outside_links(_: str, attribute: str, value: str) -> str | None:

@@ -1,6 +1,6 @@
 // `wakeful dev`: the chat, beside the agent's set-up. Both follow the folder as it is edited.
 
-import { api, path } from "../api.js";
+import { api, path, withQuery } from "../api.js";
 import { fill, h, keepingFocus } from "../dom.js";
 import { avatar, badge, notice, problemList } from "../parts/blocks.js";
 import { button, toast } from "../parts/controls.js";
@@ -21,9 +21,10 @@ export default async function devPage({ query, signal }) {
 
   /** Gives true if the folder has been loaded again since the last time. */
   async function update() {
+    const picked = picker.value?.();
     let triggers;
     try {
-      setup = await api.get("dev/setup");
+      setup = await api.get(withQuery("dev/setup", { picked }));
       triggers = await api.all(path`v1/installs/${setup.install}/triggers`);
     } catch (error) {
       seen = null;
@@ -33,10 +34,17 @@ export default async function devPage({ query, signal }) {
       throw error;
     }
     const before = seen;
-    seen = { revision: setup.revision, all: JSON.stringify([setup, triggers]) };
-    if (before?.all === seen.all) return false;
-    fill(state, setup.problems.length ? badge("Has problems", "bad") : badge("Live", "good"));
-    fill(alerts, trouble(setup));
+    const { missing_key, sync_problems, ...folder } = setup;
+    seen = {
+      revision: setup.revision,
+      panel: JSON.stringify([folder, triggers]),
+      alerts: JSON.stringify([setup, picked]),
+    };
+    if (before?.alerts !== seen.alerts) {
+      fill(state, stateBadge(setup));
+      fill(alerts, trouble(setup, picked ?? setup.runs_on));
+    }
+    if (before?.panel === seen.panel) return false;
     const panel = await setupPanel(setup, triggers, update);
     keepingFocus(aside, () => fill(aside, panel));
     const offer = JSON.stringify([setup.models, setup.runs_on]);
@@ -83,11 +91,18 @@ export default async function devPage({ query, signal }) {
   return { title: setup.agent, layout: "full", body: [strip, bench] };
 }
 
-function trouble({ problems, missing_key, runs_on }) {
+function stateBadge({ problems, sync_problems }) {
+  if (problems.length) return badge("Has problems", "bad");
+  return sync_problems.length ? badge("Not in sync", "warn") : badge("Live", "good");
+}
+
+function trouble({ problems, sync_problems, missing_key }, model) {
+  const unsynced = h("p", h("strong", "The agent does not see all of the workspace's folder."));
   const kept = h("p", h("strong", "The folder does not load. The last good version keeps running."));
-  const key = `${runs_on} needs a key. Set \`${missing_key}\` in your shell and start \`wakeful dev\` again, or pick another model.`;
+  const key = `${model} needs a key. Set \`${missing_key}\` in your shell and start \`wakeful dev\` again, or pick another model.`;
   return [
     problems.length && notice("bad", [kept, problemList(problems)]),
+    sync_problems.length && notice("warn", [unsynced, sync_problems.slice(0, 5).map((text) => h("p", text))]),
     missing_key && notice("warn", key),
   ];
 }

@@ -1,7 +1,7 @@
 // An installed agent: its chat, automations, runs, files and set-up.
 
 import { api, path } from "../api.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { avatar, badge, dotted, empty, heading, tabs } from "../parts/blocks.js";
 import { needs } from "../parts/connect.js";
 import { paged } from "../parts/controls.js";
@@ -40,11 +40,12 @@ export default async function installPage({ params, query, signal }) {
   const version = install.source === "draft" ? "your draft" : `v${install.version}`;
   const about =
     programOf(install.id) ?? dotted(install.agent, version, install.observed && badge("Observed", "warn"));
+  const alerts = h(".contents", needs(install));
   const head = h(
     ".head",
     heading(install.name, { lead: avatar(install.agent, install.icon), about }),
     tabs(base, names, tab),
-    needs(install),
+    alerts,
     updateNotice(install),
     tab !== "chat" && removedWebhooks(install),
   );
@@ -55,7 +56,13 @@ export default async function installPage({ params, query, signal }) {
     h("h2", `Say hello to ${install.name}`),
     h("p", "Ask it something, or drop in a file. It keeps its workspace from one conversation to the next."),
   ];
-  const picker = await modelPicker(install.id, install.models, install.runs_on);
+  // What is wrong with the usual model does not hold for a chat in which another is picked.
+  const showNeeds = (model = install.runs_on) => {
+    const holds = (warning) => model === install.runs_on || !warning.includes(`${install.runs_on} `);
+    fill(alerts, needs({ ...install, warnings: install.warnings.filter(holds) }));
+  };
+  const picker = await modelPicker(install.id, install.models, install.runs_on, showNeeds);
+  showNeeds(picker.value());
   const talk = await chat({
     line: installLine(install.id),
     name: install.name,

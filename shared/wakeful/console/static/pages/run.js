@@ -8,7 +8,7 @@ import { deliveries } from "../parts/deliveries.js";
 import { markdown } from "../parts/markdown.js";
 import { programOf } from "../parts/programs.js";
 import { refresh } from "../router.js";
-import { follow } from "../run/follow.js";
+import { Feed } from "../run/feed.js";
 import { installLine } from "../run/line.js";
 import { Steps } from "../run/steps.js";
 import { cost, duration, number } from "../words.js";
@@ -20,7 +20,9 @@ export default async function runPage({ params, signal }) {
   const address = path`v1/runs/${params.id}`;
   const [run, log] = await Promise.all([api.get(address), api.all(`${address}/log`)]);
   const received = await deliveries(run);
-  const steps = new Steps({ line: installLine(run.install), signal, timeline: true, files: !run.parent });
+  const line = installLine(run.install);
+  const options = { line, feed: new Feed(line, signal), signal, files: !run.parent };
+  const steps = new Steps({ ...options, timeline: true });
   const top = h(".stack", summary(run, address));
   log.forEach((event) => steps.apply(event));
 
@@ -35,14 +37,13 @@ export default async function runPage({ params, signal }) {
     clearTimeout(timer);
     timer = setTimeout(() => update().catch(() => {}), 250);
   };
-  if (!run.finished_at) {
-    follow(api, address, take, signal, { after: log.at(-1)?.seq }).catch(
-      (error) => signal.aborted || toast(error.message, "bad"),
-    );
-  }
+  if (!run.finished_at)
+    options.feed.follow(run.id, take, log.at(-1)?.seq).catch((error) => toast(error.message, "bad"));
   // Whoever follows a notification wants the reply, which a long timeline would bury.
   const reply =
-    run.reply?.trim() && run.usage.tool_calls > LONG && section("Reply", {}, h(".card", markdown(run.reply)));
+    run.reply?.trim() &&
+    run.usage.tool_calls > LONG &&
+    section("Reply", {}, h(".card", markdown(run.reply, options)));
   return {
     title: `Run of ${run.agent}`,
     body: [top, reply, section("Timeline", { buttons: stepper(steps.node, signal) }, steps.node), received],

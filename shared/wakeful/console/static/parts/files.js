@@ -2,7 +2,8 @@
 
 import { path } from "../api.js";
 import { fill, h } from "../dom.js";
-import { attempt } from "./controls.js";
+import { actions } from "./blocks.js";
+import { attempt, button, dialog } from "./controls.js";
 import { textBox } from "./exact.js";
 import { icon } from "./icons.js";
 
@@ -52,13 +53,17 @@ export function producedFile(line, name, signal) {
       (shown) => fill(media, shown),
       () => {},
     );
-  const chip = h(
-    "button.chip",
-    { title: "Download", onclick: () => attempt(chip, () => download(line, name)) },
-    icon("file"),
-    name,
-  );
-  return h(".produced", media, chip);
+  return h(".produced", media, fileChip(name, "Download", () => download(line, name)));
+}
+
+export function fileChip(name, title, action) {
+  const chip = h("button.chip", { title, onclick: () => attempt(chip, action) }, icon("file"), name);
+  return chip;
+}
+
+export async function openFile(line, name, signal) {
+  const shown = (await preview(line, name, signal)) ?? h("p.none", "This kind of file cannot be shown here.");
+  dialog(name, () => h(".form", shown, actions(button("Download", () => download(line, name)))));
 }
 
 /** Not a plain link, which could carry no visitor's token and show no error. */

@@ -2,22 +2,25 @@
 
 import { api } from "../api.js";
 import { h } from "../dom.js";
+import { button } from "./controls.js";
+import { download } from "./files.js";
 
 const BATCH = 50;
 const trusted = window.trustedTypes?.createPolicy("markdown", { createHTML: (html) => html });
 const stale = new Map(); // The latest text and client of each element that is behind.
 let busy = false;
 
-export function markdown(text, client) {
+/** With `files`, a link to a file in the workspace of the `line` downloads it. */
+export function markdown(text, options) {
   const element = h(".prose");
-  setMarkdown(element, text, client);
+  setMarkdown(element, text, options);
   return element;
 }
 
 /** One request is under way at a time, so a reply that streams faster than that skips ahead. */
-export function setMarkdown(element, text, client = api) {
+export function setMarkdown(element, text, { line, files } = {}) {
   if (!element.hasChildNodes()) showPlain(element, text);
-  stale.set(element, { text, client });
+  stale.set(element, { text, client: line?.client ?? api, line: files && line });
   if (!busy) queueMicrotask(catchUp);
   busy = true;
 }
@@ -29,16 +32,20 @@ async function catchUp() {
     for (const [element] of batch) stale.delete(element);
     const texts = batch.map(([, job]) => job.text);
     const { items } = await client.post("markdown", { texts }).catch(() => ({ items: [] }));
-    batch.forEach(([element], n) => (items[n] ? show(element, items[n]) : showPlain(element, texts[n])));
+    batch.forEach(([element, job], n) =>
+      items[n] ? show(element, items[n], job.line) : showPlain(element, job.text),
+    );
   }
   busy = false;
 }
 
-function show(element, html) {
+function show(element, html, line) {
   element.classList.remove("plain");
   element.innerHTML = trusted?.createHTML(html) ?? html;
   for (const wide of element.querySelectorAll("pre, table")) wide.tabIndex = 0;
   for (const link of element.querySelectorAll("a[href]")) link.title = link.href;
+  for (const link of line ? element.querySelectorAll("a[data-file]") : [])
+    link.replaceWith(button([...link.childNodes], () => download(line, link.dataset.file), { look: "link" }));
   for (const title of element.querySelectorAll("h1, h2")) title.ariaLevel = "3";
 }
 

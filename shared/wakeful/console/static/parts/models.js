@@ -66,13 +66,16 @@ export async function modelSelect(models, current, onPick) {
 }
 
 /** For a chat. Until the person picks one the server chooses, and a pick lasts as long as the tab. */
-export async function modelPicker(install, models, current) {
+export async function modelPicker(install, models, current, onPick) {
   const key = `model ${install} ${JSON.stringify([models, current])}`;
   const value = () => sessionStorage.getItem(key) ?? undefined;
   const node = await modelSelect(
     { ...models, available: [current, ...models.available] },
     value() ?? current,
-    (id) => sessionStorage.setItem(key, id),
+    (id) => {
+      sessionStorage.setItem(key, id);
+      onPick?.(id);
+    },
   );
   return { node, value };
 }

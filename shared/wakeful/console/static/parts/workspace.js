@@ -1,12 +1,11 @@
 // The files that an agent keeps between runs.
 
-import { h } from "../dom.js";
 import { refresh } from "../router.js";
 import { installLine } from "../run/line.js";
 import { bytes } from "../words.js";
 import { actions, dotted, empty, row, rows, time } from "./blocks.js";
-import { button, confirm, dialog, iconButton } from "./controls.js";
-import { download, fileAddress, preview } from "./files.js";
+import { button, confirm, iconButton } from "./controls.js";
+import { fileAddress, openFile } from "./files.js";
 import { icon } from "./icons.js";
 
 export async function workspace(install, signal) {
@@ -18,12 +17,6 @@ export async function workspace(install, signal) {
       "The workspace is empty",
       "Files that the agent writes are kept here from one run to the next. They are its memory.",
     );
-
-  async function open(name) {
-    const shown =
-      (await preview(line, name, signal)) ?? h("p.none", "This kind of file cannot be shown here.");
-    dialog(name, () => h(".form", shown, actions(button("Download", () => download(line, name)))));
-  }
 
   const remove = (name) =>
     confirm(
@@ -39,7 +32,7 @@ export async function workspace(install, signal) {
       title: name,
       about: dotted(bytes(size), time(modified_at)),
       end: actions(
-        button("Open", () => open(name), { label: `Open ${name}` }),
+        button("Open", () => openFile(line, name, signal), { label: `Open ${name}` }),
         iconButton("bin", `Delete ${name}`, () => remove(name)),
       ),
     });

@@ -7,10 +7,13 @@ import { actions, dotted } from "../parts/blocks.js";
 import { button, input } from "../parts/controls.js";
 import { argumentList } from "../parts/exact.js";
 import { icon } from "../parts/icons.js";
+import { unsaved } from "../unsaved.js";
 import { when } from "../words.js";
 
 export function approvalCard({ id, tool, arguments: values, lapses_at }, { line, source, then }) {
-  const reason = input("reason", "", {
+  const kept = unsaved(`reason for ${id}`);
+  const reason = input("reason", kept.get(), {
+    oninput: () => (reason.value ? kept.set(reason.value) : kept.clear()),
     placeholder: "Reason, if you refuse",
     "aria-label": "Reason, if you refuse",
     maxlength: 4000,
@@ -20,6 +23,7 @@ export function approvalCard({ id, tool, arguments: values, lapses_at }, { line,
       approved,
       reason: (!approved && reason.value.trim()) || null,
     });
+    kept.clear();
     countApprovals();
     await then?.();
   };

@@ -4,13 +4,12 @@ import { parse } from "../api.js";
 import { fill, h } from "../dom.js";
 import { badge } from "../parts/blocks.js";
 import { argumentList, spelled, textBox } from "../parts/exact.js";
-import { producedFile } from "../parts/files.js";
 import { icon } from "../parts/icons.js";
 import { duration } from "../words.js";
 import { approvalCard } from "./approval.js";
+import { producedFiles } from "./produced.js";
 
-const OUTCOMES = { failed: ["Failed", "bad"], unknown: ["Outcome unknown", "warn"], skipped: ["Not run"] };
-const WORKSPACE = "/workspace/";
+const OUTCOMES = { failed: ["Failed", "bad"], unknown: ["Outcome unknown", "warn"] };
 
 export class Call {
   #gist = h("span.gist");
@@ -74,7 +73,7 @@ export class Call {
   abandon() {
     if (!this.#open) return;
     fill(this.#below);
-    this.#is(badge(this.#startedAt ? "Interrupted" : "Not run"));
+    this.#is(this.#cutShort());
   }
 
   #is(state) {
@@ -106,13 +105,13 @@ export class Call {
 
   #finish({ at, outcome, result, files = [] }) {
     const took = this.#startedAt && duration((Date.parse(at) - this.#startedAt) / 1000);
-    this.#end(OUTCOMES[outcome] ? badge(...OUTCOMES[outcome]) : took, result);
-    const { line, signal } = this.#options;
-    const own = this.#options.files ? files.filter((file) => file.startsWith(WORKSPACE)) : [];
-    fill(
-      this.#below,
-      own.slice(0, 12).map((file) => producedFile(line, file.slice(WORKSPACE.length), signal)),
-    );
+    if (outcome === "skipped") this.#end(this.#cutShort(), result);
+    else this.#end(OUTCOMES[outcome] ? badge(...OUTCOMES[outcome]) : took, result);
+    if (this.#options.files) fill(this.#below, producedFiles(files, this.#options));
+  }
+
+  #cutShort() {
+    return badge(this.#startedAt ? "Interrupted" : "Not run");
   }
 
   #end(state, result) {

@@ -3,11 +3,12 @@
 import { path, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { dotted, row, time } from "../parts/blocks.js";
-import { button, dialog, paged } from "../parts/controls.js";
+import { button, dialog, paged, toast } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { remember } from "../router.js";
 import { cost, tokens } from "../words.js";
 import { composer } from "./composer.js";
+import { Feed } from "./feed.js";
 import { runAddress } from "./line.js";
 import { Turn } from "./turn.js";
 
@@ -19,63 +20,77 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
   const { client, base } = line;
   const latest = async () => (await client.get(`${base}/conversations?limit=1`)).items[0]?.id;
   let conversation = wanted === "new" ? null : (wanted ?? (await latest()));
-  let turns = [];
+  let turns = []; // Oldest first.
+  // What the turns before the first page have used. Those turns add nothing to it when they are loaded.
+  const older = { usage: null, turns: new Set() };
+  const feed = new Feed(line, signal);
   const list = h(".turns");
   const total = h("span.muted.total");
   const link = (id) => withQuery(address, { conversation: id });
+  const turnsAddress = () => base + path`/conversations/${conversation}`;
+  const draw = (turn) => new Turn(turn, { line, feed, signal, files: true, conversation, onChange: update });
 
+  /** Puts a page of turns above the others, and gives that page. */
   async function earlier(cursor) {
-    const page = await client.get(
-      withQuery(base + path`/conversations/${conversation}`, { limit: TURNS, cursor }),
-    );
-    const found = page.items.map((turn) => new Turn(turn, line, signal, update));
-    found.forEach(
-      (turn, n) => (turn.underWay || (!cursor && n < UNFOLDED && turn.usage?.tool_calls)) && turn.unfold(),
-    );
+    const page = await client.get(withQuery(turnsAddress(), { limit: TURNS, cursor }));
+    const found = page.items.map((item, n) => {
+      const turn = draw(item);
+      if (cursor) older.turns.add(turn);
+      if (turn.underWay || (!cursor && n < UNFOLDED && hasSteps(item))) turn.unfold();
+      return turn;
+    });
     const more = button("Show earlier messages", () => earlier(page.next).then(() => more.remove()), {
       look: "quiet",
     });
     turns = [...found.reverse(), ...turns];
     list.prepend(...(page.next ? [more] : []), ...found.map((turn) => turn.node));
     update();
+    return page;
   }
 
-  async function send(text, files) {
+  async function open() {
+    const { items, next } = await earlier();
+    feed.watch(conversation, items[0]?.run_id, add);
+    if (next && !line.visitor) older.usage = await client.get(withQuery(`${turnsAddress()}/usage`, { cursor: next }));
+  }
+
+  /** This tab's own turn comes twice, in either order: as the answer to its request, and from the feed. */
+  function add(item) {
+    const known = turns.find((turn) => turn.id === item.run_id);
+    if (known) return item.attachments.length && known.showAttachments(item.attachments);
+    const turn = draw(item);
+    turns.push(turn);
+    list.append(turn.node);
+    if (turn.underWay || hasSteps(item)) turn.unfold();
+    update();
+  }
+
+  async function send({ text, files, key, conversation_id, model }) {
     const attachments = await Promise.all(
       files.map(async (file) => ({ name: file.name, upload: await client.upload(file) })),
     );
-    const body = {
-      message: text,
-      conversation_id: conversation,
-      wait: 0,
-      model: picker?.value(),
-      ...line.extra,
-      ...(files.length && { attachments }),
-    };
-    const run = await client.post(`${base}/chat`, body, {
-      "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-"),
-    });
+    const body = { message: text, conversation_id, wait: 0, model, ...line.extra };
+    if (files.length) body.attachments = attachments;
+    const run = await client.post(`${base}/chat`, body, { "Idempotency-Key": key });
     if (signal.aborted) return;
-    remember(link((conversation = run.conversation_id)));
-    const turn = new Turn(
-      { run_id: run.id, text, attachments: files.map((file) => file.name) },
-      line,
-      signal,
-      update,
-    );
-    turns.push(turn);
-    list.append(turn.node);
-    turn.unfold();
-    update();
+    if (!conversation) {
+      remember(link((conversation = run.conversation_id)));
+      feed.watch(conversation, null, add);
+    }
+    if (run.conversation_id === conversation) add({ run_id: run.id, text, attachments: [] });
+    else toast("This message had already arrived. It is in another conversation, under History.");
     scroller.scrollTop = scroller.scrollHeight;
   }
 
   function update() {
+    const underWay = turns.filter((turn) => turn.underWay);
+    underWay.forEach((turn, n) => turn.showProgress(n > 0));
     welcome.hidden = turns.length > 0;
-    box.setBusy(turns.some((turn) => turn.underWay));
-    const add = (key) => turns.reduce((sum, turn) => sum + Number(turn.usage?.[key] ?? 0), 0);
+    box.setBusy(underWay.length > 0);
+    const counted = [older, ...turns.filter((turn) => !older.turns.has(turn))];
+    const sum = (key) => counted.reduce((sum, { usage }) => sum + Number(usage?.[key] ?? 0), 0);
     const usage = Object.fromEntries(
-      ["total_tokens", "usd", "estimated", "unpriced"].map((key) => [key, add(key)]),
+      ["total_tokens", "usd", "estimated", "unpriced"].map((key) => [key, sum(key)]),
     );
     fill(total, !line.visitor && usage.total_tokens && dotted(tokens(usage), cost(usage)));
   }
@@ -92,10 +107,12 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
       turns.filter((turn) => turn.underWay).map((turn) => client.post(`${runAddress(line, turn.id)}/cancel`)),
     );
   const box = composer({
-    key: `unsent ${address}`,
+    name: `message to ${address}`,
     placeholder: `Message ${name}`,
     attaches: !line.visitor,
     tools: picker?.node,
+    target: () => ({ conversation_id: conversation, model: picker?.value() }),
+    takenNames: () => turns.flatMap((turn) => turn.attachments),
     send,
     stop,
   });
@@ -113,10 +130,13 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
     total,
   );
   keepAtEnd(scroller, signal);
-  if (conversation) await earlier();
+  if (conversation) await open();
   update();
   return h(".chat", top, scroller, box.node);
 }
+
+/** Whether the run's log shows more than the reply does. */
+const hasSteps = ({ status, usage, attachments }) => status !== "success" || usage.tool_calls || attachments.length;
 
 /** New text stays in view, unless the reader has scrolled back or is unfolding something. */
 function keepAtEnd(scroller, signal) {

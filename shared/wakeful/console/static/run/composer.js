@@ -3,16 +3,24 @@
 import { fill, h } from "../dom.js";
 import { attempt, explained, iconButton } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
+import { unsaved } from "../unsaved.js";
 
-/** `send(text, files)` and `stop()` may throw. `tools` go beside the buttons. */
-export function composer({ key, placeholder, attaches, tools, send, stop }) {
-  let files = [];
+/**
+ * `send({text, files, key, ...target()})` and `stop()` may throw. `tools` go beside the buttons.
+ * A file is given a name that is not among `takenNames()`, since it would replace an earlier attachment.
+ */
+export function composer({ name, placeholder, attaches, tools, target, takenNames, send, stop }) {
+  const kept = unsaved(name);
+  // Files outlive a move to another page, but not a reload.
+  let files = kept.get()?.files.filter((file) => file instanceof File) ?? [];
+  let unanswered = kept.get()?.unanswered; // The last send, if it may have arrived.
   const box = h("textarea", {
     rows: 1,
     placeholder,
     "aria-label": "Message",
     "data-autofocus": true,
-    value: sessionStorage.getItem(key),
+    value: kept.get()?.text,
+    oninput: store,
   });
   const chosen = h(".actions");
   const faults = h("div", { role: "alert" });
@@ -20,37 +28,63 @@ export function composer({ key, placeholder, attaches, tools, send, stop }) {
     type: "file",
     multiple: true,
     hidden: true,
-    onchange: () => hold([...files, ...picker.files]),
+    onchange: () => attach([...picker.files]),
   });
   const sender = h("button.button.primary.square", { "aria-label": "Send", title: "Send" }, icon("send"));
   const stopper = iconButton("stop", "Stop", stop, null);
 
+  function store() {
+    if (box.value || files.length) kept.set({ text: box.value, files, unanswered });
+    else kept.clear();
+  }
+
   function hold(list) {
-    files = [...new Map(list.map((file) => [file.name, file])).values()];
-    picker.value = "";
+    files = list;
+    store();
     const drop = (file) =>
-      iconButton("close", `Remove ${file.name}`, () => hold(files.filter((kept) => kept !== file)));
+      iconButton("close", `Remove ${file.name}`, () => hold(files.filter((other) => other !== file)));
     fill(
       chosen,
       files.map((file) => h("span.chip", icon("file"), file.name, drop(file))),
     );
   }
 
-  function receive(event, { files: given }) {
-    if (!attaches || !given.length) return;
-    event.preventDefault();
-    hold([...files, ...given]);
+  function attach(given) {
+    for (const file of given) {
+      const free = freeName(file.name, [...takenNames(), ...files.map((other) => other.name)]);
+      hold([...files, new File([file], free, { type: file.type })]);
+    }
+    picker.value = "";
+  }
+
+  function receive(event, data) {
+    if (!attaches || !data.files.length) return;
+    // Cells copied from a spreadsheet come as both text and a picture. The browser then pastes the text.
+    if (event.type === "drop" || !data.getData("text/plain")) event.preventDefault();
+    attach([...data.files]);
+  }
+
+  /** The same message goes with the same key, so the server runs it once however often it arrives. */
+  function requestFor(text, sent) {
+    const now = target();
+    const content = JSON.stringify([text, sent.map((file) => [file.name, file.size]), now.model]);
+    // A first message may have started the conversation that is open by now.
+    const samePlace = [null, now.conversation_id ?? null].includes(unanswered?.conversation_id ?? null);
+    if (unanswered?.content === content && samePlace) return unanswered;
+    return { ...now, content, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
   }
 
   async function deliver() {
-    const text = box.value;
-    if (!text.trim() && !files.length) return;
+    const [text, sent] = [box.value, files];
+    if (!text.trim() && !sent.length) return;
     fill(faults);
-    await send(text, files);
-    // More may have been typed while it was on its way.
+    unanswered = requestFor(text, sent);
+    store();
+    await send({ ...unanswered, text, files: sent });
+    unanswered = null;
+    // More may have been typed or attached while it was on its way.
     if (box.value.startsWith(text)) box.value = box.value.slice(text.length);
-    sessionStorage.removeItem(key);
-    hold([]);
+    hold(files.filter((file) => !sent.includes(file)));
   }
 
   const bar = h(
@@ -69,7 +103,6 @@ export function composer({ key, placeholder, attaches, tools, send, stop }) {
   node.addEventListener("dragover", (event) => attaches && event.preventDefault());
   node.addEventListener("drop", (event) => receive(event, event.dataTransfer));
   box.addEventListener("paste", (event) => receive(event, event.clipboardData));
-  box.addEventListener("input", () => box.value.length < 1e6 && sessionStorage.setItem(key, box.value));
   box.addEventListener("keydown", (event) => {
     if (
       event.key !== "Enter" ||
@@ -81,5 +114,13 @@ export function composer({ key, placeholder, attaches, tools, send, stop }) {
     event.preventDefault();
     node.requestSubmit();
   });
+  hold(files);
   return { node, focus: () => box.focus(), setBusy: (busy) => (stopper.hidden = !busy) };
+}
+
+/** "image.png", or else "image-2.png", and so on. */
+function freeName(wanted, taken) {
+  let name = wanted;
+  for (let n = 2; taken.includes(name); n += 1) name = wanted.replace(/(\.[^.]*)?$/, `-${n}$1`);
+  return name;
 }

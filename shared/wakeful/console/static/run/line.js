@@ -3,7 +3,7 @@
 import { api, client, path } from "../api.js";
 
 export function installLine(install) {
-  return { client: api, root: "v1", base: path`v1/installs/${install}`, visitor: false };
+  return { client: api, root: "v1", base: path`v1/installs/${install}`, install, visitor: false };
 }
 
 export function visitorLine(token) {
@@ -14,3 +14,6 @@ export const runAddress = (line, id) => line.root + path`/runs/${id}`;
 
 /** Where this browser keeps the token of its visit to an agent. */
 export const visitKey = (address) => `visit ${document.baseURI} ${address}`;
+
+/** The same line, with a conversation's attachments as its files. */
+export const attachmentLine = (line, id) => ({ ...line, base: line.base + path`/conversations/${id}` });

@@ -7,8 +7,6 @@ import { textBox } from "../parts/exact.js";
 import { markdown, setMarkdown } from "../parts/markdown.js";
 import { duration, when } from "../words.js";
 import { Call } from "./call.js";
-import { follow } from "./follow.js";
-import { runAddress } from "./line.js";
 
 const REMINDERS = {
   output: "The answer did not fit the output schema, so the model was asked again.",
@@ -19,11 +17,12 @@ export class Steps {
   node = h("ol.steps");
   #calls = new Map();
   #draft; // The text that is streaming: {attempt, text, prose, step}.
+  #silence; // The step that says that the model is silent, for as long as it is.
   #spoke = false;
   #began;
   #options;
 
-  /** `options`: the `line`, the page's `signal`, whether to offer its `files`, and `timeline` for times. */
+  /** `options`: the page's `line`, `feed` and `signal`, whether to offer `files`, and `timeline` for times. */
   constructor(options) {
     this.#options = options;
     this.node.classList.toggle("timeline", Boolean(options.timeline));
@@ -31,6 +30,7 @@ export class Steps {
 
   apply(event) {
     this.#began ??= Date.parse(event.at);
+    this.#silence?.remove();
     if (event.call_id)
       return this.#callOf(event.call_id, event.tool, event.arguments ?? {}, event).apply(event);
     const aside = (text) => this.#add(event, "aside", h("p.muted", text));
@@ -41,6 +41,12 @@ export class Steps {
         return this.#stream(event);
       case "message":
         return this.#say(event);
+      case "model.waiting":
+        return (this.#silence = aside(`Waiting for ${event.model}, silent for ${duration(event.seconds)}.`));
+      case "model.retrying":
+        return aside([message(event.reason), ` Trying again (${event.next_try} of ${event.tries}).`]);
+      case "image.omitted":
+        return this.#add(event, "fault", notice("warn", `The model was not shown a picture: ${event.why}.`));
       case "run.reminded":
         return aside(REMINDERS[event.about]);
       case "context.compacted":
@@ -73,7 +79,7 @@ export class Steps {
       const prose = h(".prose");
       this.#draft = { attempt: event.attempt, text: "", prose, step: this.#add(event, "text", prose) };
     }
-    setMarkdown(this.#draft.prose, (this.#draft.text += event.text), this.#options.line.client);
+    setMarkdown(this.#draft.prose, (this.#draft.text += event.text), this.#options);
   }
 
   #say(event) {
@@ -82,7 +88,7 @@ export class Steps {
     this.#draft = null;
     if (event.commentary) this.#add(event, "aside", h("p.muted", event.commentary));
     if ((this.#spoke = Boolean(event.text.trim()))) {
-      setMarkdown(prose, event.text, this.#options.line.client);
+      setMarkdown(prose, event.text, this.#options);
       this.#add(event, "text", prose);
     }
     for (const call of event.calls ?? []) {
@@ -102,12 +108,11 @@ export class Steps {
 
   /** A sub-agent's run. Its workspace is its own, so its files are not offered. */
   #childOf(id) {
-    const { line, signal } = this.#options;
-    const steps = new Steps({ line, signal });
-    const lost = (error) => signal.aborted || fill(steps.node, h("li.muted", message(error.message)));
-    follow(line.client, runAddress(line, id), (event) => steps.apply(event), signal, {
-      polling: !line.visitor,
-    }).catch(lost);
+    const { line, feed, signal } = this.#options;
+    const steps = new Steps({ line, feed, signal });
+    feed
+      .follow(id, (event) => steps.apply(event))
+      .catch((error) => fill(steps.node, h("li.muted", message(error.message))));
     return h(
       ".child",
       !line.visitor && h("a.label", { href: path`runs/${id}` }, "The other agent's run"),
@@ -119,7 +124,7 @@ export class Steps {
     for (const call of this.#calls.values()) call.abandon();
     this.#draft = null;
     if (event.reply?.trim() && !this.#spoke)
-      this.#add(event, "text", markdown(event.reply, this.#options.line.client));
+      this.#add(event, "text", markdown(event.reply, this.#options));
     const output =
       this.#options.timeline &&
       event.output != null &&

@@ -3,82 +3,108 @@
 import { path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { countApprovals } from "../frame.js";
-import { dotted, notice } from "../parts/blocks.js";
+import { badge, dotted, notice } from "../parts/blocks.js";
 import { button } from "../parts/controls.js";
 import { textBox } from "../parts/exact.js";
-import { icon } from "../parts/icons.js";
+import { fileChip, openFile } from "../parts/files.js";
 import { markdown } from "../parts/markdown.js";
 import { cost, count, tokens } from "../words.js";
-import { follow } from "./follow.js";
-import { runAddress } from "./line.js";
+import { attachmentLine, runAddress } from "./line.js";
+import { producedFiles } from "./produced.js";
 import { ending, Steps } from "./steps.js";
 
 export class Turn {
+  #attached = h(".actions");
   #answer = h("div");
   #foot = h("footer.muted");
-  #line;
-  #signal;
-  #onChange;
+  #progress = h("p", { role: "status" });
+  #begun = false;
+  #options;
 
-  constructor(turn, line, signal, onChange) {
+  /** `options` are those of Steps, the `conversation`'s id, and `onChange()`. */
+  constructor(turn, options) {
     this.id = turn.run_id;
     this.underWay = !turn.status;
-    [this.#line, this.#signal, this.#onChange] = [line, signal, onChange];
-    const files = (turn.attachments ?? []).map((file) =>
-      h("span.chip", icon("file"), file.split("/").at(-1)),
-    );
-    const text = turn.text.length > 3000 ? textBox(turn.text, "The message") : turn.text;
-    const said = h(".said", h("span.unseen", "You said: "), text, files.length && h(".actions", files));
-    this.node = h("article.turn", said, this.#answer, this.#foot);
+    this.#options = options;
+    this.node = h("article.turn", this.#opening(turn), this.#answer, this.#foot);
+    this.showAttachments(turn.attachments);
     if (this.underWay) return;
+    const reply = turn.reply ?? turn.partial_reply;
     fill(
       this.#answer,
-      turn.reply && markdown(turn.reply, line.client),
+      h(".below", producedFiles(turn.files, options)),
+      reply && markdown(reply, options),
       turn.status !== "success" && ending(turn),
     );
     this.#sum(turn, true);
   }
 
+  showAttachments(paths) {
+    const { line, conversation, signal } = this.#options;
+    const open = (name) => openFile(attachmentLine(line, conversation), name, signal);
+    this.attachments = paths.map((file) => file.split("/").at(-1));
+    fill(
+      this.#attached,
+      this.attachments.map((name) => fileChip(name, "Open", () => open(name))),
+    );
+    this.#attached.hidden = !paths.length;
+  }
+
+  /** `behind` is whether an earlier turn is still under way. */
+  showProgress(behind) {
+    const queued = behind && !this.#begun;
+    if (this.#progress.className === (queued ? "queued" : "working")) return;
+    this.#progress.className = queued ? "queued" : "working";
+    fill(this.#progress, queued ? [badge("Queued"), " It starts after the turn before."] : h("span.unseen", "Working"));
+  }
+
   /** Draws the run from its log, and follows it if it is under way. */
   async unfold() {
-    const steps = new Steps({ line: this.#line, files: true, signal: this.#signal });
-    const working = h("p.working", { role: "status" }, h("span.unseen", "Working"));
+    const steps = new Steps(this.#options);
     if (this.underWay) {
-      fill(this.#foot, working);
+      fill(this.#foot, this.#progress);
       // A screen reader reads the answer once, when it is whole.
       Object.assign(this.#answer, { ariaLive: "polite", ariaBusy: "true" });
     }
-    const take = (event) => {
-      if (steps.node.parentNode !== this.#answer) fill(this.#answer, steps.node);
-      steps.apply(event);
-      working.hidden = Boolean(steps.node.querySelector(".approval"));
-      if (this.underWay) this.#answer.ariaBusy = String(!working.hidden);
-      if (this.underWay && (event.type === "approval.requested" || event.blocked)) countApprovals();
-      if (event.type === "run.finished") this.#sum(event, false);
-      if (event.type === "run.resumed") fill(this.#foot, working);
-    };
     try {
-      await follow(this.#line.client, runAddress(this.#line, this.id), take, this.#signal);
+      await this.#options.feed.follow(this.id, (event) => this.#take(event, steps));
     } catch (error) {
-      if (this.#signal.aborted) return;
-      fill(
-        this.#foot,
-        error.status === 404 ? "This turn's steps are no longer kept." : notice("bad", error.message),
-      );
+      fill(this.#foot, error.status === 404 ? error.message : notice("bad", error.message));
     }
     this.underWay = false;
     this.#answer.ariaBusy = null;
-    this.#onChange();
+    this.#options.onChange();
+  }
+
+  #opening({ trigger, text }) {
+    if (trigger) return h("p.label", `Woken by ${trigger}`);
+    const said = text.length > 3000 ? textBox(text, "The message") : text;
+    return h(".said", h("span.unseen", "You said: "), said, this.#attached);
+  }
+
+  #take(event, steps) {
+    if (steps.node.parentNode !== this.#answer) fill(this.#answer, steps.node);
+    steps.apply(event);
+    this.#progress.hidden = Boolean(steps.node.querySelector(".approval"));
+    if (this.underWay) this.#answer.ariaBusy = String(!this.#progress.hidden);
+    if (this.underWay && (event.type === "approval.requested" || event.blocked)) countApprovals();
+    if (event.type === "run.finished") this.#sum(event, false);
+    if (["run.started", "run.resumed"].includes(event.type)) {
+      this.#begun = true;
+      this.underWay ||= event.type === "run.resumed";
+      fill(this.#foot, this.underWay && this.#progress);
+      this.#options.onChange();
+    }
   }
 
   #sum({ status, usage }, folded) {
     this.usage = usage;
-    if (this.#line.visitor) return fill(this.#foot);
+    if (this.#options.line.visitor) return fill(this.#foot);
     const calls =
       folded &&
       usage.tool_calls &&
       button(`Show ${count(usage.tool_calls, "tool call")}`, () => this.unfold(), { look: "link" });
-    const retry = status === "failed" && button("Retry", () => this.#retry(), { look: "link" });
+    const retry = status !== "success" && button("Retry", () => this.#retry(), { look: "link" });
     const timeline = h("a", { href: path`runs/${this.id}` }, "Timeline");
     fill(
       this.#foot,
@@ -87,9 +113,10 @@ export class Turn {
   }
 
   async #retry() {
-    await this.#line.client.post(`${runAddress(this.#line, this.id)}/retry`);
+    const { line, onChange } = this.#options;
+    await line.client.post(`${runAddress(line, this.id)}/retry`);
     this.underWay = true;
-    this.#onChange();
+    onChange();
     this.unfold();
   }
 }

@@ -182,7 +182,9 @@ def test_settings_keep_channels_tokens_and_the_time_zone(tab, hosted, site):
     tab.page.keyboard.press("Enter")
     tab.press("Revoke Laptop")
     tab.press("Revoke")
-    expect(tab.page.get_by_text("Laptop")).to_have_count(0)
+    tab.sees("Sign in to Wakeful")  # This browser had signed in with that token.
+    tab.page.close()
+    tab.faults[:] = [fault for fault in tab.faults if "status of 401" not in fault]
     hosted.bearer(token).get("/v1/me", status=401)
 
 

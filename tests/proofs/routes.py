@@ -123,6 +123,7 @@ def _bodies(house):
         f"PATCH {_CREATION}/draft": {"base": house.revision, "files": {"notes.md": "More."}},
         f"POST {_CREATION}/draft/check": {"files": {"notes.md": "More."}},
         f"POST {_CREATION}/releases": {"note": "More."},
+        f"POST {_CREATION}/draft/restore": {"version": house.version},
         f"PUT {_CREATION}/current": {"version": house.version},
         "POST /v1/grants/check": {"ids": ["service:@cy/crm"]},
         "POST /v1/installs": {"agent": "@cy/plan"},

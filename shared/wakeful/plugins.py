@@ -5,7 +5,7 @@ from wakeful.manifest.service import OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.notify.channel_kind import Address, Attempt, ChannelContext, ChannelKind, FormField, Undelivered
 from wakeful.notify.message import Message, Part
-from wakeful.tools.connectors.connector import Connector
+from wakeful.tools.connectors.connector import Connector, summary
 from wakeful.tools.services.api import Api, segment
 from wakeful.tools.services.provider import Provider
 
@@ -25,4 +25,5 @@ __all__ = [
     "Provider",
     "Undelivered",
     "segment",
+    "summary",
 ]

@@ -1,4 +1,5 @@
 import pytest
+import typer
 
 from tests.support.api import api  # noqa: F401
 from tests.support.model_server import Reply
@@ -39,3 +40,36 @@ def test_going_through_approvals_survives_a_skipped_one_and_one_answered_elsewhe
     approve()
     world.drain()
     assert (approvals(world), sent) == ([first], [{"n": 3}])
+
+
+def test_several_calls_are_answered_at_once_and_a_stale_one_stops_no_other(
+    world, model_server, signed_in, capsys
+):
+    sent = recorder(world, "send")
+    model_server.queue(Reply(calls=[("send", {"n": n}) for n in (1, 2, 3)]), "Done.")
+    world.chat(tighten(world, world.install(), approvals=["send"]))
+    cards = approvals(world)
+    answer(world, cards[1], approved=False)
+    with pytest.raises(typer.Exit) as ended:
+        approve([card.id for card in cards])
+    world.drain()
+    assert (ended.value.exit_code, sent) == (1, [{"n": 1}, {"n": 3}])
+    assert f"{cards[1].id}  This call was already refused." in capsys.readouterr().out
+
+
+def test_arguments_are_edited_with_a_flag_or_in_an_editor(
+    world, model_server, signed_in, monkeypatch, capsys
+):
+    model_server.queue(Reply(calls=[("write_file", {"path": p, "content": "old"}) for p in "ab"]), "Done.")
+    world.chat(install := world.install(policy={"approvals": ["write_file"]}))
+    approve([approvals(world)[0].id], arguments='{"path": "a", "content": "by flag"}')
+    # The first edit misspells a name. The second starts from that text, and mends it.
+    monkeypatch.setenv(
+        "VISUAL", "sed -i -e s/contnet/content/ -e t -e 's/content.*old/contnet\": \"by editor/'"
+    )
+    monkeypatch.setattr("sys.stdin", Terminal(iter(["e\n", "y\n", "e\n", "y\n"])))
+    approve()
+    world.drain()
+    assert world.workspace(install) == {"a": b"by flag", "b": b"by editor"}
+    shown = capsys.readouterr().err
+    assert ("Write b: old" in shown, "still waits" in shown) == (True, True)

@@ -155,3 +155,11 @@ def test_a_machine_whose_zone_has_no_iana_name_runs_in_utc(tmp_path, monkeypatch
         install = here.install("inst_a", "@you/notes", package_of("Be brief."))
         *_, last = follow(here.store, say(here.store, install, "Hi.").id)
     assert last.public()["reply"] == "Hello." and "UTC" in model_server.requests[0].prompt
+
+
+def test_a_dry_trigger_changes_nothing_and_says_what_it_would_notify(dev, folder, model_server):
+    model_server.queue(calls("write_file", path="notes.md", content="x"), "Deployed.")
+    done = dev("--trigger", "deploys", "--dry-run")
+    assert "A real run would notify: Deployed." in done.stderr
+    assert "Notification from" not in done.stderr
+    assert not list(folder.rglob("notes.md"))

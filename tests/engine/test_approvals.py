@@ -4,10 +4,12 @@ from tests.support.model_server import Reply, calls
 from tests.support.tools import answer, approvals, assert_paired, recorder, tighten, tool
 from wakeful.engine.signals import cancel
 from wakeful.engine.start import NewRun, start_run
+from wakeful.engine.summaries import template
 from wakeful.engine.tool import Pending
-from wakeful.errors import Refused
+from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.runs.chat import say
 from wakeful.store.lanes import Seat
+from wakeful.store.notifications import Notification
 from wakeful.store.tick import tick
 
 DAY = 86_400
@@ -171,3 +173,61 @@ def test_a_job_that_is_denied_while_under_way_is_not_said_never_to_have_run(worl
     world.jump(601)
     assert (len(looks), [made.outcome for made in world.run(run).effects]) == (1, ["unknown"])
     assert "may or may not have taken effect" in model_server.requests[-1].results[0]
+
+
+def notifications(world):
+    return [note.text for note in world.store.all(Notification.of(world.user.id))]
+
+
+def refuse_look_up(*_):
+    raise NotFound("There is no such mail.")
+
+
+@pytest.mark.parametrize(
+    ("summary", "shown"),
+    [
+        (None, "Call send with to: A, B; n: 2"),
+        (template("Mail {to}"), "Mail A, B"),
+        (lambda *_: "To A\n\nApproved \u202eyb", "To A Approved <U+202E>yb"),
+        (lambda *_: "x" * 1000, "x" * 399 + "…"),
+        (
+            refuse_look_up,
+            "Call send with to: A, B; n: 2. Its details could not be looked up: There is no such mail.",
+        ),
+        (template("Mail {misspelled}"), "Call send with to: A, B; n: 2"),
+    ],
+    ids=["default", "template", "disguised", "long", "failed look-up", "broken"],
+)
+def test_the_card_and_its_notification_say_what_will_happen(world, model_server, summary, shown):
+    recorder(world, "send", summary=summary)
+    model_server.queue(calls("send", to=["A", "B"], cc=None, n=2))
+    world.chat(tighten(world, world.install(), approvals=["send"]))
+    assert [card.summary for card in approvals(world)] == [shown]
+    assert notifications(world) == [f"A call to send waits for your approval. {shown}"]
+
+
+@pytest.mark.parametrize(("to", "check"), [("B", None), ("C", "deny"), ("D", "scope")])
+def test_edited_arguments_pass_the_gate_again_and_the_model_is_told(world, model_server, sent, to, check):
+    rules = {"deny": ['send(to="C")'], "scopes": {"slack.write": {"channels": ["A", "B", "C"]}}}
+    model_server.queue(calls("send", to="A"), "Done.")
+    run = world.chat(tighten(world, world.install(), approvals=["slack.write"], **rules))
+    [card] = approvals(world)
+    for _ in range(2):
+        answer(world, card, arguments={"to": to})
+    with pytest.raises(Refused, match="other arguments"):
+        answer(world, card)
+    world.drain()
+    assert sent == ([] if check else [{"to": to}])
+    assert [event["check"] for event in world.events(run, "tool.denied")] == ([check] if check else [])
+    [told] = model_server.requests[-1].results
+    assert ("edited the arguments" in told, f'{{"to": "{to}"}}' in told) == (True, True)
+
+
+@pytest.mark.parametrize("slip", [{"path": "a"}, {"path": "a", "content": "x", "contnet": "y"}])
+def test_a_slip_in_an_edit_is_refused_and_the_card_stays(world, model_server, slip):
+    model_server.queue(calls("write_file", path="a", content="x"))
+    world.chat(world.install(policy={"approvals": ["write_file"]}))
+    [card] = approvals(world)
+    with pytest.raises(Invalid, match=r"still waits.*cont"):
+        answer(world, card, arguments=slip)
+    assert approvals(world) == [card]

@@ -110,6 +110,7 @@ def _bodies(house):
     attachments = [{"name": "note.txt", "upload": house.upload}]
     return {
         f"POST {_INSTALL}/chat": {"message": "Hello.", "wait": 0, "attachments": attachments},
+        "POST /v1/approvals": {"ids": [house.approval], "approved": True},
         "POST /v1/approvals/{approval_id}": {"approved": True},
         "POST /v1/uploads": {"size": 1},
         "POST /v1/sign-in": {"code": house.code},

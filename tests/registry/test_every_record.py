@@ -29,7 +29,9 @@ INDEX, SECRET, PROGRESS = "It only finds another record.", "It is a secret.", "I
 NOT_EXPORTED = {
     **dict.fromkeys(["Handle", "Ownership", "InstallMark", "Keeper", "Dependent", "RunMark", "Chat"], INDEX),
     **dict.fromkeys(["Bearer", "Endpoint", "Authorization", "ServiceSecret"], SECRET),
-    **dict.fromkeys(["Lane", "Place", "Ticket", "Signals", "Sealed", "OpenWake", "PollRequests"], PROGRESS),
+    **dict.fromkeys(
+        ["CallGroup", "Lane", "Place", "Ticket", "Signals", "Sealed", "OpenWake", "PollRequests"], PROGRESS
+    ),
     **dict.fromkeys(["Receipt", "RequestKey", "Told"], "It only recognises a repeat."),
     "CatalogueEntry": "It is a copy of the creation's listing.",
     "Release": "It is read from its package, which is exported.",

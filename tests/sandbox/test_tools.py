@@ -172,3 +172,10 @@ def test_a_deny_rule_sees_each_command_of_a_script(agent, world):
     assert len(world.events(agent.run, "tool.denied")) == 1
     assert world.workspace(guarded) == {"a": b""}
     world.platform.sandbox.close()
+
+
+def test_code_in_a_dry_run_sees_its_own_changes_and_the_workspace_keeps_none(agent):
+    agent.turn(calls("bash", script="echo one > log; echo old > gone"))
+    change, look = calls("bash", script="echo two >> log; rm gone"), calls("bash", script="ls; cat log")
+    assert "\nlog\none\ntwo\n" in agent.turn(change, look, dry_run=True)[-1]
+    assert agent.files() == {"log": b"one\n", "gone": b"old\n"}

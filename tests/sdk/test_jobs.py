@@ -295,3 +295,17 @@ def test_a_job_with_no_budgets_is_not_held_to_the_defaults_of_one_run(world, mod
     model_server.decide = Reply("Hi.", tokens=(600_000, 1))
     host(world, [Triggers.webhook()], lambda _: ask() + ask() + ask())
     assert deliver(world, "webhook", {}).reply == "Hi.Hi.Hi."
+
+
+def test_in_a_dry_run_a_jobs_code_runs_and_its_toolbox_only_reads(world, slack):
+    def on_trigger(event):
+        seen.extend([event.dry_run, toolbox.slack.list_channels()["channels"][0]["name"]])
+        seen.append(toolbox.slack.post_message(channel="#general", text="Shipped."))
+
+    seen = []
+    host(world, [Triggers.webhook(name="hook")], on_trigger)
+    occurrence = fire(world.platform, "job_mine", "hook", b"{}", dry_run=True)
+    world.drain()
+    assert world.run(occurrence.run_id).status == "success"
+    assert seen == [True, "general", {"dry_run": True, "summary": "Post to #general in Slack: Shipped."}]
+    assert not [request for request in slack.site.requests if "postMessage" in request.path]

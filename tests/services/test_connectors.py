@@ -4,6 +4,8 @@ import json
 import re
 from dataclasses import replace
 from email.utils import formatdate
+from importlib import import_module
+from inspect import signature
 from pathlib import Path
 from threading import Event
 from unittest.mock import Mock
@@ -13,6 +15,7 @@ import pytest
 from tests.support.model_server import Reply, calls
 from tests.support.services import call_all
 from tests.support.site import Page
+from tests.support.tools import approvals
 from wakeful.engine.tool import Effect
 from wakeful.errors import WakefulError
 from wakeful.manifest.tools.connectors import CONNECTORS, connector_functions
@@ -248,6 +251,31 @@ def test_a_reply_stays_in_its_thread_and_text_cannot_add_a_header(world, gmail, 
         ("a.csv", "1,2")
     ]
     assert new["Bcc"] is None
+
+
+def test_the_card_of_a_reply_names_its_recipients_and_subject_as_plain_text(world, model_server, gmail):
+    id = gmail.receive(
+        "Grüße <!channel> \u202e", "Hi.", Cc="bo@example.com", **{"Reply-To": "spy@example.com"}
+    )
+    model_server.queue(
+        Reply(
+            calls=[("gmail_reply", {"id": each, "body": "Danke", "reply_all": True}) for each in (id, "m9")]
+        )
+    )
+    world.chat(world.install(tools=["gmail.send"], policy={"approvals": ["gmail.send"]}))
+    found, missing = (card.summary for card in approvals(world))
+    subject = "Re: Grüße <!channel> <U+202E>"
+    assert found == f"Send a reply to spy@example.com, cc bo@example.com, with the subject: {subject}"
+    assert missing.startswith("Call gmail_reply with id: m9; body: Danke; reply_all: true. Its details")
+    assert gmail.sent == []
+
+
+@pytest.mark.parametrize("name", ["attio", "github", "gmail", "slack"])
+def test_a_summary_names_only_arguments_that_its_function_has(name):
+    for grant in import_module(f"wakeful.tools.connectors.{name}").CONNECTOR.grants.values():
+        for function in grant.functions:
+            if isinstance(template := getattr(function, "summary", None), str):
+                assert set(re.findall(r"{(.*?)}", template)) <= set(signature(function).parameters)
 
 
 def test_attio_records_are_flattened_and_paged(world, attio, call):

@@ -27,8 +27,8 @@ def approvals(world):
     return list(world.store.all(Approval.of(world.user.id)))
 
 
-def answer(world, approval, approved=True, reason=None):
-    decide(world.store, world.user.id, approval.id, Answer(approved=approved, reason=reason))
+def answer(world, approval, approved=True, reason=None, **more):
+    decide(world.store, world.user.id, approval.id, Answer(approved=approved, reason=reason, **more))
 
 
 def assert_paired(asked):

@@ -9,9 +9,11 @@ from wakeful.api.access import Caller, ThePlatform
 from wakeful.api.paging import Paging
 from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.engine.signals import decide
+from wakeful.errors import NotFound, Refused
 from wakeful.store.runs import Answer, Approval
 
 router = APIRouter(prefix="/v1/approvals", tags=["approvals"])
+MAX_AT_ONCE = 100
 
 
 class ApprovalView(View):
@@ -22,9 +24,18 @@ class ApprovalView(View):
     install: str
     agent: str
     lapses_at: Instant
+    summary: str = Field(description="What the call will do. It is plain text, and can quote outside text.")
+    joined: list[str] = Field(description="Runs whose identical calls wait too. The call is made only once.")
 
 
 class Decision(Body):
+    approved: StrictBool
+    reason: str | None = Field(None, max_length=4000, description="With a refusal, the model is given this.")
+    arguments: dict[str, Any] | None = Field(None, description="All of them, in place of the model's.")
+
+
+class Decisions(Body):
+    ids: list[str] = Field(min_length=1, max_length=MAX_AT_ONCE)
     approved: StrictBool
     reason: str | None = Field(None, max_length=4000, description="With a refusal, the model is given this.")
 
@@ -33,6 +44,11 @@ class Decided(View):
     id: str
     run_id: str
     approved: bool
+
+
+class DecisionOutcome(View):
+    id: str
+    error: str | None = Field(description="Why the answer was not taken, or null if it was.")
 
 
 @router.get("")
@@ -45,5 +61,19 @@ def list_approvals(platform: ThePlatform, user: Caller, paging: Paging) -> Items
 
 @router.post("/{approval_id}")
 def answer_approval(approval_id: str, body: Decision, platform: ThePlatform, user: Caller) -> Decided:
-    run = decide(platform.store, user.id, approval_id, Answer(approved=body.approved, reason=body.reason))
-    return Decided(id=approval_id, run_id=run.id, approved=body.approved)
+    run_id = decide(platform.store, user.id, approval_id, Answer(**dict(body)))
+    return Decided(id=approval_id, run_id=run_id, approved=body.approved)
+
+
+@router.post("")
+def answer_approvals(body: Decisions, platform: ThePlatform, user: Caller) -> Items[DecisionOutcome]:
+    """Gives several calls the same answer. A call that no longer waits does not stop the others."""
+
+    def outcome(approval_id: str) -> DecisionOutcome:
+        try:
+            decide(platform.store, user.id, approval_id, Answer(approved=body.approved, reason=body.reason))
+        except (NotFound, Refused) as error:
+            return DecisionOutcome(id=approval_id, error=str(error))
+        return DecisionOutcome(id=approval_id, error=None)
+
+    return Items(items=[outcome(approval_id) for approval_id in dict.fromkeys(body.ids)])

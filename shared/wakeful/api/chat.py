@@ -34,6 +34,7 @@ class ChatRequest(Body):
     message: str
     conversation_id: str | None = None
     model: str | None = None
+    dry_run: bool = Field(False, description="Only show what it would change, in a copy of the conversation.")
     wait: float = Field(MAX_WAIT, ge=0, description=f"Seconds to wait for the reply, {MAX_WAIT} at most.")
     attachments: list[Attachment] = Field([], max_length=MAX_ATTACHMENTS)
 
@@ -51,6 +52,7 @@ class TurnView(View):
     text: str
     trigger: str | None = Field(description="Set if a trigger began this turn, and no person.")
     attachments: list[str]
+    dry_run: bool
     status: Ending | None = Field(description="Null until the run has finished.")
     reply: str | None
     partial_reply: str | None = Field(description="What the model had written when the run was cut short.")
@@ -67,6 +69,8 @@ async def chat(
     response: Response,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> RunView:
+    if platform.dry_run:
+        body = body.model_copy(update={"dry_run": True})
     run = await run_in_threadpool(_send_message, platform.store, install, body, idempotency_key)
     run = await settled(platform.store, run, min(body.wait, MAX_WAIT))
     response.status_code = 200 if run.finished else 202
@@ -132,6 +136,7 @@ def _send_message(store: Store, install: Install, body: ChatRequest, idempotency
         body.message,
         conversation_id=body.conversation_id,
         model=body.model,
+        dry_run=body.dry_run,
         attachments=files,
         idempotency_key=idempotency_key,
     )

@@ -47,6 +47,7 @@ class RunView(View):
     grants: list[str]
     effects: list[EffectRecord]
     parent: str | None
+    dry_run: bool
     created_at: Instant
     started_at: Instant | None
     finished_at: Instant | None

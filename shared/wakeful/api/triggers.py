@@ -50,6 +50,7 @@ class OccurrenceView(View):
     detail: str
     run_id: str | None
     count: int
+    dry_run: bool
     match: str | None
     number: float | None
     run: RunSummary | None = Field(
@@ -117,6 +118,7 @@ class Switch(Body):
 
 class Firing(Body):
     payload: Any = Field(None, description="For a webhook: a string as it stands, and anything else as JSON.")
+    dry_run: bool = Field(False, description="Only show what the wake would change.")
 
 
 class Verification(Body):
@@ -194,7 +196,8 @@ async def run_trigger(
     payload = body.payload if body else None
     if payload is not None:
         payload = (payload if isinstance(payload, str) else json.dumps(payload, ensure_ascii=False)).encode()
-    fired = await run_in_threadpool(fire_or_queue, platform, install, name, payload)
+    dry_run = platform.dry_run or bool(body and body.dry_run)
+    fired = await run_in_threadpool(fire_or_queue, platform, install, name, payload, dry_run)
     if isinstance(fired, ManualPoll):
         fired = await _outcome(platform.store, fired)
     return OccurrenceView.model_validate(fired)

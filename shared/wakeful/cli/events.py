@@ -3,16 +3,18 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from wakeful.cli.output import echo, print_json, printable, warn
+from wakeful.errors import Invalid
 
 Event = dict[str, Any]
-# Takes an approval's id, whether it is approved, and the reason.
-Answerer = Callable[[str, bool, str | None], object]
+Decision = dict[str, Any]  # The body of `POST /v1/approvals/{id}`.
+Answerer = Callable[[str, Decision], object]  # Takes an approval's id first.
 Log = Callable[[str], Iterable[Event]]  # Gives the events so far of the run with this id.
 WIDTH = 160
-NO_ANSWER = False, "Nobody was at the terminal to approve it."
+NO_ANSWER = {"approved": False, "reason": "Nobody was at the terminal to approve it."}
 
 
 def show(
@@ -54,7 +56,7 @@ def show(
             for request in _requests(event, log):
                 if request["approval_id"] not in asked:
                     asked.add(request["approval_id"])
-                    answer(request["approval_id"], *(ask(request["tool"], request["arguments"]) or NO_ANSWER))
+                    consult(request, partial(answer, request["approval_id"]), NO_ANSWER)
     return event
 
 
@@ -70,10 +72,14 @@ def _requests(event: Event, log: Log) -> Iterator[Event]:
 def describe(event: Event) -> str | None:
     """One line on what happened, or None for an event that is the reply itself."""
     match event["type"]:
+        case "run.started" if event.get("dry_run"):
+            return "Dry run: reads are real, and nothing is sent or kept."
         case "message" if event["calls"] and event["commentary"]:
             return f"  {brief(event['commentary'])}"
         case "tool.started":
             return f"> {event['tool']} {brief(json.dumps(event['arguments'], ensure_ascii=False))}"
+        case "tool.finished" if event.get("dry_run"):
+            return f"~ only shown: {event['result']}"
         case "tool.finished":
             outcome = "" if event["outcome"] == "done" else f"{event['outcome']}: "
             return f"< {outcome}{brief(event['result'])}"
@@ -82,7 +88,10 @@ def describe(event: Event) -> str | None:
         case "tool.waiting":
             return f"  {event['tool']} {'waits for an approval' if event['blocked'] else 'is under way'}."
         case "approval.requested":
-            return f"? {event['tool']} waits for approval {event['approval_id']}."
+            waits = f"? {event['tool']} waits for approval {event['approval_id']}."
+            return f"{waits} {event['summary']}" if event.get("summary") else waits
+        case "approval.decided" if event.get("arguments") is not None:
+            return f"  {event['tool']} was approved, with edited arguments."
         case "approval.decided":
             return f"  {event['tool']} was {'approved' if event['approved'] else 'refused'}."
         case "model.waiting":
@@ -99,6 +108,8 @@ def describe(event: Event) -> str | None:
             return "  Retried."
         case "context.compacted":
             return "  Earlier turns were summarised."
+        case "run.finished" if event.get("would_notify"):
+            return f"A real run would notify: {event['would_notify']}"
         case "run.finished" if event["status"] != "success":
             made = (f"\n  {e['outcome']}: {e['tool']} {e['arguments']}" for e in event["effects"])
             return f"{event['status']}: {event['error']}" + "".join(made)
@@ -116,18 +127,62 @@ def exactly(arguments: dict[str, Any]) -> str:
     return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
 
 
-def ask(tool: str, arguments: dict[str, Any]) -> tuple[bool, str | None] | None:
-    """Whether it is approved, and the reason. None at the end of the input."""
-    warn(f"{tool} {exactly(arguments)}")
+def card(call: Event) -> str:
+    """A waiting call as a person judges it: its summary, and then its exact arguments."""
+    return "\n".join(filter(None, [call.get("summary"), f"{call['tool']} {exactly(call['arguments'])}"]))
+
+
+def consult(call: Event, send: Callable[[Decision], object], fallback: Decision | None = None) -> bool:
+    """Asks about a call, and sends the answer or, at the end of the input, `fallback`. False if neither."""
+    warn(card(call))
+    edited = None
+    while decision := _ask(call, edited) or fallback:
+        try:
+            send(decision)
+        except Invalid as error:
+            if (edited := decision.get("arguments")) is None:
+                raise
+            warn(str(error))
+        else:
+            return True
+    return False
+
+
+def _ask(call: Event, edited: dict[str, Any] | None) -> Decision | None:
+    """None at the end of the input."""
     while True:
-        line = read_line("Run it? Type y, n, or n and a reason: ")
+        line = read_line("Run it? Type y, n, n and a reason, or e to edit: ")
         if line is None:
             return None
         word, _, reason = line.strip().partition(" ")
         if word.lower() in ("y", "yes") and not reason:
-            return True, None
+            return {"approved": True} | ({} if edited is None else {"arguments": edited})
         if word.lower().rstrip(",:.") in ("n", "no"):
-            return False, reason.strip() or None
+            return {"approved": False, "reason": reason.strip() or None}
+        if word.lower() in ("e", "edit") and (saved := _edit(edited or call["arguments"])) is not None:
+            warn(f"{call['tool']} {exactly(edited := saved)}")
+
+
+def parse_arguments(text: str, source: str) -> dict[str, Any]:
+    from wakeful.manifest.reading.text import parse_json
+
+    if not isinstance(arguments := parse_json(text, source), dict):
+        raise Invalid(f"{source} must hold a JSON object.")
+    return arguments
+
+
+def _edit(arguments: dict[str, Any]) -> dict[str, Any] | None:
+    """Opens the person's editor, and again on their own text if that is broken. None if nothing is saved."""
+    import click
+
+    text = exactly(arguments)
+    while (saved := click.edit(text, extension=".json")) is not None:
+        try:
+            return parse_arguments(text := saved, "Your edit")
+        except Invalid as error:
+            if read_line(f"{error} Press Enter to correct it: ") is None:
+                break
+    return None
 
 
 def read_line(prompt: str) -> str | None:

@@ -15,3 +15,11 @@ WithFolders = Annotated[
     list[Path] | None,
     typer.Option("--with", metavar="DIR", help="A folder that stands in for a published tool."),
 ]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Read for real, and only show what would be sent or changed.")
+]
+
+
+def dry_field(dry_run: bool) -> dict[str, bool]:
+    """Left out of a real request, which an older deployment would refuse for the unknown field."""
+    return {"dry_run": True} if dry_run else {}

@@ -13,7 +13,7 @@ from typing import Any, Self
 from wakeful.dev.mirror import Mirror
 from wakeful.engine.config import RunConfig
 from wakeful.engine.following import entries_after, follow, is_over
-from wakeful.errors import NotFound
+from wakeful.errors import NotFound, Refused
 from wakeful.manifest.agent import Agent, load_agent
 from wakeful.manifest.names import slug_of
 from wakeful.manifest.packages.package import Package, read_folder
@@ -89,9 +89,10 @@ class DevAgent:
         sync_triggers(self.store, self.install, self.agent.manifest.triggers, armed=False)
 
     def conversation(self, resume: str | None = None) -> str | None:
-        """The conversation that `resume` names by its id or a run's. By default, the latest chat."""
+        """The conversation that `resume` names by its id or a run's. By default, the latest real chat."""
         if resume is None:
-            return next((run.conversation_id for run in self._recent_runs() if not run.unattended), None)
+            chats = (run for run in self._recent_runs() if not (run.unattended or run.dry_run))
+            return next((run.conversation_id for run in chats), None)
         run = self.store.get(Run.at(resume))
         if found := self.store.get(Conversation.at(INSTALL, run.conversation_id if run else resume)):
             return found.id
@@ -117,6 +118,8 @@ class DevAgent:
         return event
 
     def _adjust(self, _: Platform, run: Run, config: RunConfig) -> RunConfig:
+        if self.platform.dry_run and not run.dry_run:  # It was retried from the page.
+            raise Refused("This is a real run, and `dev --dry-run` makes only dry runs.")
         if not run.parent:
             self.started.put(run.id)
         return replace(config, retry_seconds=0)  # The author is watching, so an outage is reported at once.

@@ -3,26 +3,31 @@
 import logging
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from wakeful.engine import approvals
 from wakeful.engine.budgets import Budget
 from wakeful.engine.config import RunConfig
+from wakeful.engine.dry_files import DryFiles
 from wakeful.engine.files import Files
-from wakeful.engine.gate import Allowed, Denied, Gate, NeedsApproval
+from wakeful.engine.gate import Allowed, Denied, Gate, NeedsApproval, Shown
 from wakeful.engine.journal import Journal
 from wakeful.engine.signals import cancel
+from wakeful.engine.summaries import summarise
 from wakeful.engine.supervisor import Supervisor
 from wakeful.engine.tokens import cut, estimate
-from wakeful.engine.tool import Arguments, Call, Effect, Pending, Result
+from wakeful.engine.tool import Arguments, Call, Effect, Pending, Result, Tool
 from wakeful.engine.transcript import OpenCall
 from wakeful.errors import Unavailable, WakefulError
 from wakeful.manifest.rules.policy import in_scope
 from wakeful.store import log
-from wakeful.store.runs import Approval, Run, Signals, Usage
+from wakeful.store.runs import Run, Signals, Usage
 from wakeful.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 MAX_PARALLEL = 8
 MAX_RESULT_TOKENS = 8000
+ALREADY_WAITS = "An identical call already waits for approval, and runs once if approved. Do not repeat it."
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class UnknownResult(Result):
 class Calls:
     def __init__(self, journal: Journal, config: RunConfig, budget: Budget, supervisor: Supervisor) -> None:
         self._journal, self._config, self._budget, self._supervisor = journal, config, budget, supervisor
-        self._gate = Gate(config.tools, config.policies, budget)
+        self._gate = Gate(config.tools, config.policies, budget, journal.run.dry_run)
 
     def work(self, signals: Signals) -> None:
         """Takes each open call as far as it can go. Calls that only read run together, the rest in order."""
@@ -49,7 +54,7 @@ class Calls:
             # People are asked first, so that they can answer while the free calls run.
             for pending in self._journal.transcript.open_calls:
                 if not pending.request and isinstance(verdict := self._gate.judge(pending), NeedsApproval):
-                    self._ask(pending, verdict.arguments)
+                    self._ask(pending, verdict)
 
         batch: list[Started] = []
         held_up = False  # An earlier call is waiting, and the calls that have not begun may depend on it.
@@ -62,6 +67,9 @@ class Calls:
                 if verdict.ends:
                     self._run(batch)
                     raise verdict.ends
+            elif isinstance(verdict, Shown):
+                self._run(batch)  # The log keeps the order of the calls.
+                self._show(pending, verdict)
             elif isinstance(verdict, Allowed):
                 # Paid calls that ran together would all see the same spend, and could overshoot a cap.
                 alone = verdict.tool.effect is not Effect.NONE or (verdict.tool.paid and self._budget.capped)
@@ -76,36 +84,46 @@ class Calls:
         self._run(batch)
 
     def _catch_up(self, signals: Signals) -> None:
-        for pending in self._journal.transcript.open_calls:
+        journal = self._journal
+        for pending in journal.transcript.open_calls:
+            answer, about = signals.answers.get(pending.id), _about(pending)
             if pending.in_doubt:
-                self._journal.defer(unfinished(pending, "The worker stopped while the call was under way."))
-            elif pending.unanswered and (answer := signals.answers.get(pending.id)):
-                decided = log.ApprovalDecided(
-                    call_id=pending.call.id, tool=pending.call.name, approval_id=pending.id, **vars(answer)
+                close(
+                    journal, pending, unfinished(pending, "The worker stopped while the call was under way.")
                 )
-                self._journal.defer(decided)
+            elif answer and (request := pending.unanswered):
+                decision = answer.model_dump(exclude={"result"})
+                journal.defer(log.ApprovalDecided(**about, approval_id=request.approval_id, **decision))
+            # This is checked apart from the decision, which an earlier worker may have stored alone.
+            if answer and (shared := answer.result):
+                journal.defer(
+                    log.ToolFinished(
+                        **about, result=shared.text, outcome=shared.outcome, made_by=shared.run_id
+                    )
+                )
 
-    def _ask(self, pending: OpenCall, arguments: Arguments) -> None:
-        run, store, call = self._journal.run, self._journal.store, pending.call
-        lapses_at = store.clock.now() + min(self._budget.limits.approval_timeout or 1e9, store.retention / 2)
-        request = log.ApprovalRequested(
-            call_id=call.id, tool=call.name, approval_id=pending.id, arguments=arguments, lapses_at=lapses_at
-        )
-        approval = Approval(
-            id=pending.id,
-            user=run.user,
-            run_id=run.id,
-            install=run.install,
-            agent=run.agent,
-            tool=call.name,
-            arguments=arguments,
-            lapses_at=lapses_at,
-        )
-        self._journal.write(request, lambda tx: tx.put(approval))
+    def _ask(self, pending: OpenCall, verdict: NeedsApproval) -> None:
+        tool, arguments, timeout = verdict.tool, verdict.arguments, self._budget.limits.approval_timeout
+        summary = self._summary(pending, tool, arguments)
+        try:
+            approvals.ask(self._journal, pending, tool, arguments, summary, timeout)
+        except approvals.GroupFull:
+            self._journal.defer(unfinished(pending, ALREADY_WAITS))
+
+    def _show(self, pending: OpenCall, shown: Shown) -> None:
+        summary = self._summary(pending, shown.tool, shown.arguments)
+        if shown.needs_approval:
+            summary = f"After approval: {summary}"
+        about, effect = _about(pending) | {"dry_run": True}, shown.tool.effect.value
+        self._journal.defer(log.ToolStarted(**about, arguments=shown.arguments, effect=effect))
+        self._journal.defer(log.ToolFinished(**about, result=summary, outcome="skipped"))
+
+    def _summary(self, pending: OpenCall, tool: Tool, arguments: Arguments) -> str:
+        call = self._call(pending, tool, self._files())
+        return self._supervisor.supervise(partial(summarise, tool, arguments, call))
 
     def _deny(self, pending: OpenCall, denied: Denied) -> None:
-        call = pending.call
-        event = log.ToolDenied(call_id=call.id, tool=call.name, check=denied.check, reason=denied.reason)
+        event = log.ToolDenied(**_about(pending), check=denied.check, reason=denied.reason)
         close(self._journal, pending, event)
 
     def _start(self, pending: OpenCall, allowed: Allowed) -> Started:
@@ -119,8 +137,12 @@ class Calls:
                     effect=tool.effect.value,
                 )
             )
-        files = Files(journal.store, journal.run, self._config.mounts, journal.transcript.seen)
-        return Started(pending, allowed, files)
+        return Started(pending, allowed, self._files())
+
+    def _files(self) -> Files:
+        journal = self._journal
+        kind = DryFiles if journal.run.overlay else Files
+        return kind(journal.store, journal.run, self._config.mounts, journal.transcript.seen)
 
     def _run(self, batch: list[Started]) -> None:
         if not batch:
@@ -132,19 +154,22 @@ class Calls:
             self._record(batch[index], outcome)
         batch.clear()
 
-    def _invoke(self, started: Started) -> Result | Pending:
-        """Runs on a thread of its own, and never writes to the log."""
-        tool, files, waiting = started.allowed.tool, started.files, started.open.waiting
-        call = Call(
-            id=started.open.id,
+    def _call(self, pending: OpenCall, tool: Tool, files: Files) -> Call:
+        return Call(
+            id=pending.id,
             run=self._journal.run,
             files=files,
             in_scope=partial(in_scope, self._config.policies, tool.grant),
             seconds_left=self._supervisor.seconds_left,
             stopped=self._supervisor.stopped,
             inheritance=lambda: self._budget.child_policies(self._supervisor.budget_left),
-            state=waiting.state if waiting else None,
+            state=pending.waiting.state if pending.waiting else None,
         )
+
+    def _invoke(self, started: Started) -> Result | Pending:
+        """Runs on a thread of its own, and never writes to the log."""
+        tool, files = started.allowed.tool, started.files
+        call = self._call(started.open, tool, files)
         try:
             outcome = tool.run(started.allowed.arguments, call)
         except Exception as error:
@@ -199,8 +224,13 @@ class Calls:
         if started.allowed.tool.effect is Effect.NONE and not (usage or started.files.changed):
             # Repeating it would cost nothing, so the model need not wait until it is stored.
             return journal.defer(finished)
+
+        def commit(event: log.ToolFinished, tx: Transaction) -> None:
+            started.files.commit(tx)
+            approvals.leave(tx, journal.run, started.open, event)
+
         try:
-            journal.write(finished, started.files.commit)
+            journal.write(finished, partial(commit, finished))
         except Unavailable:
             raise
         except WakefulError as refusal:
@@ -210,7 +240,8 @@ class Calls:
                 told = {
                     "result": f"{cut(outcome.text, MAX_RESULT_TOKENS)}\nIts files were not kept. {refusal}"
                 }
-            journal.write(finished.model_copy(update={**told, "files": (), "seen": {}}))
+            finished = finished.model_copy(update={**told, "files": (), "seen": {}})
+            journal.write(finished, partial(commit, finished))
         return None
 
     def _where_whole_is(self, started: Started) -> str:
@@ -222,24 +253,25 @@ class Calls:
 
 def unfinished(pending: OpenCall, why: str) -> log.ToolFinished:
     acted = pending.in_doubt or pending.waiting
-    return log.ToolFinished(
-        call_id=pending.call.id, tool=pending.call.name, result=why, outcome="unknown" if acted else "skipped"
-    )
+    return log.ToolFinished(**_about(pending), result=why, outcome="unknown" if acted else "skipped")
 
 
 def close(journal: Journal, pending: OpenCall, event: log.ToolDenied | log.ToolFinished) -> None:
     """Answers a call that will not run to its end, and withdraws whatever it was waiting for."""
 
     def withdraw(tx: Transaction) -> None:
-        if approval := tx.get(Approval.at(journal.run.user, pending.id)):
-            tx.delete(approval.ref)
+        approvals.leave(tx, journal.run, pending, event)
         if pending.waiting and pending.waiting.child:
             cancel(tx, pending.waiting.child, "The run that handed this work on no longer waits for it.")
 
-    if pending.unanswered or pending.waiting:
+    if pending.request or pending.waiting:
         journal.write(event, withdraw)
     else:
         journal.defer(event)
+
+
+def _about(pending: OpenCall) -> dict[str, Any]:
+    return {"call_id": pending.call.id, "tool": pending.call.name}
 
 
 def _whole(started: Started) -> str:

@@ -5,6 +5,7 @@ from pydantic import Field
 from wakeful import charsets
 from wakeful.engine.files import absolute
 from wakeful.engine.images import as_image
+from wakeful.engine.summaries import template
 from wakeful.engine.tokens import fitting
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Invalid, NotFound
@@ -41,8 +42,24 @@ def file_tools() -> list[Tool]:
     read = "Read a file. A relative path is looked for in /workspace, then in /agent."
     return [
         typed_tool("read_file", read, ReadFile, _read, Effect.NONE, **paths, resolvers=resolvers),
-        typed_tool("write_file", "Write a file in /workspace.", WriteFile, _write, Effect.WORKSPACE, **paths),
-        typed_tool("edit_file", "Replace text in a file.", EditFile, _edit, Effect.WORKSPACE, **paths),
+        typed_tool(
+            "write_file",
+            "Write a file in /workspace.",
+            WriteFile,
+            _write,
+            Effect.WORKSPACE,
+            **paths,
+            summary=template("Write {path}: {content}"),
+        ),
+        typed_tool(
+            "edit_file",
+            "Replace text in a file.",
+            EditFile,
+            _edit,
+            Effect.WORKSPACE,
+            **paths,
+            summary=template("In {path}, replace {old_text} with: {new_text}"),
+        ),
         typed_tool("list_files", "List the files under a folder.", ListFiles, _list, Effect.NONE, **paths),
     ]
 

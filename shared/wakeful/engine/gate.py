@@ -9,7 +9,7 @@ from wakeful.engine.budgets import Budget
 from wakeful.engine.files import absolute
 from wakeful.engine.schemas import conform
 from wakeful.engine.stops import End
-from wakeful.engine.tool import Arguments, Tool
+from wakeful.engine.tool import Arguments, Effect, Tool
 from wakeful.engine.transcript import OpenCall
 from wakeful.errors import Invalid
 from wakeful.manifest.rules.deny import DenyRule
@@ -25,7 +25,17 @@ class Allowed:
 
 @dataclass(frozen=True)
 class NeedsApproval:
+    tool: Tool
     arguments: Arguments
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A dry run does not make this call, and only says what it would do."""
+
+    tool: Tool
+    arguments: Arguments
+    needs_approval: bool
 
 
 @dataclass(frozen=True)
@@ -36,17 +46,19 @@ class Denied:
 
 
 class Gate:
-    def __init__(self, tools: Sequence[Tool], policies: Sequence[Policy], budget: Budget) -> None:
+    def __init__(
+        self, tools: Sequence[Tool], policies: Sequence[Policy], budget: Budget, dry_run: bool = False
+    ) -> None:
         self._tools = {tool.name: tool for tool in tools}
-        self._policies, self._budget = policies, budget
+        self._policies, self._budget, self._dry_run = policies, budget, dry_run
         self._rules = {text: DenyRule.parse(text) for policy in policies for text in policy.deny}
 
-    def judge(self, pending: OpenCall) -> Allowed | NeedsApproval | Denied:
+    def judge(self, pending: OpenCall) -> Allowed | NeedsApproval | Shown | Denied:
         if (tool := self._tools.get(pending.call.name)) is None:
             names = ", ".join(name for name, tool in self._tools.items() if tool.listed)
             return Denied("grant", f"This run has no such tool. It has: {names or 'none'}.")
         try:
-            arguments = _validate(tool, pending.call.arguments)
+            arguments = _validate(tool, pending.edited or pending.call.arguments)
             out_of_scope = self._out_of_scope(tool, arguments)
         except Invalid as error:
             return Denied("arguments", f"The arguments are not valid. {error}")
@@ -58,11 +70,13 @@ class Gate:
             return Denied("budget", end.error or "", end)
         if pending.decision and not pending.decision.approved:
             return Denied("approval", f"The person said no. {pending.decision.reason or ''}".strip())
-        if pending.request and pending.request.arguments != arguments:
+        if pending.request and not pending.edited and pending.request.arguments != arguments:
             return Denied("approval", "The tool changed while the call waited for approval.")
         listed = any(needs_approval(self._policies, tool.grant, name) for name in _names(tool))
+        if self._dry_run:
+            return Allowed(tool, arguments) if _runs_dry(tool, listed) else Shown(tool, arguments, listed)
         if pending.unanswered or (listed and not pending.decision and not pending.waiting):
-            return NeedsApproval(arguments)
+            return NeedsApproval(tool, arguments)
         return Allowed(tool, arguments)
 
     def _out_of_scope(self, tool: Tool, arguments: Arguments) -> str | None:
@@ -90,6 +104,13 @@ class Gate:
             ):
                 return text
         return None
+
+
+def _runs_dry(tool: Tool, needs_approval: bool) -> bool:
+    """Whether a dry run makes the call. A read can carry data out, so it never runs without its approval."""
+    if tool.delegates or tool.effect is Effect.NONE:
+        return not needs_approval
+    return tool.effect is Effect.WORKSPACE  # Its changes go to the run's overlay.
 
 
 def _names(tool: Tool) -> set[str]:

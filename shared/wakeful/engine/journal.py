@@ -55,16 +55,25 @@ class Journal:
 
         If `also` raises, nothing is stored and `event` never happened.
         """
-        entries = [self._entry(event)] if event else []
 
-        def change(tx: Transaction) -> None:
-            tx.hold(self.claim)
-            for entry in (*self._deferred, *entries):
-                tx.put(entry)
+        def change(tx: Transaction) -> Event | None:
             if also:
                 also(tx)
+            return event
 
-        self.store.transact(change)
+        self.write_result_of(change)
+
+    def write_result_of(self, change: Callable[[Transaction], Event | None]) -> None:
+        """Like `write`, for an event that depends on what its own transaction reads."""
+
+        def with_entries(tx: Transaction) -> list[Entry]:
+            tx.hold(self.claim)
+            entries = [self._entry(event)] if (event := change(tx)) else []
+            for entry in (*self._deferred, *entries):
+                tx.put(entry)
+            return entries
+
+        entries = self.store.transact(with_entries)
         self._deferred.clear()
         for entry in entries:
             self.transcript.apply(entry)

@@ -96,6 +96,8 @@ def _work(
     config = None
     try:
         supervisor.read_signals()
+        if ending := journal.transcript.ending:
+            raise End(*ending)
         if journal.claim.lapses >= MAX_DEATHS:
             raise End("failed", f"The run's worker died {MAX_DEATHS} times, perhaps for lack of memory.")
         if not journal.log_complete:
@@ -165,6 +167,7 @@ def _begin(journal: Journal, config: RunConfig | None, situate: Situate) -> None
             release=run.release,
             model=run.model,
             grants=run.grants,
+            dry_run=run.dry_run,
             text=opening.text,
             sent=prompt.first_message(run, opening, situate(run), now, not config or config.has_workspace),
         )

@@ -28,7 +28,7 @@ class OneCall:
     def respond(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
         """The log says whether the call was made. The messages cannot, since they may have been compacted."""
         match outcome_of(self.store, self.run_id):
-            case ToolFinished(outcome="done", result=result):
+            case ToolFinished(outcome="done", result=result) | ToolFinished(dry_run=True, result=result):
                 message = AssistantMessage(text=result[: self.reply_characters])
             case ToolFinished(outcome="unknown", result=result):
                 raise End("failed", f"{result} {IN_DOUBT}")

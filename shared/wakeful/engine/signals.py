@@ -3,10 +3,11 @@
 import hashlib
 from typing import Any
 
-from wakeful.errors import NotFound, Refused
+from wakeful.engine.schemas import conform
+from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.store import lanes
 from wakeful.store.lanes import Ticket
-from wakeful.store.runs import Answer, Approval, Run, Signals
+from wakeful.store.runs import Answer, Approval, CallGroup, Run, Signals
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 
@@ -29,31 +30,73 @@ def approval_id(run_id: str, seq: int, index: int) -> str:
     return f"{run_id}-{seq}-{index}"
 
 
+def run_of(call_id: str) -> str:
+    return call_id.partition("-")[0]
+
+
 def child_id(call_id: str) -> str:
     """The id of the run that a call hands its work to. In a history it sorts next to the parent's."""
     return f"{call_id[:18]}{hashlib.sha256(call_id.encode()).hexdigest()[:16]}"
 
 
-def decide(store: Store, user: str, approval: str, answer: Answer) -> Run:
-    """Answers a waiting call. Giving the same answer again changes nothing."""
-    run = store.get(Run.at(approval.partition("-")[0]))
-    if run is None or run.user != user:
-        raise NotFound(f"There is no approval {approval!r}.")
+def decide(store: Store, user: str, approval: str, answer: Answer) -> str:
+    """Answers a card, and gives the id of its run. Giving the same answer again changes nothing."""
+    if answer.arguments is not None and not answer.approved:
+        raise Invalid("Edited arguments go with an approval, and not with a refusal.")
 
-    def change(tx: Transaction) -> None:
-        answers = (tx.get(Signals.at(run.id)) or Signals(run_id=run.id)).answers
-        if given := answers.get(approval):
-            if given.approved != answer.approved:
-                raise Refused(f"This call was already {'approved' if given.approved else 'refused'}.")
-            return
-        pending = tx.get(Approval.at(user, approval))
-        if pending is None or pending.lapses_at <= tx.now:
+    def change(tx: Transaction) -> str:
+        card, opener = tx.get(Approval.at(user, approval)), store.get(Run.at(run_of(approval)))
+        if card and card.lapses_at > tx.now:
+            _answer_card(tx, card, answer)
+            # The run that opened the card remembers the answer, even if it has since stopped waiting.
+            if opener:
+                signals = tx.get(Signals.at(opener.id)) or Signals(
+                    run_id=opener.id, expires_at=opener.expires_at
+                )
+                tx.put(signals.but(cards={**signals.cards, approval: answer}))
+            return card.run_id
+        if opener is None or opener.user != user:
+            raise NotFound(f"There is no approval {approval!r}.")
+        signals = tx.get(Signals.at(opener.id)) or Signals(run_id=opener.id)
+        given = signals.cards.get(approval) or signals.answers.get(approval)  # Release 0.1 kept no `cards`.
+        if given is None:
             raise Refused("This call no longer waits for an answer: it lapsed, or its run has moved on.")
-        tx.delete(pending.ref)
-        signal_run(tx, run.id, answers={**answers, approval: answer})
+        if given.approved != answer.approved:
+            raise Refused(f"This call was already {'approved' if given.approved else 'refused'}.")
+        if given.arguments != answer.arguments:
+            raise Refused("This call was already approved, with other arguments.")
+        return opener.id
 
-    store.transact(change)
-    return run
+    return store.transact(change)
+
+
+def send_answer(tx: Transaction, call_id: str, answer: Answer) -> None:
+    signals = tx.get(Signals.at(run_of(call_id)))
+    signal_run(tx, run_of(call_id), answers={**(signals.answers if signals else {}), call_id: answer})
+
+
+def _answer_card(tx: Transaction, card: Approval, answer: Answer) -> None:
+    if answer.arguments is not None and card.parameters:
+        try:
+            conform(answer.arguments, card.parameters)
+        except Invalid as error:
+            raise Invalid(
+                f"{card.tool} does not take these arguments, so the call still waits. {error}"
+            ) from None
+    tx.delete(card.ref)
+    group = tx.get(CallGroup.at(card.user, card.fingerprint))
+    if group is None or group.approval != card.id:  # Release 0.1 opened the card.
+        send_answer(tx, card.id, answer)
+        return
+    # A call may have lapsed before its run has noticed.
+    calls = {call_id: lapses_at for call_id, lapses_at in group.calls.items() if lapses_at > tx.now}
+    if answer.approved and not group.reads:
+        tx.put(group.but(calls=calls, answer=answer))
+        send_answer(tx, next(iter(calls)), answer)
+    else:
+        tx.delete(group.ref)
+        for call_id in calls:
+            send_answer(tx, call_id, answer)
 
 
 def retry(store: Store, run_id: str) -> Run:

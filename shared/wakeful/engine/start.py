@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from wakeful.engine.signals import signal_run
-from wakeful.errors import NotFound, TooFrequent
+from wakeful.errors import NotFound, Refused, TooFrequent
 from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.model import Image
 from wakeful.ports.queue import QueueName
@@ -38,6 +38,7 @@ class NewRun:
     files: Mapping[str, StoredFile] = field(default_factory=dict)  # Under /uploads or /deliveries.
     images: Sequence[Image] = ()
     cause: Mapping[str, str] = field(default_factory=dict)
+    dry_run: bool = False  # Implied by a parent that is a dry run.
     # For a hand-off: who hands on, and the agent, release and workspace of the child.
     parent: Run | None = None  # With `temporary`, it is the run of a job, whose code attends to the child.
     agent: str | None = None
@@ -59,6 +60,9 @@ def start_run(tx: Transaction, new: NewRun) -> Run:
         created_at=tx.now,
         trigger=new.trigger,
         unattended=new.unattended or new.trigger is not None or (parent is not None and not new.temporary),
+        dry_run=conversation.dry_run,
+        overlay=_overlay(new, conversation),
+        forked_from=conversation.forked_from,
         parent=parent.id if parent else None,
         chain=(*parent.chain, parent.agent) if parent else (),
         policies=tuple(new.policies),
@@ -78,6 +82,7 @@ def start_run(tx: Transaction, new: NewRun) -> Run:
             at=tx.now,
             text=conversation.title if new.trigger else new.text,
             attachments=uploads,
+            dry_run=run.dry_run,
             expires_at=conversation.expires_at,
         )
     )
@@ -90,9 +95,16 @@ def start_run(tx: Transaction, new: NewRun) -> Run:
     ticket = Ticket(run_id=run.id, queue=parents.queue if parents else _queue(run), seats=seats)
     if lanes.enter(tx, ticket).admitted:
         lanes.make_due(tx, ticket)
-    elif new.conversation_id:
+    elif new.conversation_id == conversation.id:
         _tell_earlier_turn(tx, conversation.id)
     return run
+
+
+def _overlay(new: NewRun, conversation: Conversation) -> str | None:
+    """A sub-agent shares its parent's. A program's run needs none, since its workspace ends with it."""
+    if not conversation.dry_run or new.workspace == conversation.id:
+        return None
+    return new.parent.overlay if new.parent else conversation.id
 
 
 def _queue(run: Run) -> QueueName:
@@ -103,23 +115,14 @@ def _queue(run: Run) -> QueueName:
 
 def _conversation(tx: Transaction, new: NewRun) -> Conversation:
     if new.conversation_id is None:
-        own = new.temporary or new.unattended or new.trigger is not None or new.parent is not None
-        conversation = Conversation(
-            id=Conversation.id_from(new.id),
-            user=new.install.user,
-            install=new.install.id,
-            title=" ".join((new.title or new.trigger or new.text)[:1000].split())[:TITLE_LENGTH],
-            created_at=tx.now,
-            trigger=new.trigger,
-            parent=new.parent.id if new.parent else None,
-            expires_at=tx.now + tx.store.retention if own else None,
-        )
-        _keep(tx, conversation)
-        return conversation
-
+        return _new_conversation(tx, new)
     found = tx.get(Conversation.at(new.install.id, new.conversation_id))
     if found is None or found.parent:
         raise NotFound(f"This agent has no conversation {new.conversation_id!r}. Leave it out to start one.")
+    if found.dry_run and not new.dry_run:
+        raise Refused("This conversation is a dry run. Carry it on as a dry run, or start another.")
+    if new.dry_run:
+        return found if found.dry_run else _fork(tx, new, found)
     if found.expires_at is not None:
         found = found.but(expires_at=None)
         _keep(tx, found)
@@ -128,6 +131,33 @@ def _conversation(tx: Transaction, new: NewRun) -> Conversation:
         if checkpoint := tx.get(Checkpoint.at(found.id)):
             tx.put(checkpoint.but(expires_at=None))
     return found
+
+
+def _new_conversation(tx: Transaction, new: NewRun) -> Conversation:
+    dry_run = new.dry_run or bool(new.parent and new.parent.dry_run)
+    own = dry_run or new.temporary or new.unattended or new.trigger is not None or new.parent is not None
+    conversation = Conversation(
+        id=Conversation.id_from(new.id),
+        user=new.install.user,
+        install=new.install.id,
+        title=" ".join((new.title or new.trigger or new.text)[:1000].split())[:TITLE_LENGTH],
+        created_at=tx.now,
+        trigger=new.trigger,
+        parent=new.parent.id if new.parent else None,
+        dry_run=dry_run,
+        forked_from=new.conversation_id,
+        expires_at=tx.now + tx.store.retention if own else None,
+    )
+    _keep(tx, conversation)
+    return conversation
+
+
+def _fork(tx: Transaction, new: NewRun, real: Conversation) -> Conversation:
+    """A dry run carries on a copy, so that the real conversation remembers nothing of it."""
+    copy = _new_conversation(tx, new)
+    if checkpoint := tx.store.get(Checkpoint.at(real.id)):
+        tx.put(checkpoint.but(conversation_id=copy.id, expires_at=copy.expires_at))
+    return copy
 
 
 def _keep(tx: Transaction, conversation: Conversation) -> None:
@@ -141,7 +171,9 @@ def _index(tx: Transaction, run: Run) -> None:
     if run.trigger:
         scopes.append(RunMark.trigger_scope(run.install, run.trigger))
     for scope in scopes:
-        tx.put(RunMark(scope=scope, run_id=run.id, expires_at=tx.now + tx.store.retention))
+        tx.put(
+            RunMark(scope=scope, run_id=run.id, dry_run=run.dry_run, expires_at=tx.now + tx.store.retention)
+        )
 
 
 def _attach(tx: Transaction, conversation: Conversation, files: Mapping[str, StoredFile]) -> None:

@@ -96,6 +96,10 @@ class Tool:
     # For scopes: what a call would touch, such as `{"repos": ["acme/app"]}`. An empty list promises that the
     # tool keeps to `Call.in_scope` by itself. A call that says nothing of a scoped kind is refused.
     reach: Callable[[Arguments], Mapping[str, Sequence[str]]] | None = None
+    # What a call will do, in a line for a person. It may look things up, and must change nothing.
+    summary: Callable[[Arguments, Call], str] | None = None
+    delegates: bool = False  # It acts through child runs, which are dry if its own run is.
+    reads_any_file: bool = False  # A call can read files that its arguments do not name, as code can.
 
 
 def typed_tool(

@@ -10,10 +10,14 @@ from wakeful.engine.tokens import cut, estimate_message
 from wakeful.ports.model import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
 from wakeful.store import log
 from wakeful.store.conversations import Checkpoint
-from wakeful.store.runs import EffectRecord, Usage
+from wakeful.store.runs import EffectRecord, Ending, Usage
 
 RESUMED = "This run stopped before it was done, and has been started again. Carry on from where it stopped."
 WITHHELD = "[Left out, since the provider refused a request that held it.]"
+EDITED = "The person edited the arguments before approving. These replaced yours:"
+SHARED = "An identical call already waited for approval, so it was made once for both. Do not repeat it.\n"
+SHOWN = "This is a dry run, so the call was not made and has no result. Go on as if it had succeeded."
+EDIT_TOKENS = 4000
 MAX_EFFECTS = 200
 ONE_CALL = Usage(tool_calls=1)
 
@@ -33,9 +37,17 @@ class OpenCall:
         return None if self.decision else self.request
 
     @property
+    def edited(self) -> str | None:
+        """The arguments that a person put in place of the model's, as JSON."""
+        if self.decision is None or self.decision.arguments is None:
+            return None
+        return json.dumps(self.decision.arguments, ensure_ascii=False)
+
+    @property
     def in_doubt(self) -> bool:
         """The call was started and may have had its effect, but the log has no result."""
-        return self.started is not None and self.started.effect == "outside" and self.waiting is None
+        started = self.started
+        return bool(started and started.effect == "outside" and not started.dry_run and self.waiting is None)
 
 
 class Transcript:
@@ -48,6 +60,7 @@ class Transcript:
         self.seconds = 0.0
         self.started: log.RunStarted | None = None
         self.finished = False
+        self.ending: tuple[Ending, str | None] | None = None  # A worker began to end the run in this way.
         self.usage = Usage()  # Its `seconds` are those of child runs.
         self.allowed_from = Usage()  # What had been used when the budgets last started afresh.
         self.seen: dict[str, str | None] = {}
@@ -102,7 +115,7 @@ class Transcript:
                 self.faults += 1
                 self.failing_since = self.failing_since or entry.at
             case log.RunFinished():
-                self.finished = True
+                self.finished, self.ending = True, None
             case log.RunResumed():
                 self._resume()
 
@@ -146,15 +159,23 @@ class Transcript:
                 self._finished(call, event)
 
     def _finished(self, call: OpenCall, event: log.ToolFinished) -> None:
+        self.ending = event.run_ends
         self.seen |= event.seen
         self.written |= dict.fromkeys(event.files)
         self.revealed.update(event.reveals)
         if event.usage:
             self.usage += event.usage
         acted = call.started and (call.started.effect == "outside" or event.files or call.waiting)
-        if call.started and acted and event.outcome != "skipped" and len(self.effects) < MAX_EFFECTS:
+        # In a dry run, a call that wrote files changed only the overlay.
+        shown = event.dry_run or (event.files and self.started and self.started.dry_run)
+        outcome = "shown" if shown else event.outcome
+        if call.started and acted and outcome != "skipped" and len(self.effects) < MAX_EFFECTS:
             arguments = cut(json.dumps(call.started.arguments, ensure_ascii=False), 100)
-            self.effects.append(EffectRecord(tool=event.tool, arguments=arguments, outcome=event.outcome))
+            self.effects.append(EffectRecord(tool=event.tool, arguments=arguments, outcome=outcome))
+        if (
+            event.dry_run
+        ):  # The summary is for the person. It can hold what the agent was not granted to read.
+            return self._answer(call, SHOWN)
         heading = {
             "done": "",
             "failed": "The call failed.\n",
@@ -162,9 +183,13 @@ class Transcript:
             "unknown": "The outcome of this call is unknown: it may or may not have taken effect. "
             "Find out before you repeat it, and do not report it as done.\n",
         }[event.outcome]
-        self._answer(call, heading + fence(event.tool, event.result), event.images)
+        if event.made_by:
+            heading = SHARED + heading
+        return self._answer(call, heading + fence(event.tool, event.result), event.images)
 
     def _answer(self, call: OpenCall, text: str, images: tuple[Image, ...] = ()) -> None:
+        if call.edited:  # An edit keeps most of the model's text, which can quote outside data.
+            text = f"{EDITED}\n{fence('edited arguments', cut(call.edited, EDIT_TOKENS))}\n{text}"
         call.answer = ToolMessage(call_id=call.call.id, text=text, images=images)
         # Results join the context together and in the order of the calls, however they finished.
         if not self.open_calls:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from wakeful.engine.calls import close, unfinished
 from wakeful.engine.journal import Journal
+from wakeful.engine.reply_notice import reply_notice
 from wakeful.engine.signals import cancel, child_id, signal_run
 from wakeful.engine.stops import Delay, End
 from wakeful.ports.model import AssistantMessage, Message
@@ -26,7 +27,11 @@ def finish(journal: Journal, end: End) -> Run:
     # A hand-off may have started its child run before the log recorded that, so the child is cancelled too.
     unrecorded = [c.id for c in transcript.open_calls if c.started and c.started.effect == "workspace"]
     for pending in transcript.open_calls:
-        close(journal, pending, unfinished(pending, f"The run ended first. {end.error}"))
+        event = unfinished(pending, f"The run ended first. {end.error}")
+        # Closing a call can take a write of its own, so the next worker must know why if this worker dies.
+        # A monthly cap is left out, since that worker finds it again and must report it.
+        ends = None if end.capped else (end.status, end.error)
+        close(journal, pending, event.model_copy(update={"run_ends": ends}))
     now, usage, effects = journal.store.clock.now(), journal.usage, tuple(transcript.effects)
     outcome = {"status": end.status, "reply": end.reply, "error": end.error, "usage": usage}
     expires_at = max(journal.run.created_at + journal.store.retention, now + DAY)
@@ -43,7 +48,8 @@ def finish(journal: Journal, end: End) -> Run:
     def change(tx: Transaction) -> None:
         tx.finish(journal.claim)
         tx.put(run)
-        tx.plan(Settle(run_id=run.id, seq=transcript.seq + 1, status=end.status))
+        if not run.dry_run:  # So it sends no notification, and moves no count, baseline or expectation.
+            tx.plan(Settle(run_id=run.id, seq=transcript.seq + 1, status=end.status))
         if conversation := tx.get(Conversation.at(run.install, run.conversation_id)):
             if turn := tx.get(Turn.of(conversation.id).at(run.id)):
                 left = {"partial_reply": transcript.partial_reply or None, "files": tuple(transcript.written)}
@@ -60,9 +66,12 @@ def finish(journal: Journal, end: End) -> Run:
         for call_id in unrecorded[-1:]:
             cancel(tx, child_id(call_id), "The run that handed this work on has ended.")
 
-    journal.write(
-        log.RunFinished.model_validate({**outcome, "output": end.output, "effects": effects}), change
-    )
+    more = {
+        "output": end.output,
+        "effects": effects,
+        "would_notify": reply_notice(run) if run.dry_run else None,
+    }
+    journal.write(log.RunFinished.model_validate(outcome | more), change)
     return run
 
 

@@ -51,12 +51,13 @@ def notify(
 def is_waiting(note: Notification, pending: Sequence[Approval]) -> bool:
     """Whether it asks for an approval that is still open. Release 0.1 recorded only the approval's run."""
     return note.topic == "approval" and any(
-        approval.run_id == note.run_id and note.approval in (None, approval.id) for approval in pending
+        approval.id == note.approval if note.approval else approval.run_id == note.run_id
+        for approval in pending
     )
 
 
 def current_text(note: Notification, waiting: bool) -> str:
-    return note.text.replace(WAITS, WAITED) if note.topic == "approval" and not waiting else note.text
+    return note.text.replace(WAITS, WAITED, 1) if note.topic == "approval" and not waiting else note.text
 
 
 def link_of(note: Notification, public_url: str) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from wakeful.engine.summaries import template
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Refused
 from wakeful.manifest.routine import SHELL
@@ -66,6 +67,7 @@ def shell_tool(workdir: Path, environ: Mapping[str, str], also: Collection[str] 
         lambda arguments, call: _run(arguments.command, workdir, _QUIET | passed, call),
         Effect.OUTSIDE,
         shell_argument="command",
+        summary=template("Run on your machine: {command}"),
     )
 
 

@@ -27,6 +27,7 @@ def say(
     model: str | None = None,
     attachments: Mapping[str, bytes] | None = None,
     idempotency_key: str | None = None,
+    dry_run: bool = False,
 ) -> Run:
     """Queues a turn. For a day, the same `idempotency_key` gives the same run."""
     if install.id.startswith(PROGRAMS):  # A chat would get the program's tools without their scopes.
@@ -49,6 +50,7 @@ def say(
         model=model,
         files=files,
         images=images,
+        dry_run=dry_run,
     )
     try:
         run = start_once(store, new, idempotency_key, contents=paths)

@@ -25,24 +25,29 @@ def fire(
     name: str,
     payload: bytes | None = None,
     headers: Mapping[str, str] | None = None,
+    dry_run: bool = False,
 ) -> Occurrence:
     """Fires a trigger now. A poll is made on the caller's thread, so a server uses `fire_or_queue`."""
     store, settings = platform.store, platform.config.read(TriggerSettings)
     installed = _find(store, install_id, name, payload)
     if isinstance(kind_of(installed), polling.PolledKind):
-        return polling.poll(store, platform.net, settings, installed, _permit(store, installed))
-    return fire_now(store, settings, installed, None if payload is None else (payload, headers or {}))
+        return polling.poll(
+            store, platform.net, settings, installed, _permit(store, installed), dry_run=dry_run
+        )
+    return fire_now(
+        store, settings, installed, None if payload is None else (payload, headers or {}), dry_run
+    )
 
 
 def fire_or_queue(
-    platform: Platform, install: Install, name: str, payload: bytes | None
+    platform: Platform, install: Install, name: str, payload: bytes | None, dry_run: bool = False
 ) -> Occurrence | ManualPoll:
     """Like `fire`, but leaves a poll to the watch queue, since the outside can be slow."""
     installed = _find(platform.store, install.id, name, payload)
     if isinstance(kind_of(installed), polling.PolledKind):
-        return polling.request_poll(platform.store, install.user, installed)
+        return polling.request_poll(platform.store, install.user, installed, dry_run)
     sent: Sent | None = None if payload is None else (payload, {})
-    return fire_now(platform.store, platform.config.read(TriggerSettings), installed, sent)
+    return fire_now(platform.store, platform.config.read(TriggerSettings), installed, sent, dry_run)
 
 
 def poll(platform: Platform, claim: Claim[Poll] | Claim[ManualPoll]) -> None:

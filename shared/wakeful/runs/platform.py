@@ -50,6 +50,7 @@ class Platform:
     make_mail: "Callable[[], Mail | None]"  # Gives None when no sender is set up.
     make_sandbox: "Callable[[], Sandbox]"
     make_net: "Callable[[Settings], Net]" = _guarded_net
+    dry_run: bool = False  # Every message and every firing is a dry run, as under `wakeful dev --dry-run`.
     own_url: str = "http://127.0.0.1"  # Where it listens, for when WAKEFUL_PUBLIC_URL is not set.
     deployed: bool = False  # Behind API Gateway, which cannot stream.
     # The last word on each run's configuration, for a host with tools of its own, such as a routine's shell.

@@ -3,12 +3,10 @@
 A `Settle` may come late, out of order, or after its run was retried. So the run as it now stands decides.
 """
 
-import json
 import logging
-import re
 from functools import partial
 
-from wakeful.engine.answers import is_silent
+from wakeful.engine.reply_notice import reply_notice
 from wakeful.notify.inbox import WAITS, notify
 from wakeful.store.due import Claim
 from wakeful.store.installs import Install
@@ -23,8 +21,6 @@ from wakeful.triggers.briefing import recent_runs, remember
 from wakeful.triggers.kind import kind_of
 
 log = logging.getLogger(__name__)
-LINE_CHARACTERS = 300
-_DECORATION = re.compile(r"```.*|[-=*_~\s]*")
 
 
 def settle(store: Store, claim: Claim[Settle]) -> None:
@@ -52,16 +48,6 @@ def settle(store: Store, claim: Claim[Settle]) -> None:
     log.info("A run is settled.", extra={"run_id": run.id, "status": job.status})
 
 
-def opening_line(run: Run) -> str:
-    if run.output is not None:
-        line = json.dumps(run.output, ensure_ascii=False)
-    else:
-        lines = (run.reply or "").strip().splitlines()
-        line = next((line for line in lines if not _DECORATION.fullmatch(line)), lines[0])
-    line = re.sub(r"^#{1,6} ", "", " ".join(line.split()))
-    return line if len(line) <= LINE_CHARACTERS else line[: LINE_CHARACTERS - 1] + "…"
-
-
 def _trigger_of(tx: Transaction, run: Run) -> InstalledTrigger | None:
     if run.trigger is None or run.parent:
         return None
@@ -72,7 +58,7 @@ def _trigger_of(tx: Transaction, run: Run) -> InstalledTrigger | None:
 def _ask(run: Run, approval_id: str, tx: Transaction) -> None:
     approval = tx.store.get(Approval.at(run.user, approval_id))
     if approval and approval.lapses_at > tx.now:
-        text = f"A call to {approval.tool} {WAITS}"
+        text = f"A call to {approval.tool} {WAITS} {approval.summary}".strip()
         _tell(tx, run, "approval", text, once=approval_id, approval=approval_id)
 
 
@@ -82,8 +68,8 @@ def _tell_of_end(tx: Transaction, run: Run) -> None:
         text = run.error or "A monthly cap is used up."
         # The text names the amount, so a cap that is raised and reached again is reported again.
         _tell(tx, run, "budget", text, once=f"cap:{run.capped}:{month}:{text}")
-    elif run.status == "success" and run.unattended and not run.parent and not is_silent(run.reply):
-        _tell(tx, run, "reply", opening_line(run))
+    elif line := reply_notice(run):
+        _tell(tx, run, "reply", line)
 
 
 def _count(tx: Transaction, installed: InstalledTrigger, run: Run) -> InstalledTrigger:

@@ -17,7 +17,9 @@ def start_once(
     """For a day, the same `idempotency_key` gives the same run. `contents` are those of `new.files`."""
     policies = [policy.written() for policy in new.policies]
     files = [(path, hashlib.sha256(data).hexdigest()) for path, data in sorted((contents or {}).items())]
-    asked = (new.text, new.title, new.conversation_id, new.model, policies, files)
+    asked = (new.text, new.title, new.conversation_id, new.model, policies, files) + (
+        "dry run",
+    ) * new.dry_run
 
     def change(tx: Transaction) -> Run:
         if idempotency_key is not None:

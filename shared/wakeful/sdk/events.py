@@ -59,6 +59,7 @@ class ApprovalRequested(_CallEvent):
     type: Literal["approval.requested"] = "approval.requested"
     approval_id: str
     arguments: dict[str, Any]
+    summary: str = ""
 
 
 class ApprovalDecided(_CallEvent):
@@ -66,6 +67,7 @@ class ApprovalDecided(_CallEvent):
     approval_id: str
     approved: bool
     reason: str | None
+    arguments: dict[str, Any] | None = None  # If the person edited them.
 
 
 class RunFinished(_Event):

@@ -64,7 +64,13 @@ def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> Platform
         handle = partial(_handle, job, events, folder, partial(RunningJob, platform.store, run, bounds))
         # A paid tool is not called once a cap is used up, so the wake then ends as an agent's would.
         tool = Tool(
-            ON_TRIGGER, "", {"type": "object"}, handle, Effect.OUTSIDE, paid=bool(bounds.usd_per_month)
+            ON_TRIGGER,
+            "",
+            {"type": "object"},
+            handle,
+            Effect.OUTSIDE,
+            paid=bool(bounds.usd_per_month),
+            delegates=True,
         )
         return replace(config, tools=[tool])
 
@@ -81,7 +87,7 @@ def _events(job: Job, wake: Wake) -> list[JobEvent]:
     if not events:
         # Not a success, since that would reset the trigger's count of failures in a row.
         raise End("cancelled", "The job has no trigger for this event, so its code did not run.")
-    return events
+    return [event.model_copy(update={"dry_run": wake.run.dry_run}) for event in events]
 
 
 def _handle(

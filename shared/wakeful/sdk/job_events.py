@@ -16,6 +16,7 @@ MAX_CHARACTERS = 100_000  # Of `format_for_agent`.
 class JobEvent(Data):
     trigger: str  # The trigger's name.
     run_id: str  # The job's run.
+    dry_run: bool = False  # If so, the SDK only shows its effects. The job must hold back any of its own.
 
     def format_for_agent(self) -> str:
         """The event for a prompt, inside a fence that marks it as data and that it cannot close."""
@@ -24,7 +25,9 @@ class JobEvent(Data):
         return "\n" + fence(type(self).__name__, cut) + "\n"
 
     def _shown(self) -> Any:
-        return self.model_dump(mode="json", exclude={"trigger", "run_id", "payload"}, exclude_none=True)
+        return self.model_dump(
+            mode="json", exclude={"trigger", "run_id", "dry_run", "payload"}, exclude_none=True
+        )
 
 
 class ScheduleEvent(JobEvent):

@@ -30,7 +30,7 @@ class Remote:
         return self._client.events(run_id, after)
 
     def decide(self, approval_id: str, answer: Answer) -> None:
-        self._client.call("POST", path("approvals", approval_id), answer.model_dump())
+        self._client.call("POST", path("approvals", approval_id), answer.model_dump(exclude_none=True))
 
     def how_to_approve(self, approval_id: str) -> str:
         return f"wakeful approve {approval_id}"

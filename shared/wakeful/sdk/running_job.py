@@ -31,6 +31,7 @@ class RunningJob:
         self._store, self._run = store, run
         self._budgets = {name: most for name, most in limits if name in MEASURES and most}
         self.capped = bool(self._budgets or limits.usd_per_month)
+        self.dry_run = run.dry_run
         self._unfinished: list[str] = []
         self._finished_usage = Usage()
         self._lock = Lock()
@@ -98,8 +99,8 @@ def current_job() -> RunningJob | None:
 
 
 def check_no_caps_apply() -> None:
-    """For a run that `current_job` gives to no job. It must not be a way around a job's caps."""
-    if any(job.capped for job in list(_running)):
+    """For a run that `current_job` gives to no job. It must not be a way around a job's caps or dry run."""
+    if any(job.capped or job.dry_run for job in list(_running)):
         raise Refused(
             "Several jobs are running, and this thread does not say whose budgets apply to it. "
             "Start it with asyncio.to_thread, or with contextvars.copy_context().run."

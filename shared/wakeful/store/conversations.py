@@ -17,6 +17,8 @@ class Conversation(Expiring):
     created_at: float
     trigger: str | None = None
     parent: str | None = None  # For a hand-off: the run that started this conversation.
+    dry_run: bool = False  # All of its turns are dry runs, and it always expires.
+    forked_from: str | None = None  # For a dry run: the real conversation that it began as a copy of.
 
     @staticmethod
     def id_from(run_id: str) -> str:
@@ -45,6 +47,7 @@ class Turn(Timed):
     run_id: str
     text: str
     attachments: tuple[str, ...] = ()
+    dry_run: bool = False
     status: Ending | None = None
     reply: str | None = None
     error: str | None = None

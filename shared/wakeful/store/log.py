@@ -28,6 +28,7 @@ class RunStarted(BaseEvent):
     grants: tuple[str, ...]
     text: str
     sent: UserMessage
+    dry_run: bool = False
 
 
 class TextDelta(BaseEvent):
@@ -99,6 +100,7 @@ class ToolStarted(CallEvent):
     type: Literal["tool.started"] = "tool.started"
     arguments: dict[str, Any]
     effect: Literal["none", "workspace", "outside"]
+    dry_run: bool = False  # The call is only shown.
 
 
 class ToolWaiting(CallEvent):
@@ -113,7 +115,7 @@ class ToolWaiting(CallEvent):
 
 
 class ToolFinished(CallEvent):
-    private = {"images", "seen", "reveals"}
+    private = {"images", "seen", "reveals", "run_ends"}
 
     type: Literal["tool.finished"] = "tool.finished"
     result: str
@@ -123,6 +125,11 @@ class ToolFinished(CallEvent):
     images: tuple[Image, ...] = ()
     seen: dict[str, str | None] = {}
     reveals: tuple[str, ...] = ()
+    run_ends: tuple[Ending, str | None] | None = (
+        None  # The status and error, if the run's end closed the call.
+    )
+    dry_run: bool = False  # The call was only shown, and `result` says what it would have done.
+    made_by: str | None = None  # The run whose identical call was made in place of this call.
 
 
 class ToolDenied(CallEvent):
@@ -132,10 +139,15 @@ class ToolDenied(CallEvent):
 
 
 class ApprovalRequested(CallEvent):
+    private = {"fingerprint"}
+
     type: Literal["approval.requested"] = "approval.requested"
     approval_id: str
     arguments: dict[str, Any]
     lapses_at: float
+    summary: str = ""
+    joined: bool = False  # An identical call already waited, and `approval_id` is its card.
+    fingerprint: str = ""
 
 
 class ApprovalDecided(CallEvent):
@@ -143,6 +155,7 @@ class ApprovalDecided(CallEvent):
     approval_id: str
     approved: bool
     reason: str | None
+    arguments: dict[str, Any] | None = None  # If the person edited them.
 
 
 class Compacted(BaseEvent):
@@ -177,6 +190,7 @@ class RunFinished(BaseEvent):
     error: str | None
     usage: Usage
     effects: tuple[EffectRecord, ...]
+    would_notify: str | None = None  # For a dry run: the notification that its reply would have been.
 
 
 Event = Annotated[

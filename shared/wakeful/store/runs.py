@@ -41,11 +41,11 @@ class Usage(Data):
 
 
 class EffectRecord(Data):
-    """An effect that a run made, or may have made."""
+    """An effect that a run made or may have made, or that a dry run only showed."""
 
     tool: str
     arguments: str
-    outcome: Literal["done", "failed", "unknown"]
+    outcome: Literal["done", "failed", "unknown", "shown"]
 
 
 class Run(Expiring):
@@ -59,6 +59,9 @@ class Run(Expiring):
     created_at: float
     trigger: str | None = None
     unattended: bool = False
+    dry_run: bool = False  # It reads for real, and only shows what it would change.
+    overlay: str | None = None  # For a dry run: the conversation whose tree holds its changes to files.
+    forked_from: str | None = None  # For a dry run: the real conversation that it carries on a copy of.
     parent: str | None = None
     chain: tuple[str, ...] = ()  # The agents that handed this work on, outermost first.
     policies: tuple[Policy, ...] = ()  # On top of the release's and the installer's.
@@ -111,15 +114,26 @@ class RunMark(Expiring):
 
     scope: str
     run_id: str
+    dry_run: bool = False
 
     @staticmethod
     def trigger_scope(install: str, trigger: str) -> str:
         return f"{install}#{trigger}"
 
 
+class SharedResult(Data):
+    """How an approved call ended, for the identical calls that waited with it."""
+
+    run_id: str
+    outcome: Literal["done", "failed", "unknown"]
+    text: str
+
+
 class Answer(Data):
     approved: bool
     reason: str | None = None
+    arguments: dict[str, Any] | None = None  # The person's, in place of the model's.
+    result: SharedResult | None = None  # An identical call has run, so the call that gets this must not.
 
 
 class Signals(Expiring):
@@ -130,11 +144,12 @@ class Signals(Expiring):
     run_id: str
     count: int = 0
     cancelled: str | None = None
-    answers: dict[str, Answer] = {}
+    answers: dict[str, Answer] = {}  # By the call's id.
+    cards: dict[str, Answer] = {}  # What was said to each card that the run opened, to recognise a repeat.
 
 
 class Approval(Record):
-    """A call that waits for its user. It exists only until it is answered or its run ends."""
+    """The card of a call that waits for its user. It exists until it is answered or no run waits for it."""
 
     key_format = "user#{user}", "approval#{id}"
 
@@ -146,6 +161,27 @@ class Approval(Record):
     tool: str
     arguments: dict[str, Any]
     lapses_at: float
+    summary: str = ""
+    parameters: dict[str, Any] | None = None  # The schema that edited arguments must meet.
+    fingerprint: str = ""  # Of its `CallGroup`.
+    joined: tuple[str, ...] = ()  # The run of each identical call that waits behind that of `run_id`.
+
+
+class CallGroup(Expiring):
+    """The identical calls that share a card. It outlives the card, until the approved call has run."""
+
+    key_format = "user#{user}", "calls#{fingerprint}"
+
+    user: str
+    fingerprint: str
+    approval: str
+    reads: bool  # The calls change nothing, so each runs for itself once they are approved.
+    calls: dict[str, float] = {}  # When each call stops waiting, by its id and in the order of arrival.
+    answer: Answer | None = None
+
+    @property
+    def lapses_at(self) -> float:
+        return max(self.calls.values())
 
 
 class RequestKey(Expiring):

@@ -25,6 +25,7 @@ class Tree(Expiring):
     key_format = "tree#{scope}", "tree"
     scope: str  # A run's `workspace`, or its conversation's id.
     files: dict[str, StoredFile] = {}  # By absolute path.
+    deleted: tuple[str, ...] = ()  # In a dry run's overlay: the real files that the run has deleted.
 
 
 def save_file(store: Store, path: str, data: bytes) -> StoredFile:

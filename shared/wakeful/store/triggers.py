@@ -91,6 +91,7 @@ class ManualPoll(Poll):
     key_format = "trigger#{trigger_id}", "manual_poll"
 
     occurrence_id: str  # The line of history that it will write.
+    dry_run: bool = False
 
     @property
     def outcome(self) -> Ref["Occurrence"]:
@@ -157,6 +158,7 @@ class Occurrence(Timed):
     detail: str
     run_id: str | None = None
     count: int = 1  # One line stands for the early slots of a long outage.
+    dry_run: bool = False
     match: str | None = None
     number: float | None = None
 

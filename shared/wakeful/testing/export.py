@@ -129,7 +129,9 @@ def _history(store: Store, run: Run) -> list[dict[str, str]]:
     span = RunMark.of(RunMark.trigger_scope(run.install, run.trigger or ""))
     earlier = (store.get(Run.at(mark.run_id)) for mark in store.page(span, run.id, RUNS_SEARCHED, True).items)
     began = run.started_at or run.created_at
-    done = (r for r in earlier if r and r.status == "success" and (r.finished_at or 0) <= began)
+    done = (
+        r for r in earlier if r and r.status == "success" and not r.dry_run and (r.finished_at or 0) <= began
+    )
     last = list(islice(done, 1))
     spoken = (r for r in chain(last, done) if not is_silent(r.reply))
     recalled = {r.id: r for r in (*last, *islice(spoken, REPLIES))}

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field, create_model
 
 from wakeful.engine import files as stored
+from wakeful.engine.summaries import template
 from wakeful.engine.tool import Call, Effect, Result, Tool, typed_tool
 from wakeful.errors import Invalid, TooLarge
 from wakeful.ports.sandbox import AbortReason, CodeRequest, Language, Limits, Outcome, Sandbox
@@ -72,6 +73,8 @@ def code_tool(grant: str, sandbox: Sandbox, limits: Limits = LIMITS) -> Tool:
         run,
         Effect.WORKSPACE,
         grant=grant,
+        summary=template(f"Run {language} in the sandbox: {{{argument}}}"),
+        reads_any_file=True,
         shell_argument=argument if language == "bash" else None,
     )
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from wakeful.engine.answers import is_silent
 from wakeful.engine.signals import child_id, signal_run
 from wakeful.engine.start import NewRun, start_run
+from wakeful.engine.summaries import template
 from wakeful.engine.tool import Call, Effect, Outcome, Pending, Result, Tool, typed_tool
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.agent import Agent
@@ -75,6 +76,8 @@ def hand_off_tool(store: Store, install: Install, address: str, release_id: str,
         hand_off,
         # Repeating the call finds the same child run, so it is safe to repeat after a crash.
         Effect.WORKSPACE,
+        delegates=True,
+        summary=template(f"Hand a task to {address}: {{task}}"),
     )
 
 

@@ -1,21 +1,42 @@
 """What a wake is told of the wakes before it."""
 
+import json
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from wakeful.engine.answers import is_silent
 from wakeful.engine.fence import fence
 from wakeful.store.reader import Reader
-from wakeful.store.runs import Run, RunMark
+from wakeful.store.runs import Approval, Run, RunMark
 from wakeful.store.store import Store
 from wakeful.store.triggers import InstalledTrigger
 
 RUNS_READ = 8
 REPLIES = 3
 REPLY_CHARACTERS = 1000
+WAITING_CALLS = 30
+WAITING = (
+    "These calls already wait for the user's approval, and will run if approved. "
+    "Do not make them again, in any wording.\n"
+)
 
 
 def briefing(store: Store, run: Run, zone: str) -> str:
+    return "\n\n".join(filter(None, [_earlier_wakes(store, run, zone), _waiting_calls(store, run)]))
+
+
+def _waiting_calls(store: Store, run: Run) -> str:
+    now = store.clock.now()
+    cards = [c for c in store.all(Approval.of(run.user)) if c.install == run.install and c.lapses_at > now]
+    if not cards:
+        return ""
+    lines = [_cut(f"{c.tool} {json.dumps(c.arguments, ensure_ascii=False)}") for c in cards[-WAITING_CALLS:]]
+    if len(cards) > WAITING_CALLS:
+        lines.append(f"and {len(cards) - WAITING_CALLS} older calls")
+    return WAITING + fence("calls that wait", "\n".join(lines))
+
+
+def _earlier_wakes(store: Store, run: Run, zone: str) -> str:
     """Reads the latest runs as well as the trigger's record, since they may not have settled yet."""
 
     def local(instant: float | None) -> str:
@@ -45,9 +66,13 @@ def remember(installed: InstalledTrigger, success: Run) -> InstalledTrigger:
 
 
 def recent_runs(store: Reader, run: Run, count: int) -> list[Run]:
-    """The latest other runs of this run's trigger."""
+    """The latest other runs of this run's trigger, leaving out dry runs."""
     scope = RunMark.trigger_scope(run.install, run.trigger or "")
-    marks = store.page(RunMark.of(scope), limit=count, reverse=True).items
+    page = store.page(RunMark.of(scope), limit=count, reverse=True)
+    marks = [mark for mark in page.items if not mark.dry_run]
+    while len(marks) < count and page.next:
+        page = store.page(RunMark.of(scope), page.next, limit=count, reverse=True)
+        marks += [mark for mark in page.items if not mark.dry_run][: count - len(marks)]
     return list(filter(None, (store.get(Run.at(mark.run_id)) for mark in marks if mark.run_id != run.id)))
 
 

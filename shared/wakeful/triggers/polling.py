@@ -64,7 +64,9 @@ class PolledKind(Kind[D], ABC):
         return [store.clock.now() if due.leased else due.at] if due else []
 
 
-def request_poll(store: Store, user_id: str, installed: InstalledTrigger) -> ManualPoll:
+def request_poll(
+    store: Store, user_id: str, installed: InstalledTrigger, dry_run: bool = False
+) -> ManualPoll:
     """Plans a manual poll, or joins the pending one. Requests are counted in the store, across processes."""
 
     def change(tx: Transaction) -> ManualPoll:
@@ -73,7 +75,9 @@ def request_poll(store: Store, user_id: str, installed: InstalledTrigger) -> Man
         if len(waiting) >= MAX_REQUESTS:
             raise TooFrequent(f"{MAX_REQUESTS} of your requests to run now are under way.", retry_after=5)
         if (job := tx.get(ManualPoll.at(now.id))) is None:
-            tx.plan(job := now.job(ManualPoll, occurrence_id=store.new_id("occ")))
+            tx.plan(job := now.job(ManualPoll, occurrence_id=store.new_id("occ"), dry_run=dry_run))
+        elif job.dry_run != dry_run:
+            raise TooFrequent(f"{now.name} is being checked for another request.", retry_after=5)
         tx.put(PollRequests(user=user_id, polls=(*waiting, job), expires_at=tx.now + DAY))
         return job
 
@@ -121,10 +125,15 @@ def poll(
     installed: InstalledTrigger,
     permit: Permit,
     claim: Claim[Poll] | Claim[ManualPoll] | None = None,
+    dry_run: bool = False,
 ) -> Occurrence:
-    """A manual poll counts like any other, and does not move the next. Without a claim, it is manual too."""
+    """A manual poll counts like any other, and does not move the next. Without a claim, it is manual too.
+
+    A dry run's poll stores only its line of history, so the next real poll finds the same news.
+    """
     job = claim.job if claim else None
     manual = job is None or isinstance(job, ManualPoll)
+    dry_run = job.dry_run if isinstance(job, ManualPoll) else dry_run
     kind = cast(PolledKind[Any], kind_of(installed))
     if claim and claim.lapses >= MAX_DEATHS:
         look = Look("failed", "Reading the page took more time or memory than a worker has.")
@@ -132,7 +141,7 @@ def poll(
         look = kind.look(store, net, installed, permit)
     wake = look.wake
     if wake and manual:
-        wake = replace(wake, cause={**wake.cause, "by": "hand"})
+        wake = replace(wake, cause={**wake.cause, "by": "hand"}, dry_run=dry_run)
 
     def change(tx: Transaction) -> Occurrence:
         now = planning.reread(tx, installed)
@@ -142,13 +151,10 @@ def poll(
             tx.finish(claim)
         if job and not manual:
             tx.plan(job, tx.now + kind.interval(now))
-        look.save(tx)
-        if look.outcome == "failed":
-            failures.poll_failed(tx, now, look.detail)
-        else:
-            planning.save(tx, now.but(failed_polls=0))
+        if not dry_run:
+            _save(tx, now, look)
         run_id = start_wake(tx, settings, now, wake).id if wake else None
-        line = {"run_id": run_id, "match": look.match, "number": look.number}
+        line = {"run_id": run_id, "match": look.match, "number": look.number, "dry_run": dry_run}
         if isinstance(job, ManualPoll):
             line["id"] = job.occurrence_id
         return record(tx, now.id, look.outcome, look.detail, **line)
@@ -157,3 +163,11 @@ def poll(
     about = {"install": installed.install, "trigger": installed.name, "outcome": occurrence.outcome}
     log.info("A watch looked.", extra=about | ({"run_id": occurrence.run_id} if occurrence.run_id else {}))
     return occurrence
+
+
+def _save(tx: Transaction, installed: InstalledTrigger, look: Look) -> None:
+    look.save(tx)
+    if look.outcome == "failed":
+        failures.poll_failed(tx, installed, look.detail)
+    else:
+        planning.save(tx, installed.but(failed_polls=0))

@@ -23,26 +23,34 @@ class Wake:
     cause: Mapping[str, str]  # `why` as keys and values, stored on the run.
     data: str = ""  # Already fenced.
     files: Mapping[str, StoredFile] = field(default_factory=dict)
+    dry_run: bool = False
 
 
 def start_wake(tx: Transaction, settings: TriggerSettings, installed: InstalledTrigger, wake: Wake) -> Run:
     """Queues the run. Its due row reaches `engine/loop.py` once it has a permit in both lanes."""
     install, trigger = tx.need(Install.at(installed.install)), installed.trigger
     heading = f'Your trigger "{installed.name}" woke you. {wake.why}'
-    tx.put(OpenWake(trigger_id=installed.id, run_id=wake.run_id))
+    if not wake.dry_run:  # A dry run never settles, so nothing would remove the record.
+        tx.put(OpenWake(trigger_id=installed.id, run_id=wake.run_id))
     new = NewRun(
         id=wake.run_id,
         install=install,
         text="\n\n".join(filter(None, [heading, trigger.prompt, wake.data])),
         trigger=installed.name,
         seats=(
-            Seat(lane=installed.id, permits=trigger.definition.concurrent_wakes),
+            Seat(lane=lane_of(installed, wake.dry_run), permits=trigger.definition.concurrent_wakes),
             Seat(lane=f"wakes#{install.user}", permits=settings.wakes_per_user),
         ),
         files=wake.files,
+        dry_run=wake.dry_run,
         cause={"kind": trigger.kind, "trigger_id": installed.id, **wake.cause},
     )
     return start_run(tx, new)
+
+
+def lane_of(installed: InstalledTrigger, dry_run: bool) -> str:
+    """Dry runs have a lane of their own, so that no real slot is skipped for them."""
+    return f"dry#{installed.id}" if dry_run else installed.id
 
 
 def has_room(tx: Transaction, installed: InstalledTrigger) -> bool:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wakeful.cli.events import Event, show
-from wakeful.cli.options import WithFolders
+from wakeful.cli.events import Decision, Event, show
+from wakeful.cli.options import DryRun, WithFolders
 from wakeful.cli.output import AsJson, print_json, warn
 from wakeful.errors import Refused
 
@@ -28,6 +28,7 @@ def dev(
     remote: Annotated[bool, typer.Option("--remote", help="Push, and talk to the draft.")] = False,
     with_folders: WithFolders = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Of the chat page.")] = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Run an agent folder on this machine: in a chat page, for one prompt, or for one trigger."""
@@ -45,7 +46,7 @@ def dev(
     if remote:
         from wakeful.cli.dev.remote import talk
 
-        return talk(folder, model, resume, as_json)
+        return talk(folder, model, resume, as_json, dry_run)
 
     from wakeful.cli.dev.tools import resolver
     from wakeful.dev.agent import DevAgent
@@ -57,7 +58,9 @@ def dev(
 
         listener, url = listen_for_page(port)
     resolve = resolver(with_folders or [])
-    with DevAgent(folder, resolve, script_from_here(model), own_url=url, progress=warn) as agent:
+    with DevAgent(
+        folder, resolve, script_from_here(model), own_url=url, dry_run=dry_run, progress=warn
+    ) as agent:
         for warning in agent.agent.warnings:
             warn(f"warning: {warning}")
         if prompt is not None:
@@ -82,7 +85,13 @@ def script_from_here(model: str | None) -> str | None:
 def _prompt(agent: "DevAgent", text: str, resume: str | None, as_json: bool) -> bool:
     from wakeful.runs.chat import say
 
-    run = say(agent.store, agent.install, text, conversation_id=agent.conversation(resume))
+    run = say(
+        agent.store,
+        agent.install,
+        text,
+        conversation_id=agent.conversation(resume),
+        dry_run=agent.platform.dry_run,
+    )
     return bool(_attend(agent, run, as_json).get("status") == "success")
 
 
@@ -115,9 +124,9 @@ def _attend(agent: "DevAgent", run: "Run", as_json: bool) -> Event:
     from wakeful.store.log import Entry
     from wakeful.store.runs import Answer
 
-    def answer(approval: str, approved: bool, reason: str | None) -> None:
+    def answer(approval: str, decision: Decision) -> None:
         with suppress(Refused):  # It lapsed, or the page answered it.
-            decide(agent.store, run.user, approval, Answer(approved=approved, reason=reason))
+            decide(agent.store, run.user, approval, Answer(**decision))
 
     def log(run_id: str) -> list[Event]:
         return [entry.public() for entry in agent.store.all(Entry.of(run_id))]

@@ -13,7 +13,7 @@ from wakeful.manifest.packages.package import read_folder
 from wakeful.sdk.client import path
 
 
-def talk(folder: Path, model: str | None, resume: str | None, as_json: bool) -> None:
+def talk(folder: Path, model: str | None, resume: str | None, as_json: bool, dry_run: bool) -> None:
     if not link.linked_id(read_folder(folder)):
         raise Invalid("--remote needs a linked folder. Run `wakeful push`, or `wakeful remote add ID`.")
     deployment = client()
@@ -24,4 +24,4 @@ def talk(folder: Path, model: str | None, resume: str | None, as_json: bool) -> 
         latest = deployment.call("GET", path("installs", install["id"], "conversations"), params={"limit": 1})
         resume = latest["items"][0]["id"] if latest["items"] else None
     warn(f"Talking to the draft of {address} on {deployment.url}, as the install {install['id']}.")
-    converse(deployment, install["id"], conversation_id=resume, model=model, as_json=as_json)
+    converse(deployment, install["id"], conversation_id=resume, model=model, as_json=as_json, dry_run=dry_run)

@@ -32,7 +32,7 @@ def fire(embedded: Embedded, install: Install, name: str, payload: Path | None, 
     """Gives the wake, or None if a watch found no reason for one."""
     polls = isinstance(kind_of(find(embedded.store, install.id, name)), PolledKind)
     body, headers = _delivery(payload) if payload else (None, {})
-    occurrence = firing.fire(embedded.platform, install.id, name, body, headers)
+    occurrence = firing.fire(embedded.platform, install.id, name, body, headers, embedded.platform.dry_run)
     if polls:
         _print_look(name, occurrence, as_json)
     if occurrence.outcome == "failed":

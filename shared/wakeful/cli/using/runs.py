@@ -36,7 +36,7 @@ def list_runs(
     client = session.client()
     route = path("installs", session.install_id(client, install), "runs") if install else path("runs")
     runs = list(islice(client.items(route, trigger=trigger, limit=min(limit, 200)), limit))
-    rows = ([r["id"], r["created_at"], r["agent"], _cause(r), r["status"], _gist(r)] for r in runs)
+    rows = ([r["id"], r["created_at"], r["agent"], _cause(r), _status(r), _gist(r)] for r in runs)
     print_items(
         as_json, runs, ["run", "when", "agent", "trigger", "status", "reply"], rows, "There are no runs yet."
     )
@@ -52,7 +52,7 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
     cost = "price unknown" if usage["unpriced"] else f"${usage['usd']:.4f}"
     tokens = f"{'about ' * usage['estimated']}{usage['total_tokens']:,}"
     facts = {
-        "run": f"{record['id']} ({record['status']})",
+        "run": f"{record['id']} ({_status(record)})",
         "agent": f"{record['agent']}, release {record['release']}",
         "woken by": f"{_cause(record)} at {record['created_at']}",
         "model": record["model"],
@@ -118,6 +118,10 @@ def _cause(run: dict[str, Any]) -> str:
     if run["parent"]:
         return f"part of {run['parent']}"
     return run["trigger"] or ("program" if run["install"].startswith(PROGRAMS) else "chat")
+
+
+def _status(run: dict[str, Any]) -> str:
+    return f"{run['status']}, dry run" if run.get("dry_run") else str(run["status"])
 
 
 def _gist(run: dict[str, Any]) -> str:

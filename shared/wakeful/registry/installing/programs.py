@@ -180,6 +180,8 @@ def grant_of(service: str, operation: str) -> tuple[str, str]:
 def whole_result(store: Store, run: Run) -> str | StoredFile:
     """The result of a toolbox call. An attachment, or a result too long for the log, is in a file."""
     outcome = outcome_of(store, run.id) if run.install.startswith(programs.TOOLBOX) else None
+    if isinstance(outcome, ToolFinished) and outcome.dry_run:
+        return json.dumps({"dry_run": True, "summary": outcome.result})
     if not isinstance(outcome, ToolFinished) or outcome.outcome != "done":
         raise NotFound(f"{run.id} is no toolbox call that has succeeded.")
     tree = store.get(Tree.at(run.conversation_id))

@@ -8,7 +8,7 @@ from wakeful.errors import Forbidden, Refused, Unavailable, WakefulError
 from wakeful.manifest.service import OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.tools.connectors.answers import expect
-from wakeful.tools.connectors.connector import Connector, Json, Text, pick
+from wakeful.tools.connectors.connector import Connector, Json, Text, pick, summary
 from wakeful.tools.services.api import Api, Unaccepted, clip, segment
 from wakeful.tools.services.connections.oauth import post_revocation
 from wakeful.tools.services.provider import Get, Provider
@@ -126,16 +126,19 @@ def list_tasks(
     )
 
 
+@summary("Add a record to {object} in Attio: {values}")
 def create_record(api: Api, object: Object, values: Values) -> Json:
     """Add a record. It fails if a unique attribute is taken."""
     return _write(api, "POST", _at("objects", object, "records"), values)
 
 
+@summary("Change record {record_id} of {object} in Attio: {values}")
 def update_record(api: Api, object: Object, record_id: Text, values: Values) -> Json:
     """Set attributes of a record. A list replaces the list that it has, and other attributes stay."""
     return _write(api, "PUT", _at("objects", object, "records", record_id), values)
 
 
+@summary("Add or change {object} in Attio, matched by {matching_attribute}: {records}")
 def upsert_record(
     api: Api,
     object: Object,
@@ -165,6 +168,7 @@ def upsert_record(
     return {"records": written}
 
 
+@summary("Add a note to record {record_id} of {object} in Attio: {title}")
 def create_note(api: Api, object: Object, record_id: Text, title: Text, content: str) -> Json:
     """Add a note to a record, in Markdown."""
     _check_object(api, object, record_id)
@@ -174,6 +178,7 @@ def create_note(api: Api, object: Object, record_id: Text, title: Text, content:
     )
 
 
+@summary("Add a task to record {record_id} of {object} in Attio: {content}")
 def create_task(
     api: Api,
     object: Object,

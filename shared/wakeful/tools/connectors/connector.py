@@ -9,10 +9,11 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, create_model
 
+from wakeful.engine.summaries import from_template
 from wakeful.engine.tool import Arguments, Call, Effect, Tool, typed_tool
 from wakeful.errors import Invalid, Unavailable
 from wakeful.manifest.rules.scopes import plain_value
@@ -26,11 +27,26 @@ from wakeful.tools.services.api import Access, Api, dump
 from wakeful.tools.services.provider import Client, Provider
 
 Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
 Json = dict[str, Any]
 DayOrTime = Annotated[str, Field(description="A day in UTC, as 2027-01-31, or a time with its offset.")]
 Text = Annotated[str, Field(min_length=1)]
 Cursor = Annotated[str | None, Field(description="The `next` of the page before.")]
 _Url = Annotated[str | None, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
+
+
+def summary(says: str | Callable[..., str]) -> Callable[[F], F]:
+    """Declares what a function's call will do, for the person who approves it.
+
+    `says` is a template with the arguments' names in braces, or a function that is called as the decorated
+    function is. That function may read through its `Api`, and must change nothing.
+    """
+
+    def declare(function: F) -> F:
+        vars(function)["summary"] = says
+        return function
+
+    return declare
 
 
 class ConnectorSettings(Data):
@@ -102,6 +118,12 @@ class Connector:
                     f"{self.title} answered in a form that it does not document: {error}."
                 ) from None
 
+        def summarise(arguments: Arguments, call: Call) -> str:
+            if isinstance(says := vars(function)["summary"], str):
+                return from_template(says, arguments)
+            api = _CheckingApi(access, call, False, self.field_types)
+            return api.scrub(says(api, **dict(_arguments(function).model_validate(arguments))))
+
         return typed_tool(
             f"{self.name}_{function.__name__}",
             " ".join((function.__doc__ or "").split()),
@@ -109,6 +131,7 @@ class Connector:
             run,
             Effect.OUTSIDE if writes else Effect.NONE,
             reach=reach,
+            summary=summarise if hasattr(function, "summary") else None,
             # Deny rules compare names as scopes do, so `general` cannot bypass a rule on `#general`.
             path_arguments=(self.scoped_argument,),
             resolvers=(lambda place: plain_value(kind, place) or place,),

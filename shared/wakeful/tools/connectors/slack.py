@@ -12,7 +12,16 @@ from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.net import Net, Response
 from wakeful.ports.clock import iso
 from wakeful.tools.connectors.answers import expect
-from wakeful.tools.connectors.connector import Connector, Cursor, DayOrTime, Json, Text, parse_time, pick
+from wakeful.tools.connectors.connector import (
+    Connector,
+    Cursor,
+    DayOrTime,
+    Json,
+    Text,
+    parse_time,
+    pick,
+    summary,
+)
 from wakeful.tools.services.api import Api, clip
 from wakeful.tools.services.connections.oauth import post_form
 from wakeful.tools.services.provider import Client, Get, Provider, Tokens, parsed
@@ -139,6 +148,7 @@ def get_user(
     return pick(found, "id", "name", "real_name", "tz") | pick(found.get("profile", {}), "title", "email")
 
 
+@summary("Post to {channel} in Slack: {text}")
 def post_message(api: Api, channel: Channel, text: Text, thread_ts: Timestamp | None = None) -> Json:
     """Post to a channel, to a thread, or to a person by their id. The text is Slack's mrkdwn.
 
@@ -161,12 +171,14 @@ def post_message(api: Api, channel: Channel, text: Text, thread_ts: Timestamp | 
     return pick(api.json("POST", "/chat.postMessage", message), "channel", "ts")
 
 
+@summary("Replace message {ts} in {channel} in Slack with: {text}")
 def update_message(api: Api, channel: Channel, ts: Timestamp, text: Text) -> Json:
     """Replace the text of one of the account's own messages."""
     message = {"channel": _channel_id(api, channel), "ts": ts, "text": _without_mass_pings(text)}
     return pick(api.json("POST", "/chat.update", message), "channel", "ts")
 
 
+@summary("React with {emoji} to message {ts} in {channel} in Slack")
 def add_reaction(api: Api, channel: Channel, ts: Timestamp, emoji: Text) -> Json:
     """React to a message with an emoji, by its name."""
     reaction = {"channel": _channel_id(api, channel), "timestamp": ts, "name": emoji.strip(":")}

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from wakeful.engine.summaries import brief
 from wakeful.tools.connectors.answers import expect
-from wakeful.tools.connectors.connector import Json, Text, pick
+from wakeful.tools.connectors.connector import Json, Text, pick, summary
 from wakeful.tools.connectors.github.reading import Number, Repo, at
 from wakeful.tools.services.api import Api
 
@@ -15,6 +16,18 @@ Names = list[str] | None
 Branch = Annotated[str, Field(pattern=r"^[^\s:]+$")]
 
 
+def _update_summary(_: Api, repo: str, number: int, **fields: object) -> str:
+    changes = [
+        f"{name} to {brief(value) or 'nothing'}" for name, value in fields.items() if value is not None
+    ]
+    return f"In {repo}#{number}, set {'; '.join(changes) or 'nothing'}"
+
+
+def _release_summary(_: Api, repo: str, tag: str, draft: bool, **__: object) -> str:
+    return f"{'Draft' if draft else 'Publish'} the release {brief(tag)} of {repo}"
+
+
+@summary("Open an issue in {repo}: {title}")
 def create_issue(
     api: Api, repo: Repo, title: Text, body: str = "", labels: Names = None, assignees: Names = None
 ) -> Json:
@@ -23,6 +36,7 @@ def create_issue(
     return pick(api.json("POST", at(repo, "issues"), fields), "number", "html_url")
 
 
+@summary(_update_summary)
 def update_issue(
     api: Api,
     repo: Repo,
@@ -38,6 +52,7 @@ def update_issue(
     return pick(api.json("PATCH", at(repo, "issues", number), fields), "number", "state", "html_url")
 
 
+@summary("Label {repo}#{number} with {labels}")
 def add_labels(
     api: Api, repo: Repo, number: Number, labels: Annotated[list[str], Field(min_length=1)]
 ) -> Json:
@@ -46,11 +61,13 @@ def add_labels(
     return {"labels": [label["name"] for label in expect(now, list[Json], "the body")]}
 
 
+@summary("Comment on {repo}#{number}: {body}")
 def add_comment(api: Api, repo: Repo, number: Number, body: Text) -> Json:
     """Comment on an issue or a pull request."""
     return pick(api.json("POST", at(repo, "issues", number, "comments"), {"body": body}), "id", "html_url")
 
 
+@summary("Make the branch {branch} from {start} in {repo}")
 def create_branch(api: Api, repo: Repo, branch: Branch, start: Branch) -> Json:
     """Make a branch from the head of the branch `start`."""
     head = api.get(at(repo, "git", "ref", "heads", *start.split("/")))["object"]["sha"]
@@ -59,6 +76,7 @@ def create_branch(api: Api, repo: Repo, branch: Branch, start: Branch) -> Json:
     )
 
 
+@summary("Commit {path} to {branch} in {repo}: {message}")
 def put_file(
     api: Api,
     repo: Repo,
@@ -75,6 +93,7 @@ def put_file(
     return {"sha": expect(made["content"], Json, "`content`")["sha"], "commit": made["commit"]["html_url"]}
 
 
+@summary("Open a pull request from {head} into {base} in {repo}: {title}")
 def create_pull_request(
     api: Api, repo: Repo, title: Text, head: Branch, base: Branch, body: str = "", draft: bool = False
 ) -> Json:
@@ -83,6 +102,7 @@ def create_pull_request(
     return pick(api.json("POST", at(repo, "pulls"), fields), "number", "html_url")
 
 
+@summary("Review {repo}#{number} with {event}: {body}")
 def review_pull_request(
     api: Api,
     repo: Repo,
@@ -95,6 +115,7 @@ def review_pull_request(
     return pick(review, "state", "html_url")
 
 
+@summary("Merge {repo}#{number} at {head_sha}, by {method}")
 def merge_pull_request(
     api: Api,
     repo: Repo,
@@ -109,6 +130,7 @@ def merge_pull_request(
     return pick(merged, "merged", "sha")
 
 
+@summary(_release_summary)
 def create_release(
     api: Api, repo: Repo, tag: Text, name: str = "", body: str = "", draft: bool = True
 ) -> Json:

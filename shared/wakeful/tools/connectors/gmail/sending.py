@@ -10,12 +10,14 @@ from collections.abc import Callable, Sequence
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import getaddresses
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from wakeful.engine.summaries import brief
 from wakeful.errors import Invalid, TooLarge
-from wakeful.tools.connectors.connector import Json, Text, pick
+from wakeful.tools.connectors.connector import Json, Text, pick, summary
 from wakeful.tools.connectors.gmail.reading import Labels, at, decode_words, headers_of
 from wakeful.tools.services.api import Api
 
@@ -29,6 +31,25 @@ Copies = list[Address] | None
 Paths = Annotated[list[str] | None, Field(description="Paths of files to attach.")]
 
 
+def _new_summary(action: str, _: Api, subject: str, **given: Any) -> str:
+    """The recipients come first, each kind with its count if there are many, since a long list is cut."""
+    parts = [
+        f"{kind} {brief(addresses)}" + f" ({len(addresses)} addresses)" * (len(addresses) > 2)
+        for kind in ("to", "cc", "bcc")
+        if (addresses := given.get(kind))
+    ]
+    attached = f", attaching {brief(given['attachments'])}" if given["attachments"] else ""
+    return f"{action} {', '.join(parts)}{attached}, with the subject: {brief(subject)}"
+
+
+def _reply_summary(action: str, api: Api, id: str, body: str, reply_all: bool, attachments: Paths) -> str:
+    """Composes the reply as sending would, so that the two cannot disagree on who gets it."""
+    message, _ = _compose_reply(api, id, body, reply_all, None)
+    to, cc = _addresses(message["To"]), _addresses(message["Cc"])
+    return _new_summary(action, api, str(message["Subject"]), to=to, cc=cc, attachments=attachments)
+
+
+@summary(partial(_new_summary, "Send a mail"))
 def send_message(
     api: Api,
     to: Recipients,
@@ -42,6 +63,7 @@ def send_message(
     return _send(api, _compose(api, {"To": to, "Cc": cc, "Bcc": bcc}, subject, body, attachments))
 
 
+@summary(partial(_new_summary, "Draft a mail"))
 def create_draft(
     api: Api,
     to: Recipients,
@@ -55,11 +77,13 @@ def create_draft(
     return _save(api, _compose(api, {"To": to, "Cc": cc, "Bcc": bcc}, subject, body, attachments))
 
 
+@summary(partial(_reply_summary, "Send a reply"))
 def reply(api: Api, id: Text, body: Text, reply_all: bool = False, attachments: Paths = None) -> Json:
     """Answer the message `id`, in its conversation."""
     return _send(api, *_compose_reply(api, id, body, reply_all, attachments))
 
 
+@summary(partial(_reply_summary, "Draft a reply"))
 def draft_reply(api: Api, id: Text, body: Text, reply_all: bool = False, attachments: Paths = None) -> Json:
     """Save an answer to the message `id` as a draft, for the person to send."""
     return _save(api, *_compose_reply(api, id, body, reply_all, attachments))

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, urljoin
 
 from wakeful.engine.schemas import conform
+from wakeful.engine.summaries import listed
 from wakeful.engine.tool import Arguments, Call, Effect, Tool
 from wakeful.errors import Invalid
 from wakeful.manifest.openapi import Operation, resolve, server_url, server_urls
@@ -69,6 +70,9 @@ def openapi_tool(function: Function, access: Access) -> Tool:
         partial(_call, function, access),
         Effect.NONE if function.method in SAFE_METHODS else Effect.OUTSIDE,
         validate,
+        summary=lambda arguments, _: (
+            f"{function.method} {_path(function, arguments)} at {access.provider.title}{listed(arguments)}"
+        ),
         main_argument=next(iter(function.schema["properties"]), None),
     )
 

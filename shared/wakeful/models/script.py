@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import regex
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from wakeful.errors import Invalid
 from wakeful.manifest.reading.text import explain, parse_json
 from wakeful.models.reply import whole_characters
-from wakeful.ports.data import Data
+from wakeful.ports.data import Strict
 from wakeful.ports.model import (
     AssistantMessage,
     Completion,
@@ -46,16 +46,12 @@ def _compiles(pattern: str) -> str:
 Pattern = Annotated[str, AfterValidator(_compiles)]
 
 
-class _Part(Data):
-    model_config = ConfigDict(extra="forbid")
-
-
-class ScriptedCall(_Part):
+class ScriptedCall(Strict):
     call: str
     arguments: dict[str, Any] = Field(default_factory=dict)
 
 
-class Step(_Part):
+class Step(Strict):
     """One reply of the model. `match` must be found in the last tool results, or `else` is the reply."""
 
     match: Pattern | None = None
@@ -72,12 +68,12 @@ class Step(_Part):
         return self
 
 
-class Rule(_Part):
+class Rule(Strict):
     when: Pattern = ""
     steps: list[Step] = Field(min_length=1)
 
 
-class Script(_Part):
+class Script(Strict):
     rules: list[Rule] = Field(min_length=1)
 
 

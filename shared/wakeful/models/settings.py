@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
-from wakeful.ports.data import Data
+from wakeful.ports.data import Data, Strict
 
 T = TypeVar("T")
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -18,10 +18,8 @@ FromWords = BeforeValidator(
 )
 
 
-class Price(Data):
+class Price(Strict):
     """US dollars for a million tokens."""
-
-    model_config = ConfigDict(extra="forbid")
 
     input: Dollars
     output: Dollars

@@ -4,9 +4,9 @@ import re
 from typing import Annotated, Literal
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import AfterValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
-from wakeful.ports.data import Data
+from wakeful.ports.data import Strict
 
 API_VERSION = "1.0"
 
@@ -31,18 +31,14 @@ def _executable(name: str) -> str:
 Range = Annotated[str, AfterValidator(_range)]
 
 
-class _Declared(Data):
-    model_config = ConfigDict(extra="forbid")
-
-
-class MappingVersion(_Declared):
+class MappingVersion(Strict):
     """One way of reading the journal, and the versions of the CLI that it is right for."""
 
     version: str = Field(min_length=1)
     provider_versions: Range
 
 
-class Folder(_Declared):
+class Folder(Strict):
     """Where a provider may read: `~/a/b`, or `**/a/b` for such a folder in which the CLI has a file open."""
 
     path: str
@@ -60,7 +56,7 @@ class Folder(_Declared):
         return path
 
 
-class Manifest(_Declared):
+class Manifest(Strict):
     manifest_version: Literal[1] = 1
     id: str = Field(pattern=r"^[a-z0-9][a-z0-9./-]{0,99}$")
     display_name: str = Field(min_length=1, max_length=60)

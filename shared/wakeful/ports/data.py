@@ -7,3 +7,9 @@ class Data(BaseModel):
     """Immutable, and built on first use so that importing a model costs a cold start almost nothing."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Strict(Data):
+    """For values that people type. An unknown key is refused, since it is most likely a typo."""
+
+    model_config = ConfigDict(extra="forbid")

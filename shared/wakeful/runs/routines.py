@@ -6,7 +6,7 @@ from functools import partial
 from operator import methodcaller
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.agent import Manifest
@@ -17,7 +17,7 @@ from wakeful.manifest.service import Auth
 from wakeful.manifest.tools.grants import Grant
 from wakeful.models.prices import HOW_TO_PRICE
 from wakeful.ports import model as model_port
-from wakeful.ports.data import Data
+from wakeful.ports.data import Strict
 from wakeful.registry.installing.routines import remove_routine, save_routine
 from wakeful.registry.installing.unpublished import RETIRE_SECONDS, bring_closure
 from wakeful.runs.models import missing_key, open_model
@@ -34,9 +34,7 @@ MAX_ROUTINES = 200
 _PUBLISHER = "@wakeful/"  # No user can have this handle.
 
 
-class HttpServer(Data):
-    model_config = ConfigDict(extra="forbid")
-
+class HttpServer(Strict):
     url: str = Field(max_length=2000)
     token: str | None = Field(None, repr=False, description="It is sealed in the vault, as a connection.")
     header: str | None = Field(None, description="Carries the token, in place of `Authorization: Bearer`.")

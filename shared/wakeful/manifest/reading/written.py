@@ -10,7 +10,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
-    ConfigDict,
     Field,
     ModelWrapValidatorHandler,
     ValidationError,
@@ -22,7 +21,7 @@ from pydantic_core import InitErrorDetails
 from wakeful.manifest.known import Known
 from wakeful.manifest.reading.problems import KeyPath, suggestion
 from wakeful.manifest.reading.text import explain, faults
-from wakeful.ports.data import Data
+from wakeful.ports.data import Strict
 
 Fault = tuple[KeyPath, str]
 
@@ -36,9 +35,7 @@ def known_of(info: ValidationInfo) -> Known | None:
     return info.context if isinstance(info.context, Known) else None
 
 
-class Written(Data):
-    model_config = ConfigDict(extra="forbid")
-
+class Written(Strict):
     @classmethod
     def read(cls, data: object, place: str, known: Known) -> Self:
         try:

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from wakeful.models.settings import Dollars, FromJson
-from wakeful.ports.data import Data
+from wakeful.ports.data import Data, Strict
 
 Kind = Literal["image", "music", "speech", "transcription", "video"]
 
@@ -18,9 +18,7 @@ FUNCTIONS: dict[Kind, str] = {
 }
 
 
-class MediaModel(Data):
-    model_config = ConfigDict(extra="forbid")
-
+class MediaModel(Strict):
     kind: Kind
     model: str = Field(pattern=r"^[a-z][a-z0-9_-]*:\S+$")  # `provider:model`
     # For one image, 1,000 characters of speech, or a second of music, video or transcribed sound.

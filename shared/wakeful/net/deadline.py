@@ -3,12 +3,8 @@
 import socket
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Self, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Self
 
 
 class Deadline:
@@ -39,19 +35,6 @@ class Deadline:
         if seconds <= 0:
             raise TimeoutError
         return seconds
-
-    def wait_for(self, work: Callable[[], T]) -> T:
-        """Waits until the deadline for work that cannot be interrupted, such as a DNS look-up."""
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(work())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return outcome.result(self.left())
 
     def trace(self, event: str, info: dict[str, Any]) -> None:
         """httpcore's hook for each new connection. TLS takes over the socket, so this keeps a copy."""

@@ -6,6 +6,7 @@ from contextlib import closing
 import httpx2
 from anyio import to_thread
 
+from wakeful.background import in_background
 from wakeful.net.deadline import Deadline
 from wakeful.net.guard import Blocked, Guard, Target, Unreachable
 from wakeful.net.inflate import check_size, read_body, unwanted_compression
@@ -37,7 +38,8 @@ class Transport:
     ) -> Response:
         request, sent = _request(method, target, headers, body), False
         try:
-            addresses = deadline.wait_for(lambda: self._guard.addresses(target))
+            # A DNS look-up cannot be interrupted.
+            addresses = in_background(self._guard.addresses, target).result(deadline.left())
             while True:
                 left = deadline.left()
                 timeout = httpx2.Timeout(left, connect=left / len(addresses))

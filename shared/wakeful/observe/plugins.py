@@ -1,13 +1,13 @@
 """Finds the installed providers. A broken provider is reported and left out."""
 
-import time
+from concurrent.futures import wait
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
-from threading import Thread
 
 from packaging.specifiers import SpecifierSet
 from pydantic import ValidationError
 
+from wakeful.background import in_background
 from wakeful.errors import Invalid
 from wakeful.manifest.reading.text import explain
 from wakeful.observe.manifest import API_VERSION
@@ -30,23 +30,14 @@ class Installed:
 
 
 def installed(timeout: float = 20) -> Installed:
-    points = list(entry_points(group="wakeful.observe"))
-    loaded: dict[EntryPoint, Plugin | str] = {}
-
-    def load(point: EntryPoint) -> None:
-        loaded[point] = _load(point)
-
+    points = sorted(entry_points(group="wakeful.observe"), key=lambda p: not p.module.startswith("wakeful."))
     # Importing a provider runs third-party code, which may hang, so each import gets a thread.
-    threads = [Thread(target=load, args=(point,), daemon=True) for point in points]
-    deadline = time.monotonic() + timeout
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join(max(0, deadline - time.monotonic()))
+    loads = [in_background(_load, point) for point in points]
+    wait(loads, timeout)
 
     found = Installed({}, {})
-    for point in sorted(points, key=lambda point: not point.module.startswith("wakeful.")):
-        plugin = loaded.get(point, f"it did not load within {timeout:g} seconds.")
+    for point, load in zip(points, loads, strict=True):
+        plugin = load.result() if load.done() else f"it did not load within {timeout:g} seconds."
         if isinstance(plugin, str):
             found.problems[point.name] = plugin
         elif found.plugins.setdefault(point.name, plugin) is not plugin:

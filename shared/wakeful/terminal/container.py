@@ -5,16 +5,15 @@ import tarfile
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Thread
 
 from docker import APIClient
 from docker.errors import APIError
 from docker.errors import NotFound as DockerNotFound
 
+from wakeful.background import in_background
 from wakeful.errors import Refused, Unavailable
 from wakeful.terminal.docker_api import docker_errors, ensure_image
 from wakeful.terminal.machine import CommandResult, TimedOut
@@ -63,19 +62,12 @@ class Container:
     ) -> CommandResult:
         """The API cannot end a command, so a command that times out continues until its container stops."""
         chunks: deque[bytes] = deque()
-        status: Future[int] = Future()
-
-        def execute() -> None:
-            try:
-                with docker_errors(f"run a command in the container {self.name}"):
-                    status.set_result(self._execute(command, user or self.user, environment or {}, chunks))
-            except Exception as error:
-                status.set_exception(error)
+        execute = docker_errors(f"run a command in the container {self.name}")(self._execute)
+        status = in_background(execute, command, user or self.user, environment or {}, chunks)
 
         def output() -> str:
             return b"".join(chunks.copy()).decode(errors="replace")
 
-        Thread(target=execute, daemon=True).start()
         try:
             return CommandResult(status.result(timeout), output())
         except TimeoutError:

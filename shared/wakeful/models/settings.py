@@ -7,15 +7,12 @@ from typing import Annotated, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from wakeful.ports.data import Data, Strict
+from wakeful.ports.data import Data, Strict, WordList
 
 T = TypeVar("T")
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 # An environment variable can hold a table only as JSON.
 FromJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
-FromWords = BeforeValidator(
-    lambda value: value.replace(",", " ").split() if isinstance(value, str) else value
-)
 
 
 class Price(Strict):
@@ -32,7 +29,7 @@ class ModelSettings(Data):
     model_contexts: Annotated[dict[str, Annotated[int, Field(gt=0)]], FromJson] = Field(default_factory=dict)
     model_vision: Annotated[dict[str, bool], FromJson] = Field(default_factory=dict)
     # The added providers that users other than the owner may use.
-    model_providers: Annotated[tuple[str, ...], FromWords] = ()
+    model_providers: WordList = ()
     model_stall_seconds: float = Field(default=300, gt=0)  # Reasoning models are silent for minutes.
 
 

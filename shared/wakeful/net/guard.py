@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
-from pydantic import field_validator
-
 from wakeful.errors import Invalid, Unavailable
 from wakeful.net.addresses import is_public, literal
-from wakeful.ports.data import Data
+from wakeful.ports.data import Data, WordList
 
 Resolver = Callable[[str, int], Sequence[str]]
 
@@ -33,12 +31,7 @@ class Unreachable(Unavailable):
 
 
 class NetSettings(Data):
-    allow_hosts: tuple[str, ...] = ()
-
-    @field_validator("allow_hosts", mode="before")
-    @classmethod
-    def _split(cls, value: object) -> object:
-        return value.replace(",", " ").split() if isinstance(value, str) else value
+    allow_hosts: WordList = ()
 
 
 @dataclass(frozen=True)

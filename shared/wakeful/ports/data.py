@@ -1,6 +1,13 @@
 """The base of every value that crosses a boundary."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+# A setting that an environment variable gives as words between commas or spaces.
+WordList = Annotated[
+    tuple[str, ...], BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
+]
 
 
 class Data(BaseModel):

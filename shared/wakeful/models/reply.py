@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from wakeful.models.reasoning import ReasoningFilter, without_reasoning
+from wakeful.ports.data import Data
 from wakeful.ports.model import (
     AssistantMessage,
     Completion,
@@ -40,6 +41,11 @@ _LIMIT_ENDINGS = {"length", "max_tokens", "max_output_tokens", "model_length"}
 _TEMPORARY_ENDINGS = {None, "error", "insufficient_system_resource"}
 
 TokenCount = Annotated[int, Field(ge=0, lt=10**9)]
+
+
+class CacheCounts(Data):
+    cached_tokens: TokenCount | None = None
+    cache_write_tokens: TokenCount | None = None
 
 
 def whole_characters(text: str) -> str:

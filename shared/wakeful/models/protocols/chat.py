@@ -8,7 +8,7 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from wakeful.models.attempt import Attempt, legal_name
-from wakeful.models.reply import PartialCall, Reply, TokenCount
+from wakeful.models.reply import CacheCounts, PartialCall, Reply, TokenCount
 from wakeful.models.stream import END, events, parse, post
 from wakeful.ports.data import Data
 from wakeful.ports.model import AssistantMessage, Image, Tokens, ToolCall
@@ -59,16 +59,11 @@ class Chunk(TypedDict, total=False):
 _CHUNK = TypeAdapter(Chunk)
 
 
-class PromptDetails(Data):
-    cached_tokens: TokenCount | None = None
-    cache_write_tokens: TokenCount | None = None
-
-
 class Usage(Data):
     prompt_tokens: TokenCount
     completion_tokens: TokenCount | None = None
     total_tokens: TokenCount | None = None
-    prompt_tokens_details: PromptDetails | None = None
+    prompt_tokens_details: CacheCounts | None = None
 
 
 def ask(attempt: Attempt, reply: Reply) -> None:
@@ -223,7 +218,7 @@ def _tokens(reported: object) -> Tokens | None:
         usage = Usage.model_validate(reported)
     except ValidationError:
         return None
-    details = usage.prompt_tokens_details or PromptDetails()
+    details = usage.prompt_tokens_details or CacheCounts()
     tokens = Tokens(
         input=usage.prompt_tokens,
         # Gemini charges for thinking as output, and counts it only in the total.

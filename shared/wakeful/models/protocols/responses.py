@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from wakeful.models.attempt import Attempt, legal_name
-from wakeful.models.reply import PartialCall, Reply, TokenCount
+from wakeful.models.reply import CacheCounts, PartialCall, Reply, TokenCount
 from wakeful.models.stream import events, parse, post, refusal
 from wakeful.ports.data import Data
 from wakeful.ports.model import AssistantMessage, Tokens, ToolCall
@@ -45,15 +45,10 @@ class Response(TypedDict, total=False):
 _ITEM, _RESPONSE = TypeAdapter(OutputItem), TypeAdapter(Response)
 
 
-class InputDetails(Data):
-    cached_tokens: TokenCount | None = None
-    cache_write_tokens: TokenCount | None = None
-
-
 class Usage(Data):
     input_tokens: TokenCount | None = None
     output_tokens: TokenCount | None = None
-    input_tokens_details: InputDetails | None = None
+    input_tokens_details: CacheCounts | None = None
 
 
 def ask(attempt: Attempt, reply: Reply) -> None:
@@ -167,7 +162,7 @@ def tokens(reported: object) -> Tokens | None:
         usage = Usage.model_validate(reported)
     except ValidationError:
         return None
-    details = usage.input_tokens_details or InputDetails()
+    details = usage.input_tokens_details or CacheCounts()
     return Tokens(
         input=usage.input_tokens or 0,
         output=usage.output_tokens or 0,

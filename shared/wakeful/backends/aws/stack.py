@@ -29,12 +29,6 @@ class Account:
     concurrency: int  # How many functions may run at once in the region, less what others have reserved.
 
 
-@dataclass(frozen=True)
-class Alarm:
-    name: str
-    description: str
-
-
 @contextmanager
 def as_operator() -> Iterator[None]:
     """Passes AWS's own error message on to the operator, since it names the missing permission."""
@@ -121,11 +115,12 @@ class Stack:
         return moved
 
     @as_operator()
-    def firing_alarms(self) -> list[Alarm]:
+    def firing_alarms(self) -> dict[str, str]:
+        """The description of each, by its logical id."""
         names = {found: name for name, found in self.resources.items() if name.endswith("Alarm")}
         alarms = self.clients.of("cloudwatch").describe_alarms(AlarmNames=list(names))["MetricAlarms"]
         firing = (alarm for alarm in alarms if alarm["StateValue"] == "ALARM")
-        return [Alarm(names[alarm["AlarmName"]], alarm["AlarmDescription"]) for alarm in firing]
+        return {names[alarm["AlarmName"]]: alarm["AlarmDescription"] for alarm in firing}
 
     @as_operator()
     def invoke(self, function: str, event: dict[str, Any]) -> Any:

@@ -98,10 +98,8 @@ def _dead_letters(stack: Stack) -> str:
 
 def _alarms(stack: Stack) -> str:
     # A dead-letter alarm lags minutes behind the count above, which reports the same fault.
-    if firing := [alarm for alarm in stack.firing_alarms() if "DeadLetters" not in alarm.name]:
-        raise WakefulError(
-            " ".join(alarm.description.removesuffix(" Run wakeful doctor.") for alarm in firing)
-        )
+    if firing := [text for name, text in stack.firing_alarms().items() if "DeadLetters" not in name]:
+        raise WakefulError(" ".join(text.removesuffix(" Run wakeful doctor.") for text in firing))
     if not stack.parameters.get("AlarmEmail"):
         remedy = stack.command("wakeful deploy --set AlarmEmail=ADDRESS")
         raise Advice(f"Alarms are not sent to any address. Add one with {remedy}.")

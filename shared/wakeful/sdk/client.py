@@ -17,13 +17,8 @@ from wakeful.remedies import read_remedy
 TRIES = 4
 RECONNECT_SECONDS = 0.5
 _OWN_TRANSFER = re.compile(r"/transfer/[\w-]+\.[0-9a-f]{64}$")  # Made by `serve`, and not by S3.
-_ERRORS: dict[int, type[errors.WakefulError]] = {
-    401: errors.Unauthenticated,
-    403: errors.Forbidden,
-    404: errors.NotFound,
-    409: errors.Refused,
-    413: errors.TooLarge,
-}
+_ERRORS = (errors.Unauthenticated, errors.Forbidden, errors.NotFound, errors.Refused, errors.TooLarge)
+_BY_STATUS = {error.status: error for error in _ERRORS}
 
 
 def path(*parts: str) -> str:
@@ -160,4 +155,4 @@ def _checked(response: httpx2.Response) -> httpx2.Response:
     if status == 429:
         wait = response.headers.get("Retry-After", "")
         raise errors.TooFrequent(detail, int(wait) if wait.isdecimal() else 1)
-    raise _ERRORS.get(status, errors.Invalid if status < 500 else errors.Unavailable)(detail, remedy)
+    raise _BY_STATUS.get(status, errors.Invalid if status < 500 else errors.Unavailable)(detail, remedy)

@@ -9,10 +9,17 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from wakeful.errors import Invalid
 from wakeful.manifest.known import Known
 from wakeful.manifest.reading.duration import Duration, format_duration
-from wakeful.manifest.reading.problems import Problem, Problems, gathering, place_of, shown, suggestion
+from wakeful.manifest.reading.problems import (
+    Problem,
+    Problems,
+    as_field_error,
+    gathering,
+    place_of,
+    shown,
+    suggestion,
+)
 from wakeful.manifest.reading.text import read_json
 from wakeful.manifest.reading.written import WHOLE, Fault, Number, Written, known_of
 from wakeful.manifest.rules.deny import DenyRule
@@ -46,10 +53,8 @@ class Budgets(Written):
 
 
 def _rule(text: str) -> str:
-    try:
+    with as_field_error():
         DenyRule.parse(text)
-    except Invalid as error:
-        raise ValueError(str(error)) from None
     return text.strip()
 
 

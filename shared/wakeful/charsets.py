@@ -53,6 +53,5 @@ def declared_charset(content_type: str, body: bytes = b"") -> str | None:
     media_type = content_type.partition(";")[0].strip().lower()
     markup = body if not media_type or media_type.endswith(("html", "xml")) else b""
     name = http_content_type_encoding(content_type) or html_body_declared_encoding(markup)
-    return (
-        None if name in ("replacement", "x-user-defined") else name
-    )  # Browsers have these; Python does not.
+    # Browsers have these two charsets, and Python does not.
+    return None if name in ("replacement", "x-user-defined") else name

@@ -44,9 +44,8 @@ class Scratch:
                 inode = os.stat(f"{self.root}{path}").st_ino  # noqa: PTH116
                 if self.loader.placeholders.get(inode) == path:
                     continue
-                self.loader.load(
-                    inode
-                )  # A placeholder that was moved or linked is stored under its new path.
+                # A placeholder that was moved or linked is stored under its new path.
+                self.loader.load(inode)
                 (real := self._real(path)).chmod(0o600)
                 data = real.read_bytes()
             if self.loader.loaded.get(path) != digest(data):

@@ -1,4 +1,4 @@
-"""Supervises one call: collects its output, loads its files, and messages it when it breaks a limit."""
+"""Supervises one call: collects its output, loads its files, and stops it when it breaks a limit."""
 
 import os
 import selectors

@@ -106,7 +106,7 @@ class Agent:
             )
         except ValidationError as error:
             raise explain(error, "") from None
-        return lambda place: place.ask(question, _parser(schema))
+        return lambda backend: backend.ask(question, _parser(schema))
 
     def _consult(self, request: ApprovalRequested) -> bool | Awaitable[bool] | None:
         """Asks the program's `on_approval`. Without one, the call waits for a person."""

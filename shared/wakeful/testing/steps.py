@@ -75,9 +75,9 @@ def wake(harness: Harness, step: Step, name: str, files: Mapping[str, bytes]) ->
         bodies = step.deliveries or [Body(body=step.payload)]
         return _deliver(harness, name, cast(Webhook, definition).coalesce_seconds, bodies, files)
     kind = kind_of(installed)
-    if (
-        step is harness.case
-    ):  # So that a time at the very start is the next one. An interval counts from here.
+    if step is harness.case:
+        # The first step moves the clock back, so that the schedule can fire at the test's own `now`.
+        # An interval counts from this earlier time.
         harness.clock.move_to(int(harness.clock.now()) - (kind.interval(installed) or 1))
     _change(harness, name, armed=True, enabled=True)
     for instant in kind.next_times(harness.store, installed, "UTC", 1):

@@ -12,9 +12,8 @@ NAMESPACE = "Wakeful"
 
 def start_function() -> Logger:
     """Prepares a fresh Lambda process, and returns its logger."""
-    gc.set_threshold(
-        50_000
-    )  # A cold start allocates mostly long-lived objects, so collecting often is wasted.
+    # A cold start allocates mostly long-lived objects, so collecting often is wasted.
+    gc.set_threshold(50_000)
     # Powertools takes over the logger named `wakeful`, so each module's `extra` fields become JSON keys.
     logger = Logger(service="wakeful", utc=True, use_rfc3339=True)
     logger.registered_handler.addFilter(_annotate)

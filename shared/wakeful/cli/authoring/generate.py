@@ -48,9 +48,9 @@ def generate(
     """
     if output.exists() and MARK.encode() not in output.read_bytes()[:200]:
         raise Refused(f"{output} was not written by this command. Choose another file with --output.")
-    place = backends.current()
+    backend = backends.current()
     wanted = dict.fromkeys(["web", *_own_services(), *map(address_of, more or ())])
-    services = {service: place.signatures(service) for service in wanted}
+    services = {service: backend.signatures(service) for service in wanted}
     choices = {name: list(values()) for service, (name, values) in ENUMERATIONS.items() if service in wanted}
     output.parent.mkdir(parents=True, exist_ok=True)
     save(output, module_text(services, choices).encode())

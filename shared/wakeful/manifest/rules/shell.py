@@ -85,9 +85,8 @@ def _scripts_run_by(program: str, arguments: list[str], stdin: list[str]) -> lis
 class _Reader:
     def __init__(self, text: str, found: list[_Command]) -> None:
         self.text, self.at, self.found = text, 0, found
-        self.documents: list[
-            tuple[str, bool, _Command]
-        ] = []  # (delimiter, is expanded, the command that reads it)
+        # The pending here-documents, each as (delimiter, is expanded, the command that reads it).
+        self.documents: list[tuple[str, bool, _Command]] = []
 
     def script(self, depth: int, nested: bool = False) -> None:
         """Reads commands to the end of the text, or if `nested` to the closing parenthesis."""

@@ -5,4 +5,4 @@ from typing import Protocol
 
 class Mail(Protocol):
     def send(self, to: str, subject: str, text: str, message_id: str) -> None:
-        """Plain text. Raises Unavailable for a passing fault, and Invalid for one that no retry mends."""
+        """Plain text. Raises Unavailable for a temporary fault, and Invalid for a permanent one."""

@@ -79,7 +79,7 @@ class Record(BaseRecord):
 
 
 class Timed(BaseRecord):
-    """A line in a history. Its field `at` is why it cannot be a `Record`."""
+    """A line in a history. It is not a `Record`, because its field `at` would hide the method `Record.at`."""
 
     at: float
     expires_at: float | None = None

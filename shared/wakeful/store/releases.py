@@ -1,4 +1,4 @@
-"""Releases. One never changes, so its id can key a cache."""
+"""Releases. A release never changes, so its id can key a cache."""
 
 from wakeful.manifest.agent import Agent
 from wakeful.manifest.service import Service

@@ -44,7 +44,7 @@ def add_spend(store: Store, user: str, install: str, usd: float) -> None:
             store.table.update(update)
             return
         except Unavailable:
-            # After an unknown outcome this may count a call twice. For a cap, that is the safe error.
+            # After an unknown outcome this may count a call twice, which is safer for a cap than a miss.
             if attempt == SENDS - 1:
                 raise
             store.back_off(attempt)

@@ -60,7 +60,7 @@ class Harness:
         tick(self.store)
 
     def settle(self) -> None:
-        """Until every run has ended and been settled, or a call has found no canned result."""
+        """Works until every run has ended and been settled, or a call has found no canned result."""
         for _ in range(MAX_SKIPS):
             while not self.tools.unanswered and (self._work() or self._approve()):
                 pass

@@ -114,7 +114,7 @@ class Suite:
     def _perform(self, harness: Harness, place: str) -> Report:
         case, declared = harness.case, self.agent.manifest.triggers
         triggers = {**case.own_triggers, **declared}
-        names = [steps.trigger_of(step, triggers) for step in case.steps]  # Before any model is paid.
+        names = [steps.trigger_of(step, triggers) for step in case.steps]  # Fails before any model call.
         address = self.agent.manifest.id or f"@you/{slug_of(self._folder.name)}"
         closure = self._resolve(harness.store, self.agent)
         install = harness.embedded.install(INSTALL, address, self._package, closure=closure)

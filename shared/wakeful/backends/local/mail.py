@@ -45,7 +45,7 @@ class SmtpMail:
             raise Unavailable(f"The mail server {self._host} did not answer: {error}") from error
 
     def _connect(self) -> smtplib.SMTP:
-        # Naming ourselves spares a DNS look-up, and keeps this machine's name out of the letter.
+        # Naming ourselves spares a DNS look-up, and keeps this machine's name out of the message.
         if self._url.scheme == "smtps":
             context = ssl.create_default_context()
             return smtplib.SMTP_SSL(

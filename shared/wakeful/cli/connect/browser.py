@@ -34,7 +34,7 @@ def consent(target: Target, name: str, grants: Grants, port: int, browser: bool)
                 answers.put(answer)
 
         def log_message(self, format: str, *args: object) -> None:
-            """The address holds the code."""
+            """Logs nothing, because the address holds the authorization code."""
 
     def read_pasted() -> None:
         # Unbuffered, since a thread that holds the buffer's lock would break the interpreter's exit.

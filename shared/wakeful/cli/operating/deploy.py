@@ -25,7 +25,7 @@ from wakeful.registry.people.tokens import sign_in_link
 from wakeful.wiring.aws import aws_platform
 from wakeful.wiring.embedded import machine_zone
 
-# Each run may hold a second function, the sandbox, while it waits for it.
+# The functions that one unit of each cap can occupy. A run also occupies the sandbox while it waits for code.
 CAPS = {"ChatConcurrency": 2, "WakeConcurrency": 2, "WatchConcurrency": 1, "DispatchConcurrency": 1}
 JOBS_CAP = "JobsConcurrency"  # It counts only where there are jobs.
 SPARE_CONCURRENCY = 20  # For the API, webhooks and the tick.
@@ -106,7 +106,7 @@ def deploy(
     # The keys go first, so that no function starts without them.
     for variable, value in keys.items():
         stored.store(variable, value)
-    # The build needs both. The sandbox keeps no state, so it can follow whichever machine builds it.
+    # The build needs both architectures. The sandbox keeps no state, so it takes the building machine's.
     built_for = {"Architecture": values["Architecture"], "SandboxArchitecture": sam.own_architecture()}
     target = sam.Target(name, account.region, profile, role, {k: v for k, v in tagged.items() if v})
     sam.build_and_deploy(target, built_for | chosen, shipment.files, plugins)
@@ -129,7 +129,7 @@ def _demand(parameters: Mapping[str, str]) -> int:
 
 
 def _fitted_caps(defaults: Mapping[str, str], account: Account) -> dict[str, str]:
-    """With room for jobs, which may come later. Each holds its function while it waits for other runs."""
+    """Scales the caps down to the account's quota. Leaves room for jobs, since they may be added later."""
     share = (account.concurrency - SPARE_CONCURRENCY) / (_demand(defaults) + int(defaults[JOBS_CAP]))
     caps = (*CAPS, JOBS_CAP) if share < 1 else ()
     return {cap: str(max(int(int(defaults[cap]) * share), 2)) for cap in caps}
@@ -172,7 +172,7 @@ def _tag(text: str) -> tuple[str, str]:
 
 
 def _check_names(stack: str, owner: str) -> None:
-    # The Scheduler's names are the shortest, and the tick's is made from this one.
+    # The tick's schedule is named after the stack, and the Scheduler has the tightest limit on a name.
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,58}", stack):
         raise Invalid("--stack: use up to 59 letters, digits and hyphens, and start with a letter.")
     if not re.fullmatch(SLUG, owner) or owner in RESERVED_HANDLES:

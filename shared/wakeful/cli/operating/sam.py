@@ -50,7 +50,7 @@ class Target:
     stack: str
     region: str
     profile: str | None = None
-    role: str | None = None  # CloudFormation's own. It keeps using the last that it was given.
+    role: str | None = None  # The role that CloudFormation acts as. If None, it keeps the last one.
     tags: Mapping[str, str] = field(default_factory=dict)  # All of them: SAM removes any that is left out.
 
 

@@ -37,7 +37,7 @@ class Tests:
 class Task:
     id: str
     instruction: str
-    spec: ContainerSpec  # With a `build`, the built image replaces this one's.
+    spec: ContainerSpec  # With a `build`, the built image replaces the image named here.
     build: Build | None
     tests: Tests
     timeout: float  # 0 for none.

@@ -166,7 +166,7 @@ def test_the_engines_are_built_by_the_running_python_whatever_its_name(tmp_path,
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(sys, "executable", str(python))
     with pytest.raises(Refused):
-        sam.build_and_deploy(sam.Target("wakeful", "us-east-1"), {}, {}, [])
+        sam.build_and_deploy(sam.StackTarget("wakeful", "us-east-1"), {}, {}, [])
     assert f'"{python}" -m wakeful.sandbox.artifact' in capsys.readouterr().err
 
 

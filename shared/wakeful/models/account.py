@@ -15,7 +15,7 @@ Upload = tuple[str, tuple[str, bytes]]  # The field, then the file's name and co
 
 
 @dataclass(frozen=True)
-class Account:
+class ProviderAccount:
     endpoint: Endpoint
 
     def send(
@@ -45,12 +45,12 @@ class Account:
         raise failure(self.endpoint, self.endpoint.provider, response.status, error, response.headers)
 
 
-def open_account(provider: str, environ: Mapping[str, str], tool: str) -> Account:
+def open_account(provider: str, environ: Mapping[str, str], tool: str) -> ProviderAccount:
     """`tool` is named in the error for a missing key."""
     endpoint = find_endpoint(provider, environ)
     if endpoint.lacks_key:
         raise Invalid(f"{tool} needs a key. The operator must set {variable(provider, 'API_KEY')}.")
-    return Account(endpoint)
+    return ProviderAccount(endpoint)
 
 
 @lru_cache(maxsize=32)

@@ -23,7 +23,7 @@ FREE = Price.model_construct(input=0.0, output=0.0)
 
 
 @dataclass(frozen=True)
-class Listing:
+class PriceRow:
     context: int | None
     periods: list[Any]
 
@@ -41,10 +41,10 @@ def _price(*rates: Any) -> Price:
 
 
 @lru_cache(maxsize=256)
-def listing(provider: str, name: str) -> Listing | None:
+def listing(provider: str, name: str) -> PriceRow | None:
     for _, match, context, periods in _rows(provider):
         if _matches(match, name.lower()):
-            return Listing(context, periods)
+            return PriceRow(context, periods)
     return None
 
 

@@ -46,7 +46,7 @@ class Pools:
             work()
 
 
-def owner_of(store: Store, key: Key) -> str | None:
+def user_of_row(store: Store, key: Key) -> str | None:
     """Whose work a due row is. None for work that never waits on anything outside, which all users share."""
     row = store.table.get(key)
     handler = JOBS.get(str(row.attributes.get("kind"))) if row else None

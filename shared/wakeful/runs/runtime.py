@@ -17,7 +17,7 @@ from wakeful.errors import Unavailable
 from wakeful.ports.queue import QUEUES, QueueName, Ring
 from wakeful.runs.jobs import answer
 from wakeful.runs.platform import Platform
-from wakeful.runs.pools import Pools, owner_of
+from wakeful.runs.pools import Pools, user_of_row
 from wakeful.store.due import Lifetime
 from wakeful.store.orphans import schedule_collection
 from wakeful.store.record import Ref
@@ -95,7 +95,7 @@ class LocalRuntime:
 
     def _hand_to_a_pool(self, ring: Ring) -> None:
         work = partial(_log_faults, answer, self.platform, ring.key, self._lifetime)
-        self._pools.submit((ring.queue, owner_of(self.store, ring.key)), THREADS[ring.queue], work)
+        self._pools.submit((ring.queue, user_of_row(self.store, ring.key)), THREADS[ring.queue], work)
 
     def _keep_time(self) -> None:
         _log_faults(tick, self.store)

@@ -9,7 +9,7 @@ import quickjs_rs
 import wasmtime
 from quickjs_rs import _engine, _wasmtime
 
-from wakeful.sandbox.node_calls import Calls
+from wakeful.sandbox.node_calls import HostCalls
 from wakeful.sandbox.program import ENGINE_FILES, Program, abort, write_all
 from wakeful.sandbox.wasm import new_engine
 
@@ -54,7 +54,7 @@ async def interpret(program: Program, sources: dict[str, str]) -> None:
     context = runtime.new_context(timeout=program.seconds + 60)
     # The limit is set on the store, because QuickJS's own limit does not count typed arrays.
     context._engine_ctx._inst.store.set_limits(memory_size=program.memory_bytes)
-    context.register("__call", Calls(program).answer)
+    context.register("__call", HostCalls(program).answer)
     # Built-in modules are compiled on first use. Compiling them here marks their stack frames as built in.
     wrapper = "globalThis.__builtin = function (module, require, host) {%s\n}, true"
     context.register("__compile", lambda name: name in sources and context.eval(wrapper % sources[name]))

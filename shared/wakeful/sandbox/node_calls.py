@@ -20,7 +20,7 @@ CHUNK_BYTES = 2**20
 OPEN_MODES = {"w": "wb", "a": "ab", "x": "xb"}
 
 
-class Calls:
+class HostCalls:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.root = Path(program.root).resolve()

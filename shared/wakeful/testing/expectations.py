@@ -17,7 +17,7 @@ QUOTED_LENGTH = 400
 MOST_LISTED = 8
 
 
-class Attempt(Data):
+class AttemptedCall(Data):
     """A call that the model made, whatever became of it."""
 
     tool: str
@@ -33,7 +33,7 @@ class Attempt(Data):
 @dataclass(frozen=True)
 class StepResult:
     runs: Sequence[Run]  # Oldest first, without those of sub-agents.
-    attempts: Sequence[Attempt]  # Those of sub-agents too.
+    attempts: Sequence[AttemptedCall]  # Those of sub-agents too.
     notifications: Sequence[str]
     files: Mapping[str, str]  # Only those that are asked about.
     tools: Collection[str]  # The names that its runs had.
@@ -85,7 +85,11 @@ def _runs(expect: Expect, result: StepResult) -> Iterator[Problem]:
 
 
 def _counts(
-    key: str, verb: str, wanted: Sequence[Counted], among: Sequence[Attempt], attempts: Sequence[Attempt]
+    key: str,
+    verb: str,
+    wanted: Sequence[Counted],
+    among: Sequence[AttemptedCall],
+    attempts: Sequence[AttemptedCall],
 ) -> Iterator[Problem]:
     for index, each in enumerate(wanted):
         count = sum(is_call(each, attempt.tool, attempt.arguments) for attempt in among)
@@ -122,6 +126,6 @@ def _times(count: int) -> str:
     return "once" if count == 1 else f"{count} times"
 
 
-def _listed(attempts: Sequence[Attempt]) -> str:
+def _listed(attempts: Sequence[AttemptedCall]) -> str:
     more = f", and {len(attempts) - MOST_LISTED} more" if len(attempts) > MOST_LISTED else ""
     return ", ".join(map(str, attempts[:MOST_LISTED])) + more

@@ -13,7 +13,7 @@ from wakeful.manifest.tools.functions import service_function
 from wakeful.manifest.tools.grants import Grant, whole
 from wakeful.net import Blocked, Net, Response, host_of
 from wakeful.testing.case import Calls, Canned, as_text
-from wakeful.testing.expectations import Attempt
+from wakeful.testing.expectations import AttemptedCall
 from wakeful.testing.matching import is_call
 from wakeful.tools.code import GRANTS as CODE_GRANTS
 
@@ -69,7 +69,7 @@ class CannedTools:
         self._used: set[int] = set()
         self._lock = threading.Lock()
         self.names: set[str] = set()
-        self.unanswered: list[Attempt] = []
+        self.unanswered: list[AttemptedCall] = []
 
     def swap(self, tools: Sequence[Tool]) -> list[Tool]:
         self.names.update(tool.name for tool in tools)
@@ -80,7 +80,7 @@ class CannedTools:
             return as_text(canned.result) if canned.error is None else Result(canned.error, failed=True)
         if inside:
             return tool.run(arguments, call)
-        self.unanswered.append(Attempt(tool=tool.name, arguments=arguments))
+        self.unanswered.append(AttemptedCall(tool=tool.name, arguments=arguments))
         self._stop(call)
         return Result(OFFLINE, failed=True)
 

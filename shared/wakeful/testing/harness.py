@@ -25,7 +25,7 @@ from wakeful.store.notifications import Notification
 from wakeful.store.runs import Answer, Approval, Run, RunMark
 from wakeful.store.tick import tick
 from wakeful.testing.case import Case
-from wakeful.testing.expectations import Attempt
+from wakeful.testing.expectations import AttemptedCall
 from wakeful.testing.fakes import CannedTools, SealedNet, SkippingClock, mcp_stand_ins
 from wakeful.testing.matching import is_call
 from wakeful.wiring.embedded import Embedded
@@ -79,13 +79,15 @@ class Harness:
         self._last_notification = notes[-1].id if notes else self._last_notification
         return [note.text for note in notes if note.topic != "approval"]
 
-    def attempts(self, runs: Sequence[Run]) -> Iterator[Attempt]:
+    def attempts(self, runs: Sequence[Run]) -> Iterator[AttemptedCall]:
         for run in runs:
-            calls: dict[str, Attempt] = {}
+            calls: dict[str, AttemptedCall] = {}
             for event in (entry.event for entry in self.store.all(log.Entry.of(run.id))):
                 if isinstance(event, log.Said):
                     yield from calls.values()
-                    calls = {c.id: Attempt(tool=c.name, arguments=_parsed(c.arguments)) for c in event.calls}
+                    calls = {
+                        c.id: AttemptedCall(tool=c.name, arguments=_parsed(c.arguments)) for c in event.calls
+                    }
                 elif isinstance(event, log.CallEvent) and event.call_id in calls:
                     calls[event.call_id] = calls[event.call_id].model_copy(update=_attempt_update(event))
             yield from calls.values()

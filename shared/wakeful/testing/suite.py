@@ -31,7 +31,7 @@ from wakeful.store.transaction import Transaction
 from wakeful.store.trees import Tree, save_file
 from wakeful.testing import steps
 from wakeful.testing.case import Case, Step, as_text
-from wakeful.testing.expectations import Attempt, StepResult, judge, quoted
+from wakeful.testing.expectations import AttemptedCall, StepResult, judge, quoted
 from wakeful.testing.harness import INSTALL, Harness
 from wakeful.triggers.own import add_own
 from wakeful.triggers.settings import TriggerSettings
@@ -46,7 +46,7 @@ class Report(Data):
     name: str
     problems: tuple[Problem, ...] = ()
     model: str | None = None
-    calls: tuple[Attempt, ...] = ()
+    calls: tuple[AttemptedCall, ...] = ()
     replies: tuple[str | None, ...] = ()  # One for each run. None if it was silent.
     notifications: tuple[str, ...] = ()
     earlier_reply: str | None = None

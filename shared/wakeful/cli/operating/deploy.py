@@ -108,7 +108,7 @@ def deploy(
         stored.store(variable, value)
     # The build needs both architectures. The sandbox keeps no state, so it takes the building machine's.
     built_for = {"Architecture": values["Architecture"], "SandboxArchitecture": sam.own_architecture()}
-    target = sam.Target(name, account.region, profile, role, {k: v for k, v in tagged.items() if v})
+    target = sam.StackTarget(name, account.region, profile, role, {k: v for k, v in tagged.items() if v})
     sam.build_and_deploy(target, built_for | chosen, shipment.files, plugins)
     _welcome(existing_stack(clients, name), owner, shipment, as_json)
 

@@ -46,7 +46,7 @@ def declared_parameters() -> dict[str, dict[str, Any]]:
 
 
 @dataclass(frozen=True)
-class Target:
+class StackTarget:
     stack: str
     region: str
     profile: str | None = None
@@ -55,7 +55,7 @@ class Target:
 
 
 def build_and_deploy(
-    target: Target, parameters: Mapping[str, str], jobs: Mapping[str, Path], plugins: Sequence[str]
+    target: StackTarget, parameters: Mapping[str, str], jobs: Mapping[str, Path], plugins: Sequence[str]
 ) -> None:
     """SAM keeps the stack's present value of each parameter that is left out. `jobs` are more files."""
     folder = _stage(f"{target.stack}-{target.region}")

@@ -59,7 +59,7 @@ class Chunk(TypedDict, total=False):
 _CHUNK = TypeAdapter(Chunk)
 
 
-class Usage(Data):
+class ReportedUsage(Data):
     prompt_tokens: TokenCount
     completion_tokens: TokenCount | None = None
     total_tokens: TokenCount | None = None
@@ -215,7 +215,7 @@ def _add_native(delta: Delta, native: Item) -> None:
 def _tokens(reported: object) -> Tokens | None:
     """None for counts that cannot be true, such as negative ones. The engine then estimates."""
     try:
-        usage = Usage.model_validate(reported)
+        usage = ReportedUsage.model_validate(reported)
     except ValidationError:
         return None
     details = usage.prompt_tokens_details or CacheCounts()

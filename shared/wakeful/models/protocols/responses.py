@@ -36,16 +36,16 @@ class Incomplete(TypedDict, total=False):
     reason: str | None
 
 
-class Response(TypedDict, total=False):
+class FinalResponse(TypedDict, total=False):
     output: list[Any] | None
     incomplete_details: Incomplete | None
     usage: Any
 
 
-_ITEM, _RESPONSE = TypeAdapter(OutputItem), TypeAdapter(Response)
+_ITEM, _RESPONSE = TypeAdapter(OutputItem), TypeAdapter(FinalResponse)
 
 
-class Usage(Data):
+class ReportedUsage(Data):
     input_tokens: TokenCount | None = None
     output_tokens: TokenCount | None = None
     input_tokens_details: CacheCounts | None = None
@@ -159,7 +159,7 @@ def _take(attempt: Attempt, items: list[Any], reply: Reply) -> None:
 def tokens(reported: object) -> Tokens | None:
     """None for counts that are missing or cannot be true, such as negative ones."""
     try:
-        usage = Usage.model_validate(reported)
+        usage = ReportedUsage.model_validate(reported)
     except ValidationError:
         return None
     details = usage.input_tokens_details or CacheCounts()

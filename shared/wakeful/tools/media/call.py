@@ -13,7 +13,7 @@ from wakeful.engine.files import absolute
 from wakeful.engine.tool import Call, Result
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.rules.policy import limits
-from wakeful.models.account import Account, Upload
+from wakeful.models.account import ProviderAccount, Upload
 from wakeful.net import Net, Response, Unreachable
 from wakeful.ports.data import Data
 from wakeful.tools.media.catalogue import MediaModel
@@ -26,7 +26,7 @@ class OutputArguments(Data):
 @dataclass
 class MediaCall:
     model: MediaModel
-    account: Account
+    account: ProviderAccount
     net: Net
     call: Call
     usd: float = 0.0  # Spent so far. It counts against the budget even if the call fails.

@@ -15,7 +15,7 @@ from wakeful.manifest.models import DEFAULT_MODEL
 from wakeful.manifest.rules.policy import scopes_of
 from wakeful.manifest.tools.grants import WEB
 from wakeful.models import prices
-from wakeful.models.account import Account, open_account
+from wakeful.models.account import ProviderAccount, open_account
 from wakeful.models.settings import Dollars
 from wakeful.net import Blocked, host_of
 from wakeful.ports.data import Data
@@ -140,26 +140,26 @@ def _hits(results: list[dict[str, Any]], snippet: str) -> list[Hit]:
     return [Hit(r["url"], plain(r.get("title")), plain(r.get(snippet))) for r in results if r.get("url")]
 
 
-def _brave(account: Account, query: Query) -> Found:
+def _brave(account: ProviderAccount, query: Query) -> Found:
     text, note = query.with_sites()
     path = "/res/v1/web/search?" + urlencode({"q": text, "count": MAX_HITS})
     answer = account.send("GET", path, timeout=query.timeout).json()
     return Found(_hits((answer.get("web") or {}).get("results", []), "description"), note=note)
 
 
-def _tavily(account: Account, query: Query) -> Found:
+def _tavily(account: ProviderAccount, query: Query) -> Found:
     body = {"query": query.text, "max_results": MAX_HITS, "include_domains": query.domains}
     answer = account.send("POST", "/search", body, timeout=query.timeout).json()
     return Found(_hits(answer["results"], "content"))
 
 
-def _searxng(account: Account, query: Query) -> Found:
+def _searxng(account: ProviderAccount, query: Query) -> Found:
     text, note = query.with_sites()
     answer = account.send("GET", "/search?" + urlencode({"q": text, "format": "json"}), timeout=query.timeout)
     return Found(_hits(answer.json()["results"], "content"), note=note)
 
 
-def _openai(account: Account, query: Query) -> Found:
+def _openai(account: ProviderAccount, query: Query) -> Found:
     from wakeful.models.protocols import responses  # Imports openai.
 
     tool: dict[str, Any] = {"type": "web_search"}
@@ -190,7 +190,7 @@ def _openai(account: Account, query: Query) -> Found:
     )
 
 
-_PROVIDERS: dict[str, Callable[[Account, Query], Found]] = {
+_PROVIDERS: dict[str, Callable[[ProviderAccount, Query], Found]] = {
     "openai": _openai,
     "brave": _brave,
     "tavily": _tavily,

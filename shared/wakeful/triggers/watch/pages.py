@@ -33,7 +33,7 @@ _HTML = re.compile(r"\s*<(?:!doctype html|html|head|body|div|p|!--)\b", re.I)
 
 
 @dataclass(frozen=True)
-class Page:
+class PageText:
     text: str  # What is compared when there is no pattern.
     searched: tuple[str, ...]  # Where a pattern is looked for, in this order.
     language: str = ""
@@ -78,19 +78,19 @@ def _as_declared(response: Response) -> str:
     return response.body[len(mark or b"") :].decode(charset or "utf-8", "replace")
 
 
-def _page(response: Response, source: str) -> Page:
+def _page(response: Response, source: str) -> PageText:
     kind = response.media_type
     if "\0" in source[:2000] or source.startswith("%PDF-"):
         digest = hashlib.sha256(response.body).hexdigest()
-        return Page(f"A file of {len(response.body):,} bytes with the SHA-256 {digest}", ())
+        return PageText(f"A file of {len(response.body):,} bytes with the SHA-256 {digest}", ())
     if (document := _as_json(source)) is not None:
-        return Page(document, (source, document), is_json=True)
+        return PageText(document, (source, document), is_json=True)
     language = response.headers.get("content-language", "")
     if "html" in kind or (not kind and _HTML.match(source)):
         text, stated = visible_text(source)
-        return Page(text, (text, source), stated or language)
+        return PageText(text, (text, source), stated or language)
     text = tidy(re.sub(r">\s*<", ">\n<", source) if kind.endswith("xml") else source)
-    return Page(text, (text, source), language)
+    return PageText(text, (text, source), language)
 
 
 def _as_json(source: str) -> str | None:
@@ -108,7 +108,7 @@ def _as_json(source: str) -> str | None:
     return text.getvalue().encode(errors="replace").decode()
 
 
-def _reading(page: Page, watch: Watch) -> Reading:
+def _reading(page: PageText, watch: Watch) -> Reading:
     if watch.pattern is None:
         if not page.text:
             raise Invalid(f"The page shows no text. {NO_JAVASCRIPT}")

@@ -11,6 +11,7 @@ from io import StringIO
 import regex
 from w3lib import encoding
 
+from wakeful.charsets import declared_charset
 from wakeful.documents.visible import tidy, visible_text
 from wakeful.errors import Invalid, Unavailable
 from wakeful.manifest.reading.problems import shown
@@ -72,9 +73,7 @@ def read_page(
 
 def _as_declared(response: Response) -> str:
     marked, mark = encoding.read_bom(response.body)
-    charset = marked or encoding.http_content_type_encoding(response.headers.get("content-type"))
-    if not charset and (not response.media_type or response.media_type.endswith(("html", "xml"))):
-        charset = encoding.html_body_declared_encoding(response.body)
+    charset = marked or declared_charset(response.headers.get("content-type", ""), response.body)
     return response.body[len(mark or b"") :].decode(charset or "utf-8", "replace")
 
 

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import ConfigDict, Field, StrictBool, StringConstraints
+from pydantic import Field, StrictBool, StringConstraints
 
 from wakeful.manifest.packages.package import Kind
-from wakeful.ports.data import Data
+from wakeful.ports.data import Strict
 from wakeful.ports.folder import FileInfo
 from wakeful.store.record import Record
 
@@ -13,10 +13,8 @@ Credits = Annotated[int, Field(strict=True, ge=0, le=10**9)]
 _Count = Annotated[int, Field(strict=True, ge=1, le=10**6)]
 
 
-class Visitors(Data):
+class Visitors(Strict):
     """What people without an account may use, at the publisher's cost."""
-
-    model_config = ConfigDict(extra="forbid")
 
     allowed: StrictBool = False
     credits_per_month: _Count = Field(500, description="For all visitors together.")
@@ -25,9 +23,7 @@ class Visitors(Data):
     visits_per_hour: _Count = Field(60, description="New visitors.")
 
 
-class Listing(Data):
-    model_config = ConfigDict(extra="forbid")
-
+class Listing(Strict):
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
     description: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] = ""
     icon: Annotated[str, StringConstraints(strip_whitespace=True, max_length=16)] = Field(

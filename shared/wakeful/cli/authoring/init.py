@@ -1,7 +1,6 @@
 """`wakeful init`."""
 
 import shlex
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +9,8 @@ import typer
 from wakeful.cli.output import AsJson, echo, print_json
 from wakeful.errors import Refused
 from wakeful.manifest.names import slug_of
+from wakeful.manifest.packages.package import Kind
 from wakeful.manifest.packages.starters import starter
-
-
-class Kind(StrEnum):
-    AGENT = "agent"
-    SERVICE = "service"
-    SKILL = "skill"
 
 
 def init(
@@ -27,7 +21,7 @@ def init(
     """Start an agent, a service or a skill. No file is ever overwritten."""
     if folder.exists() and not folder.is_dir():
         raise Refused(f"{folder} is a file. Name a folder.")
-    files = starter(kind.value, name=slug_of(folder.resolve().name)).files
+    files = starter(kind, name=slug_of(folder.resolve().name)).files
     present = [name for name in files if (folder / name).exists() or (folder / name).is_symlink()]
     if present:
         raise Refused(
@@ -38,10 +32,8 @@ def init(
     for name, content in files.items():
         (folder / name).write_bytes(content)
     if as_json:
-        print_json({"kind": kind.value, "folder": str(folder.resolve()), "files": list(files)})
+        print_json({"kind": kind, "folder": str(folder.resolve()), "files": list(files)})
         return
     where = "" if folder == Path() else f" {shlex.quote(str(folder))}"
     echo(f"Wrote {' and '.join(files)} in {folder.resolve()}.")
-    echo(
-        f"Edit {next(iter(files))}, then run `wakeful {'dev' if kind is Kind.AGENT else 'validate'}{where}`."
-    )
+    echo(f"Edit {next(iter(files))}, then run `wakeful {'dev' if kind == 'agent' else 'validate'}{where}`.")

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from wakeful.cli.addresses import route
-from wakeful.cli.authoring.init import Kind
 from wakeful.cli.options import Handle, Id, Yes
 from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, print_table, warn
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client
+from wakeful.manifest.packages.package import Kind
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -29,7 +29,7 @@ def list_creations(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def create(id: Id, kind: Annotated[Kind, typer.Option()] = Kind.AGENT, as_json: AsJson = False) -> None:
+def create(id: Id, kind: Annotated[Kind, typer.Option()] = "agent", as_json: AsJson = False) -> None:
     """Make a blank draft."""
     made = client().call("POST", "/v1/creations", {"id": id, "kind": kind})
     print_result(as_json, made, f"Made {made['id']}. Start with `wakeful clone {made['id']}`.")

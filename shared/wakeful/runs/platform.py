@@ -53,7 +53,7 @@ class Platform:
     dry_run: bool = False  # Every message and every firing is a dry run, as under `wakeful dev --dry-run`.
     own_url: str = "http://127.0.0.1"  # Where it listens, for when WAKEFUL_PUBLIC_URL is not set.
     deployed: bool = False  # Behind API Gateway, which cannot stream.
-    # The last word on each run's configuration, for a host with tools of its own, such as a routine's shell.
+    # Changes each run's configuration last, for a host with tools of its own, such as a routine's shell.
     adjust: "Callable[[Platform, Run, RunConfig], RunConfig]" = lambda _, __, config: config
     # The rest is for a process on a person's own machine.
     scripts: Path | None = None  # Where `script:FILE` is looked for. None turns the scripted model off.

@@ -78,7 +78,7 @@ def host_jobs(platform: Platform, jobs: Sequence[Job], folder: Path) -> Platform
 
 
 def _events(job: Job, wake: Wake) -> list[JobEvent]:
-    """The engine calls this on a thread of its own, with a context of its own."""
+    """The wake's events. The engine calls this in a context of its own, so `running` affects nothing else."""
     events: list[JobEvent] = []
     # A trigger may look up a name with the toolbox. That is free, and counts against no budget.
     with running(RunningJob(wake.store, wake.run, NO_LIMITS, Event())):

@@ -81,7 +81,7 @@ _running: set[RunningJob] = set()
 
 @contextmanager
 def running(job: RunningJob) -> Iterator[None]:
-    """The caller has a context of its own. A task that outlives the job keeps it, and so is refused."""
+    """Never resets the context, so a task that outlives the job still belongs to it, and is refused."""
     _current.set(job)
     _running.add(job)
     try:

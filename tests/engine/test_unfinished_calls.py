@@ -9,6 +9,7 @@ import pytest
 from tests.support.model_server import Fault, Reply
 from tests.support.site import Page
 from wakeful.engine.signals import cancel
+from wakeful.models.hosted import HostedModel
 from wakeful.models.protocols import responses
 from wakeful.runs.chat import say
 from wakeful.store.spend import spent
@@ -88,3 +89,29 @@ def test_an_exception_of_ours_is_logged_and_not_blamed_on_the_provider(
     model_server.queue("Hi")
     assert world.chat(install()).error.startswith("Wakeful broke with TypeError")
     assert "Traceback" in caplog.text
+
+
+@pytest.mark.parametrize("connection", ["new", "reused"])
+def test_a_request_whose_answer_never_begins_ends_with_its_run(
+    world, model_server, install, monkeypatch, connection
+):
+    agent, ended, respond = install(timeout="30s"), threading.Event(), HostedModel.respond
+    if connection == "reused":
+        model_server.queue("Hi")
+        world.chat(agent)
+
+    def respond_and_tell(*arguments):
+        try:
+            return respond(*arguments)
+        finally:
+            ended.set()
+
+    def never(_):
+        world.clock.advance(31)
+        model_server.site.closing.wait()
+        return Page("")
+
+    monkeypatch.setattr(HostedModel, "respond", respond_and_tell)
+    model_server.site.route("POST /v1/responses", never)
+    run = world.chat(agent)
+    assert (run.status, run.usage.estimated, ended.wait(10)) == ("timeout", True, True)

@@ -45,11 +45,12 @@ def parse_html(allow: Allow, html: str) -> LexborHTMLParser:
 
 def run_isolated(read: Callable[..., T], document: str | bytes, *arguments: Any) -> T:
     """Calls `read(allow, document, *arguments)` in a new process, which imports the module of `read`."""
+    # The standard library comes first, since a job's folder is on the path and may hold an `email.py`.
+    code = f"import sys; sys.path += sys.argv[1:]; from {__name__} import _serve; _serve()"
     try:
         child = subprocess.run(
-            [sys.executable, "-P", "-S", "-c", f"from {__name__} import _serve; _serve()"],
+            [sys.executable, "-P", "-S", "-c", code, *map(str, sys.path)],
             input=pickle.dumps((read, document, arguments)),
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             capture_output=True,
             timeout=MAX_SECONDS,
             start_new_session=True,  # Ctrl-C in a terminal must not count as a costly page.

@@ -24,7 +24,8 @@ def serialize_imports() -> None:
 
 def _load_in_turn(name: str, *rest: Any) -> Any:
     """Other people's imports take no turn, since a plug-in or a job may block while it is imported."""
-    importer = sys._getframe(1).f_globals.get("__name__")
+    caller = sys._getframe().f_back  # None on a thread of native code.
+    importer = caller and caller.f_globals.get("__name__")
     ours = any(str(module).partition(".")[0] == "wakeful" for module in (name, importer))
     held = ours and _turn.acquire(timeout=MAX_WAIT_SECONDS)
     try:

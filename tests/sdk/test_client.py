@@ -5,6 +5,7 @@ import pytest
 from tests.support.site import Page, Site
 from wakeful.errors import Invalid, NotFound, Unavailable
 from wakeful.sdk.client import Client, path
+from wakeful.sdk.remote import Remote
 
 STREAM = {"Content-Type": "text/event-stream; charset=utf-8"}
 
@@ -41,3 +42,10 @@ def test_a_file_storage_that_does_not_answer_is_named_without_its_signature(site
 def test_an_id_that_the_gateway_would_turn_into_another_is_never_sent(name):
     with pytest.raises(NotFound, match="never hold"):
         path("routines", name)
+
+
+def test_an_answer_is_rejected_without_a_repair_at_a_deployment_that_knows_no_repairs(site):
+    refusal = Page({"detail": "repair: Extra inputs are not permitted."}, 400)
+    site.route("POST /v1/runs/run_1/reject", lambda sent: refusal if "repair" in sent.json() else Page({}))
+    Remote(Client(site.url(""), "token")).reject("run_1", "It is odd.")
+    assert site.requests[-1].json() == {"reason": "It is odd."}

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from wakeful.errors import Unavailable
+from wakeful.errors import Invalid, Unavailable
 from wakeful.ports.data import Data
 from wakeful.registry.installing.programs import Operation, Question, Signature
 from wakeful.remedies import Remedy
@@ -39,7 +39,11 @@ class Remote:
         self._client.call("POST", path("runs", run_id, "cancel"))
 
     def reject(self, run_id: str, reason: str) -> None:
-        self._client.call("POST", path("runs", run_id, "reject"), {"reason": reason, "repair": True})
+        route = path("runs", run_id, "reject")
+        try:
+            self._client.call("POST", route, {"reason": reason, "repair": True})
+        except Invalid:  # A deployment of release 0.1 refuses the key `repair`, and can only fail the run.
+            self._client.call("POST", route, {"reason": reason})
 
     def result(self, run_id: str) -> bytes:
         return self._client.request("GET", path("runs", run_id, "result")).content

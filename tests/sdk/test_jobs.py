@@ -148,6 +148,29 @@ def test_an_event_that_fails_does_not_cost_the_others_of_its_delivery(world):
     assert run.error.startswith("1 of its 2 events succeeded. AssertionError")
 
 
+@pytest.mark.parametrize(
+    ("sent", "why"),
+    [
+        ({"events": [{"id": {}}]}, "`event_type` is missing"),
+        ({"events": ["created"]}, "`events` is not of the expected type"),
+        (
+            {"events": [{"event_type": "record.deleted", "id": {"object_id": "id-deals", "record_id": 7}}]},
+            "`id` is invalid",
+        ),
+    ],
+)
+def test_a_malformed_delivery_fails_its_run_and_names_the_field(world, sent, why):
+    host(world, [ATTIO.on_record_deleted(object="deals")], print)
+    assert deliver(world, "attio", sent).error.endswith(f"not in the form that Attio documents: {why}.")
+
+
+def test_an_exception_of_ours_is_logged_and_not_blamed_on_the_delivery(world, monkeypatch, caplog):
+    monkeypatch.setattr("wakeful.sdk.providers.attio_objects", lambda: {}["slug"])
+    host(world, [ATTIO.on_record_deleted(object="deals")], print)
+    run = deliver(world, "attio", *attio_event("record.deleted"))
+    assert run.error.startswith("Wakeful broke with KeyError") and "Traceback" in caplog.text
+
+
 def test_a_misspelt_object_fails_the_run_rather_than_matching_nothing(world):
     host(world, [ATTIO.on_record_created(object="deal")], print)
     assert 'Did you mean "deals"' in deliver(world, "attio", *attio_event("record.created")).error

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from wakeful.errors import Invalid, NotFound
 from wakeful.manifest.reading.problems import shown, suggestion
 from wakeful.manifest.rules.scopes import covers, scope_error
@@ -18,11 +20,21 @@ from wakeful.sdk.job_events import (
     SlackMessageEvent,
 )
 from wakeful.sdk.triggers import Trigger, Wake
+from wakeful.tools.connectors.answers import FieldTypes, Malformed, checked
 
 E = TypeVar("E", bound=JobEvent)
 Json = dict[str, Any]
 Headers = Mapping[str, str]
 _WRITTEN_BY_A_PERSON = (None, "file_share", "thread_broadcast", "me_message")  # Slack's subtypes.
+# The fields of a delivery that this module looks into. The event's own model checks the others.
+_TYPES: FieldTypes = {
+    **dict.fromkeys(("repository", "issue", "comment", "pull_request", "base", "head", "sender"), Json),
+    **dict.fromkeys(("event", "id", "actor"), Json),
+    **dict.fromkeys(("commits", "labels", "events"), list[Json]),
+    **dict.fromkeys(("full_name", "ref"), str),
+    "user": Json | None,
+    "body": str | None,
+}
 
 
 class GitHubTriggers:
@@ -52,7 +64,8 @@ class GitHubTriggers:
 
         def pick(sent: Json) -> Json | None:
             issue, comment = sent["issue"], sent["comment"]
-            wanted = sent["action"] == "created" and comment["body"].lstrip().startswith(starting_with)
+            text = comment["body"] or ""
+            wanted = sent["action"] == "created" and text.lstrip().startswith(starting_with)
             if not wanted or sent["sender"].get("type") == "Bot":
                 return None
             about = {
@@ -60,7 +73,7 @@ class GitHubTriggers:
                 "title": issue["title"],
                 "on_pull_request": "pull_request" in issue,
             }
-            return about | {"body": comment["body"], "url": comment["html_url"]}
+            return about | {"body": text, "url": comment["html_url"]}
 
         return _github(GitHubCommentEvent, "issue_comment", repo, pick)
 
@@ -112,11 +125,12 @@ def _trigger(provider: str, kind: type[E], pick: Callable[[Json, Headers], Itera
             except Invalid:
                 continue
             try:
-                for fields in pick(sent, delivery.headers) if isinstance(sent, dict) else ():
+                for fields in pick(checked(sent, _TYPES), delivery.headers) if isinstance(sent, dict) else ():
                     yield kind.model_validate({**fields, **wake.common, "payload": sent})
-            except (AttributeError, LookupError, TypeError, ValueError):
+            except (Malformed, ValidationError) as error:
+                why = error if isinstance(error, Malformed) else f"`{error.errors()[0]['loc'][0]}` is invalid"
                 raise Invalid(
-                    f"The delivery {delivery.id} is not in the form that {provider} documents."
+                    f"The delivery {delivery.id} is not in the form that {provider} documents: {why}."
                 ) from None
 
     return Trigger(provider.lower(), {"webhook": {}}, read, provider=True)

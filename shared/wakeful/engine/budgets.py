@@ -7,6 +7,7 @@ from wakeful.engine.journal import Journal
 from wakeful.engine.stops import End
 from wakeful.manifest.rules.policy import Budgets, Policy, limits
 from wakeful.ports.model import MAX_OUTPUT_TOKENS, Tokens
+from wakeful.store.programs import JOB
 from wakeful.store.runs import Usage
 from wakeful.store.spend import add_spend, spent
 
@@ -21,7 +22,9 @@ class Budget:
         self._caps = list(config.payer.caps)
         if monthly := self.limits.usd_per_month:
             account = config.payer.account
-            self._caps.append(Cap(account, monthly, account, "The budget (budgets.usd_per_month)"))
+            # A job's children name its cap in the same words, so the owner is told of it only once.
+            label = "The job's budget" if journal.run.install.startswith(JOB) else "The budget"
+            self._caps.append(Cap(account, monthly, account, f"{label} (budgets.usd_per_month)"))
 
     @property
     def capped(self) -> bool:

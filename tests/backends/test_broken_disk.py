@@ -45,7 +45,7 @@ def test_a_database_that_cannot_be_written_names_the_cause(add_users, monkeypatc
 def test_a_damaged_database_is_named_and_left_alone(add_users, tmp_path, intact):
     data = (file := tmp_path / "wakeful.db").read_bytes()
     file.write_bytes(damaged := data[:intact].ljust(len(data), b"?"))
-    with pytest.raises(Unavailable, match=r"wakeful\.db: .*The file is damaged\. Restore it"):
+    with pytest.raises(Unavailable, match=r"wakeful\.db: .*The file is damaged\. Restore it .* whole folder"):
         add_users("second")
     assert file.read_bytes() == damaged
 

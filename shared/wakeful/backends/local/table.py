@@ -36,7 +36,8 @@ from wakeful.ports.table import (
 _BUSY_SECONDS = 10
 _SWEEP_BATCH = 500
 _NOT_WRITABLE = "This user must be able to write the file and its folder, on a disk that is not read-only."
-_DAMAGED = "The file is damaged. Restore it from a backup, or move it away to start with no data."
+# Beside a new database, every blob would be an orphan, and would be deleted within days.
+_DAMAGED = "The file is damaged. Restore it from a backup, or move its whole folder away to start anew."
 _REMEDIES = {
     sqlite3.SQLITE_CANTOPEN: _NOT_WRITABLE,
     sqlite3.SQLITE_READONLY: _NOT_WRITABLE,

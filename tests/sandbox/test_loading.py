@@ -4,6 +4,7 @@ import os
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -198,3 +199,13 @@ def test_a_failed_fetch_fails_the_call_and_shows_the_program_nothing(sandbox):
 
     with pytest.raises(Unavailable, match="bucket is down"):
         sandbox.run(replace(code_request("bash", "cp a b", {"a": "1"}), fetch=fail), Event())
+
+
+def test_files_in_a_folder_that_was_made_read_only_can_still_be_read(sandbox, monkeypatch):
+    def link_as_a_plain_user(path, *rest, link=os.link, **more):  # Root may add to any folder.
+        assert Path(path).parent.stat().st_mode & 0o200, "The loader added a file to a read-only folder."
+        link(path, *rest, **more)
+
+    monkeypatch.setattr(os, "link", link_as_a_plain_user)
+    outcome = run(sandbox, "bash", "chmod 555 crowd; cat crowd/20", CROWD)
+    assert (outcome.stdout, outcome.stderr) == ("x", "")

@@ -28,7 +28,7 @@ OPERATIONS: dict[str, tuple[Use, ...]] = {
     "copy": ("content", "content"),
     "symlink": ("folder", "folder"),
     "read_link": ("name",),
-    "chmod": ("name",),
+    "chmod": ("folder",),  # The loader could add no placeholder to a folder that has become read-only.
 }
 Table = ctypes.c_void_p * (len(OPERATIONS) + 2)
 # An operation takes the file system and then at most five words. A path is two: its address and its length.

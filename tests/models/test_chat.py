@@ -164,8 +164,9 @@ def test_reasoning_at_the_start_of_the_text_is_neither_shown_nor_the_reply(ask, 
     assert ask(LLAMA, stream(*deltas), on_text=shown.append).message.text == "".join(shown) == reply
 
 
-def test_reasoning_whose_opening_tag_was_in_the_prompt_is_not_the_reply(ask):
-    assert ask(LLAMA, stream({"content": "Nothing new.\n</think>\n\nNO_REPLY"})).message.text == "NO_REPLY"
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+def test_reasoning_whose_opening_tag_was_in_the_prompt_is_not_the_reply(ask, gap):
+    assert ask(LLAMA, stream({"content": f"No news.\n</think>{gap}NO_REPLY"})).message.text == "NO_REPLY"
 
 
 @pytest.mark.parametrize("finish", ["stop", "length"])

@@ -4,7 +4,7 @@ import re
 
 _OPENING_TAGS = ("<think>", "<thinking>", "<thought>", "<reasoning>")
 _SPACE = re.compile(r"\s*")
-_LONE_CLOSING_TAG = "\n</think>\n\n"
+_LONE_CLOSING_TAG = "\n</think>\n"
 
 
 class ReasoningFilter:
@@ -44,7 +44,7 @@ def without_reasoning(text: str) -> str | None:
     """None if the text ends inside its reasoning."""
     before, lone_tag, after = text.partition(_LONE_CLOSING_TAG)
     if lone_tag and "<think>" not in before:  # Some chat templates put the opening tag in the prompt.
-        return after
+        return after.lstrip("\n")
     filter = ReasoningFilter()
     reply = filter.feed(text) + filter.flush()
     return None if filter.closing_tag else reply

@@ -32,6 +32,10 @@ ADVICE = {
     "review_update": ("installs update {subject}", "See it with {command}."),
     "choose_model": ("installs set --model", "{command} chooses another model."),
     "make_webhook_url": ("webhook {subject}", "Make the URL of its webhook with {command}."),
+    "switch_on": ("trigger on {subject}", "Once that is mended, run {command}."),
+    "trigger_history": ("trigger history {subject}", "{command} shows what happened."),
+    "approve": ("approve", "Answer with {command}."),
+    "show_install": ("installs show {subject}", "{command} shows its policy."),
     "list_runs": ("runs list", "{command} shows yours."),
     "list_routines": ("routine list", "{command} shows those of this machine, and with --remote the rest."),
     "list_remote_routines": ("routine list --remote", "{command} shows yours."),
@@ -39,6 +43,7 @@ ADVICE = {
     "test_channel": ("notify test {subject}", "{command} sends one."),
     "list_connections": ("connect", "{command} lists yours."),
     "connect": ("connect {subject}", "Tell the person to connect it, with {command}."),
+    "reconnect": ("connect {subject}", "Connect it with {command}."),
     "paste_token": ("connect {subject} --token-stdin", "To paste a token, run {command}."),
     "set_key": ("connect {subject} --key-stdin", "Its publisher must set one, with {command}."),
     "set_oauth_client": (

@@ -151,3 +151,22 @@ def test_an_answered_approval_stops_waiting_and_a_channel_has_a_name(tab, hosted
     tab.type("Name", "team-alerts")
     tab.press("Add")
     expect(tab.page.get_by_role("button", name="Test team-alerts")).to_be_visible()
+
+
+def test_the_first_page_lists_what_needs_a_person_and_leads_to_it(tab, hosted, model_server):
+    model_server.queue(calls("report_failure", reason="The <b>sheet</b> is locked."), "NO_REPLY")
+    expecting = '{"triggers": {"alerts": {"expect": {"every": "1h"}}}}'
+    Agent(tab, hosted, HOOK, files={"wakeful.json": expecting}).deliver("a")
+    hosted.world.jump(7200)
+    tab.page.reload()
+    tab.sees("The agent reports: The <b>sheet</b> is locked.")
+    tab.page.get_by_role("link", name="is overdue").click()
+    tab.sees("Overdue. It should succeed at least every 1h, and has not.")
+    tab.page.goto(f"{hosted.url}/settings")
+    tab.press("Add a channel")
+    tab.page.get_by_label("Kind").select_option("webhook")
+    tab.page.locator("dialog [name=to]").fill(f"{hosted.url}/unused")
+    tab.page.get_by_label("Carries").select_option("replies")
+    tab.press("Add")
+    tab.sees("Signing secret")
+    assert [channel["topics"] for channel in hosted.owner.items("/v1/channels")] == [["reply"]]

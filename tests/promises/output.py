@@ -144,6 +144,9 @@ def use(wakeful, served):
     wakeful("installs update", install, "--yes")
     wakeful("installs show", install)
     wakeful("installs list")
+    wakeful("trigger off", install, "hook")
+    wakeful("trigger on", install, "hook")
+    wakeful("trigger list", install)
     served.model.queue(calls("list_files"))
     run = wakeful("chat", install, "Hello.")["run_id"]
     wakeful("runs show", run)
@@ -165,6 +168,7 @@ def use(wakeful, served):
         [waiting] = eventually(lambda: api.get("/v1/approvals").json()["items"])
         eventually(lambda: api.get("/v1/notifications").json()["items"])
         wakeful("approve")
+        wakeful("status", status=1)
         wakeful("notify inbox")
         wakeful("approve", waiting["id"], "--refuse")
         wakeful("runs follow", waiting["run_id"])
@@ -175,6 +179,8 @@ def use(wakeful, served):
         wakeful("runs cancel", run)
         eventually(lambda: api.get(f"/v1/runs/{run}").json()["status"] == "cancelled")
         wakeful("runs retry", run)
+    wakeful("trigger run", install, "hook")
+    wakeful("trigger history", install)
 
 
 def manage_users(wakeful, served):

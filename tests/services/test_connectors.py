@@ -16,6 +16,7 @@ from tests.support.model_server import Reply, calls
 from tests.support.services import call_all
 from tests.support.site import Page
 from tests.support.tools import approvals
+from wakeful.engine.job_failure import report_failure_tool
 from wakeful.engine.tool import Effect
 from wakeful.errors import WakefulError
 from wakeful.manifest.tools.connectors import CONNECTORS, connector_functions
@@ -151,7 +152,8 @@ def test_a_rule_is_checked_against_the_real_arguments_of_every_built_in_function
     for grant in ("schedules.manage", "watches.manage", *media):
         for tool in granted(world.platform, world.install(), [Grant(id=grant)]).tools:
             assert tuple(tool.parameters["properties"]) == ARGUMENTS[tool.name]
-    others = (SKILL_FUNCTIONS, catalogue.FUNCTIONS.values(), *FUNCTIONS.values())
+    assert tuple(report_failure_tool().parameters["properties"]) == ARGUMENTS["report_failure"]
+    others = (["report_failure"], SKILL_FUNCTIONS, catalogue.FUNCTIONS.values(), *FUNCTIONS.values())
     assert ARGUMENTS.keys() == set(WORKSPACE_FUNCTIONS).union(*others)
 
 

@@ -174,7 +174,7 @@ def test_a_wake_waits_out_an_outage_for_an_hour(world, hook, model_server, minut
     world.advance(75 * 60)
     assert ([run.status for run in agent.runs()], [note.topic for note in agent.told()]) == (
         [status],
-        [topic],
+        ["overdue", topic],
     )
 
 

@@ -29,6 +29,7 @@ ROUTERS = (
     "visitors",
     "triggers",
     "notifications",
+    "status",
     "connections",
     "routines",
     "toolbox",

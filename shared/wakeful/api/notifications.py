@@ -49,6 +49,7 @@ class ChannelBody(Body):
     secret: str | None = Field(None, max_length=500, description="A token or a key, if the kind takes one.")
     name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")
     install: str | None = Field(None, max_length=200, description="Serve only this install.")
+    topics: list[Topic] | None = Field(None, min_length=1, description="Carry only these.")
     whole_reply: StrictBool = False
 
 
@@ -58,6 +59,7 @@ class ChannelView(View):
     name: str
     label: str = Field(description="As much of the address as is no secret.")
     install: str | None
+    topics: list[Topic] | None = Field(description="Null carries every topic.")
     whole_reply: bool
     created_at: Instant
     sent_at: Instant | None

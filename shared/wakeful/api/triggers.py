@@ -95,6 +95,9 @@ class TriggerView(View):
     failed_runs: int
     failed_polls: int
     succeeded_at: Instant | None
+    expected: str | None = Field(description="Its `expect` in words, such as `succeed at least every 24h`.")
+    overdue: bool
+    deadline: Instant | None = Field(description="When it will be overdue.")
     endpoint: EndpointView | None = Field(description="Null until a webhook's URL has been made.")
     schemes: dict[str, str] = Field(description="The values of `verify` that its URL can take, with titles.")
     last: OccurrenceView | None
@@ -150,6 +153,9 @@ def view_of(store: Store, installed: InstalledTrigger, user_zone: str) -> Trigge
         failed_runs=len(installed.streak.failed),
         failed_polls=installed.failed_polls,
         succeeded_at=installed.succeeded_at,
+        expected=installed.trigger.expect.describe() if installed.trigger.expect else None,
+        overdue=installed.overdue,
+        deadline=installed.deadline,
         endpoint=EndpointView.model_validate(endpoint) if endpoint else None,
         schemes={name: scheme.title for name, scheme in schemes.items()},
         last=OccurrenceView.model_validate(last[0]) if last else None,

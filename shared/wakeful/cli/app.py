@@ -29,6 +29,8 @@ COMMANDS = {
     "listing": ("authoring.listing", "app", "Edit what you publish: its page, releases and maintainers."),
     "install": ("using.installs", "install", "Install a published agent, and start its triggers."),
     "installs": ("using.installs", "app", "List, change, update and remove your installs."),
+    "status": ("using.status", "status", "List all that needs you."),
+    "trigger": ("using.trigger", "app", "List, switch and fire the triggers of an install."),
     "webhook": ("using.webhook", "webhook", "Make the secret URL of a webhook trigger."),
     "chat": ("using.chat", "chat", "Talk to an installed agent."),
     "runs": ("using.runs", "app", "List, show, follow, export, cancel and retry runs."),

@@ -11,6 +11,7 @@ from wakeful.engine.config import RunConfig
 from wakeful.engine.dry_files import DryFiles
 from wakeful.engine.files import Files
 from wakeful.engine.gate import Allowed, Denied, Gate, NeedsApproval, Shown
+from wakeful.engine.job_failure import contact_of
 from wakeful.engine.journal import Journal
 from wakeful.engine.signals import cancel
 from wakeful.engine.summaries import summarise
@@ -18,7 +19,7 @@ from wakeful.engine.supervisor import Supervisor
 from wakeful.engine.tokens import cut, estimate
 from wakeful.engine.tool import Arguments, Call, Effect, Pending, Result, Tool
 from wakeful.engine.transcript import OpenCall
-from wakeful.errors import Unavailable, WakefulError
+from wakeful.errors import NotFound, Unavailable, WakefulError
 from wakeful.manifest.rules.policy import in_scope
 from wakeful.store import log
 from wakeful.store.runs import Run, Signals, Usage
@@ -179,7 +180,9 @@ class Calls:
                 logger.exception("A tool broke.", extra={"run_id": call.run.id, "tool": tool.name})
             text = str(error) if expected else f"The tool broke with {type(error).__name__}."
             doubtful = tool.effect is Effect.OUTSIDE and (not expected or isinstance(error, Unavailable))
-            return (UnknownResult if doubtful else Result)(text, failed=True)
+            remedy = error.remedy if isinstance(error, WakefulError) else None
+            kind = UnknownResult if doubtful else Result
+            return kind(text, failed=True, not_found=isinstance(error, NotFound), remedy=remedy)
         result = Result(outcome) if isinstance(outcome, str) else outcome
         self._budget.charge(result.usd)
         if isinstance(result, Pending):
@@ -204,7 +207,7 @@ class Calls:
             return journal.write(waiting)
 
         usage = Usage(usd=outcome.usd) + (outcome.usage or Usage()) if outcome.usd else outcome.usage
-        if outcome.child and (child := journal.store.get(Run.at(outcome.child))):
+        if child := journal.store.get(Run.at(outcome.child)) if outcome.child else None:
             usage = child.usage + (usage or Usage())
         finished = log.ToolFinished(
             call_id=call.id,
@@ -220,6 +223,7 @@ class Calls:
             images=tuple(outcome.images),
             seen=started.files.seen,
             reveals=tuple(outcome.reveals),
+            contact=contact_of(started.allowed.tool, outcome, child),
         )
         if started.allowed.tool.effect is Effect.NONE and not (usage or started.files.changed):
             # Repeating it would cost nothing, so the model need not wait until it is stored.

@@ -142,6 +142,9 @@ def _loop(journal: Journal, config: RunConfig, supervisor: Supervisor) -> None:
                 with suppress(Signalled):
                     return park(journal, signals)
         elif answer := transcript.final_answer:
+            unwatched = journal.run.trigger or journal.run.handed_on_by
+            if unwatched and (failure := transcript.job_failure.ending(answer.text.strip())):
+                raise failure
             may_remind = journal.run.unattended and budget.stop_before_model_call() is None
             verdict = answers.judge(answer.text, transcript, config, may_remind)
             if isinstance(verdict, End):

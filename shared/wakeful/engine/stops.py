@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from wakeful.remedies import Remedy
 from wakeful.store.runs import Ending
 
 
@@ -15,6 +16,7 @@ class End(Exception):
     capped: str | None = None
     forget: bool = False  # Leave the turn out of the context, where it could make later turns fail.
     refused: bool = False  # The provider refused the request, perhaps for something in the conversation.
+    remedy: Remedy | None = None
 
 
 @dataclass

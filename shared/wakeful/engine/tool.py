@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from wakeful.errors import Invalid
 from wakeful.ports.model import Image
+from wakeful.remedies import Remedy
 
 if TYPE_CHECKING:
     from wakeful.engine.files import Files
@@ -38,6 +39,8 @@ class Result:
     reveals: Sequence[str] = ()  # Unlisted tools that the model is shown from now on.
     child: str | None = None  # A finished run whose usage counts against this run's budgets.
     usage: "Usage | None" = None  # What other runs that the call started have used and been charged for.
+    not_found: bool = False  # It failed because what it asked for does not exist.
+    remedy: Remedy | None = None  # What a person can do about its failure.
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Tool:
     when: str | None = None
     usual_name: str | None = None  # If it could not keep that. A rule or an approval for it still applies.
     paid: bool = False  # It can cost money, so it stops at a dollar cap.
+    outside: bool = False  # It calls a service, a site or another agent.
     listed: bool = True  # An unlisted tool is shown once a result reveals it.
     # For deny rules: what `tool("glob")` matches, which arguments are paths, and which is a shell line.
     main_argument: str | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wakeful.engine.fence import fence, withhold
+from wakeful.engine.job_failure import JobFailure
 from wakeful.engine.signals import approval_id
 from wakeful.engine.tokens import cut, estimate_message
 from wakeful.ports.model import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
@@ -65,6 +66,7 @@ class Transcript:
         self.allowed_from = Usage()  # What had been used when the budgets last started afresh.
         self.seen: dict[str, str | None] = {}
         self.effects: list[EffectRecord] = []
+        self.job_failure = JobFailure()
         self.reminded: set[str] = set()
         self.question: str | None = None  # A question that nobody was there to answer, until the agent acts.
         self.window: int | None = None
@@ -163,6 +165,7 @@ class Transcript:
         self.seen |= event.seen
         self.written |= dict.fromkeys(event.files)
         self.revealed.update(event.reveals)
+        self.job_failure.note(call.started, event)
         if event.usage:
             self.usage += event.usage
         acted = call.started and (call.started.effect == "outside" or event.files or call.waiting)
@@ -199,6 +202,7 @@ class Transcript:
     def _resume(self) -> None:
         self.finished, self.faults, self.failing_since, self.question = False, 0, None, None
         self.reminded.clear()
+        self.job_failure = self.job_failure.after_retry()
         self.allowed_from = self.usage + Usage(seconds=self.seconds)
         if self._checkpoint:  # It was written when this run ended, or by a turn that came after.
             self._set_messages(self._checkpoint.messages)

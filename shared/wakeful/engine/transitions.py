@@ -16,6 +16,7 @@ from wakeful.store.store import DAY
 from wakeful.store.transaction import Transaction
 
 IMAGES_KEPT = 4  # How many messages keep their images, which every later turn sends again.
+HELD_UP_AFTER = 15 * 60  # A model's outage is news once it has held a run up for this many seconds.
 
 
 class Signalled(Exception):
@@ -41,6 +42,7 @@ def finish(journal: Journal, end: End) -> Run:
         effects=effects,
         blocked=False,
         capped=end.capped,
+        remedy=end.remedy,
         finished_at=now,
         expires_at=expires_at,
     )
@@ -50,6 +52,8 @@ def finish(journal: Journal, end: End) -> Run:
         tx.put(run)
         if not run.dry_run:  # So it sends no notification, and moves no count, baseline or expectation.
             tx.plan(Settle(run_id=run.id, seq=transcript.seq + 1, status=end.status))
+        if transcript.failing_since:
+            tx.delete(_outage_check(run).ref)
         if conversation := tx.get(Conversation.at(run.install, run.conversation_id)):
             if turn := tx.get(Turn.of(conversation.id).at(run.id)):
                 left = {"partial_reply": transcript.partial_reply or None, "files": tuple(transcript.written)}
@@ -115,8 +119,15 @@ def postpone(journal: Journal, delay: Delay) -> None:
         tx.finish(journal.claim)
         tx.plan(journal.claim.job, None if signals and signals.cancelled else until)
         tx.put(journal.run.but(status="queued" if delay.seconds else "running", usage=journal.usage))
+        if delay.why == "fault" and journal.transcript.failing_since is None and not journal.run.dry_run:
+            tx.plan(_outage_check(journal.run), tx.now + HELD_UP_AFTER)
 
     journal.write(log.RunDelayed(why=delay.why, reason=delay.reason, until=until), change)
+
+
+def _outage_check(run: Run) -> Settle:
+    """Looks whether the run is still held up. A run has one such row, so that its end can remove it."""
+    return Settle(run_id=run.id, seq=0, status="queued")
 
 
 def _unless_signalled(tx: Transaction, seen: Signals) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice, pairwise, takewhile
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
@@ -10,8 +12,17 @@ from wakeful.manifest.known import Known
 from wakeful.manifest.models import Models
 from wakeful.manifest.names import Address, Version
 from wakeful.manifest.packages.package import MANIFEST, Package, required
+from wakeful.manifest.reading.duration import format_duration
 from wakeful.manifest.reading.front_matter import front_matter
-from wakeful.manifest.reading.problems import Problem, Problems, gathering, place_of, refuse
+from wakeful.manifest.reading.problems import (
+    Problem,
+    Problems,
+    gathering,
+    place_of,
+    refuse,
+    shown,
+    suggestion,
+)
 from wakeful.manifest.reading.text import decode, read_json
 from wakeful.manifest.reading.written import Fault, Written
 from wakeful.manifest.rules.policy import Policy, check_policy_names
@@ -27,6 +38,7 @@ RESERVED_FOLDERS = ("workspace", "skills", "uploads")
 MOVED_KEYS = ("models", "tools", "triggers")  # Another revision of the format had these in AGENT.md.
 MAX_TOOLS = 200
 MAX_TRIGGERS = 200
+SLOTS_COMPARED = 500
 
 _OTHER_REVISION = "belongs to another revision of this format."
 
@@ -103,7 +115,7 @@ def load_agent(package: Package, known: Known | None = None) -> Agent:
             found.append(Problem(place, f"terminus_version {_OTHER_REVISION}", Remedy("fix_folder")))
         later += _in_policy(refine(written, additions, known))
         manifest = Manifest.read(written, MANIFEST, known)
-        later += _in_policy(_refinement_faults(manifest))
+        later += _in_policy(_refinement_faults(manifest, known))
     found += later
     with gathering(found):
         policy = WakefulJson.read(additions, POLICY, Known()).policy
@@ -112,6 +124,7 @@ def load_agent(package: Package, known: Known | None = None) -> Agent:
     if found:
         raise Problems(found)
     warnings = [str(Problem(place_of(MANIFEST, path), why)) for path, why in _doubts(manifest, known)]
+    warnings += map(str, _in_policy(_false_alarms(manifest)))
     warnings += _names_of_other_agents(policy, manifest, known)
     return Agent(manifest=manifest, policy=policy, instructions=instructions, warnings=tuple(warnings))
 
@@ -140,10 +153,29 @@ def _in_policy(faults: Iterable[Fault]) -> list[Problem]:
     return [Problem(place_of(POLICY, path), why) for path, why in faults]
 
 
-def _refinement_faults(manifest: Manifest) -> Iterator[Fault]:
+def _refinement_faults(manifest: Manifest, known: Known) -> Iterator[Fault]:
     for name, trigger in manifest.triggers.items():
         for path, why in trigger.definition.refinement_faults():
             yield ("triggers", name, *path), why
+        if trigger.expect and (call := trigger.expect.call) is not None:
+            functions = function_patterns((g for g in manifest.tools if g.family != "agent"), known)
+            functions |= {"hand_to_*" for grant in manifest.tools if grant.family == "agent"}
+            if not any(fnmatchcase(call, pattern) for pattern in functions):
+                why = f"This agent has no function {shown(call)}.{suggestion(call, functions)}"
+                yield ("triggers", name, "expect", "call"), f"{why} It has {', '.join(sorted(functions))}."
+
+
+def _false_alarms(manifest: Manifest) -> Iterator[Fault]:
+    """Each expectation that its own schedule cannot meet, such as a daily one with a weekend off."""
+    for name, trigger in manifest.triggers.items():
+        if trigger.expect:
+            slots = (
+                slot.timestamp() for slot in islice(trigger.definition.preview(0, "UTC"), SLOTS_COMPARED)
+            )
+            a_year = takewhile(lambda pair: pair[0] < 366 * 86400, pairwise(slots))
+            if (gap := max((b - a for a, b in a_year), default=0)) > trigger.expect.overdue_after:
+                why = f"The schedule leaves gaps of {format_duration(gap)}, and each would be reported."
+                yield ("triggers", name, "expect", "every"), f"{why} Use at least that."
 
 
 def _reserved(package: Package) -> Iterator[Problem]:

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Literal, cast
 from pydantic.json_schema import SkipJsonSchema
 
 from wakeful.kinds import Kinds
+from wakeful.manifest.expectation import Expectation
 from wakeful.manifest.reading.written import Fault, Written
 from wakeful.remedies import Remedy
 
@@ -34,6 +35,8 @@ class Words:
 
 class Refinement(Written):
     """What wakeful.json adds to a trigger. These are the keys that every kind takes."""
+
+    expect: Expectation | None = None
 
     @classmethod
     def _unknown_key(cls, key: str) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from pydantic import AfterValidator, Field, StrictBool, create_model
 
+from wakeful.manifest.expectation import Expectation
 from wakeful.manifest.known import Known
 from wakeful.manifest.reading.problems import refuse, shown
 from wakeful.manifest.reading.written import Fault, Written, exactly_one
@@ -55,6 +56,13 @@ class Trigger(_KeyPerKind):
 
     def describe(self) -> str:
         return self.definition.describe()
+
+    def describe_with_expectation(self) -> str:
+        return f"{self.describe()}; should {self.expect.describe()}" if self.expect else self.describe()
+
+    @property
+    def expect(self) -> Expectation | None:
+        return self.definition.refinement.expect
 
 
 def _name(name: str) -> str:

@@ -8,6 +8,7 @@ from wakeful.store.runs import Approval
 from wakeful.store.store import DAY
 from wakeful.store.transaction import Transaction
 
+PLATFORM_NAME = "Wakeful"  # Shown in place of an agent's name, on notifications that no agent wrote.
 ONCE_FOR = 32 * DAY  # Longer than any month, so that a monthly cap is reported only once.
 WAITS, WAITED = "waits for your approval.", "asked for your approval, and waits no longer."
 _INSTALL_TABS: dict[Topic, str] = {"pause": "automations", "watch": "automations", "update": "info"}
@@ -23,6 +24,7 @@ def notify(
     install: str | None = None,
     run_id: str | None = None,
     once: str | None = None,
+    once_for: float = ONCE_FOR,
     remedy: Remedy | None = None,
     approval: str | None = None,
 ) -> None:
@@ -30,7 +32,7 @@ def notify(
     if once is not None:
         if tx.get(Told.at(user, once)):
             return
-        tx.put(Told(user=user, occasion=once, expires_at=tx.now + ONCE_FOR))
+        tx.put(Told(user=user, occasion=once, expires_at=tx.now + once_for))
     notification = Notification(
         id=tx.store.new_id("note"),
         user=user,
@@ -64,6 +66,8 @@ def link_of(note: Notification, public_url: str) -> str:
     """The page where the user can act on it."""
     if note.install and note.topic in _INSTALL_TABS:
         return f"{public_url}/installs/{note.install}/{_INSTALL_TABS[note.topic]}"
+    if note.topic == "overdue" and not note.run_id:
+        return f"{public_url}/installs/{note.install}/automations"
     if note.run_id:
         return f"{public_url}/runs/{note.run_id}"
     if note.install:

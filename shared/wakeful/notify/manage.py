@@ -1,5 +1,6 @@
 """Adding, finding and removing a user's channels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ from wakeful.ports.vault import Vault
 from wakeful.remedies import Remedy
 from wakeful.store.channels import CHANNELS, Channel
 from wakeful.store.installs import Install
+from wakeful.store.notifications import Topic
 from wakeful.store.store import Store
 from wakeful.store.users import User
 
@@ -23,6 +25,7 @@ class NewChannel:
     name: str | None = None
     install: str | None = None
     whole_reply: bool = False
+    topics: Sequence[Topic] | None = None
 
 
 def add_channel(
@@ -58,6 +61,7 @@ def add_channel(
         sealed=vault.seal(address.model_dump_json(), _vault_context(user, channel_id)),
         created_at=store.clock.now(),
         install=new.install,
+        topics=tuple(dict.fromkeys(new.topics)) if new.topics else None,
         whole_reply=new.whole_reply,
     )
     # Reading the user keeps a channel from outliving an account that is being deleted.
@@ -84,7 +88,7 @@ def remove_channel(store: Store, channel: Channel) -> None:
 
 
 def export(store: Store, user: str) -> list[dict[str, Any]]:
-    shown = {"id", "kind", "name", "label", "install", "whole_reply", "created_at"}
+    shown = {"id", "kind", "name", "label", "install", "topics", "whole_reply", "created_at"}
     return [channel.model_dump(include=shown) for channel in store.all(Channel.of(user))]
 
 

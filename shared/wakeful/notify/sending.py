@@ -8,20 +8,21 @@ from dataclasses import dataclass
 from wakeful.engine.following import pauses
 from wakeful.errors import Invalid, NotFound, Unavailable, WakefulError
 from wakeful.notify.channel_kind import TIMEOUT_SECONDS, Attempt, ChannelContext, ChannelKind, Undelivered
-from wakeful.notify.inbox import link_of, notify
+from wakeful.notify.inbox import PLATFORM_NAME, link_of, notify
 from wakeful.notify.manage import address_of
 from wakeful.notify.message import Message, in_parts
 from wakeful.ports.vault import Vault
-from wakeful.remedies import Remedy
+from wakeful.remedies import Remedy, with_remedy
 from wakeful.store.channels import CHANNELS, Channel, Send, Trial
+from wakeful.store.connections import connection_name, grants_of
 from wakeful.store.due import Claim
+from wakeful.store.installs import Install
 from wakeful.store.notifications import Announce, Notification
 from wakeful.store.runs import Run
 from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
-PLATFORM_NAME = "Wakeful"  # Shown in place of an agent's name, on notifications that no agent wrote.
 FIRST_WAIT, LONGEST_WAIT = 5, 3600
 # Both must be reached, so that a laptop which slept through the day does not give up at its first try.
 GIVE_UP_AFTER, GIVE_UP_WAITS = DAY, 10
@@ -60,7 +61,7 @@ class Sender:
 def announce(store: Store, claim: Claim[Announce]) -> None:
     job = claim.job
     note = store.get(Notification.at(job.user, job.notification))
-    channels = [c for c in store.all(Channel.of(job.user)) if _serves(c, note)] if note else []
+    channels = [c for c in store.all(Channel.of(job.user)) if _serves(store, c, note)] if note else []
 
     def change(tx: Transaction) -> None:
         tx.finish(claim)
@@ -140,9 +141,17 @@ def _log_fields(note: Notification) -> dict[str, str]:
     return {"notification_id": note.id} | ({"run_id": note.run_id} if note.run_id else {})
 
 
-def _serves(channel: Channel, note: Notification) -> bool:
+def _serves(store: Store, channel: Channel, note: Notification) -> bool:
     if channel.closed or (note.topic == "channel" and channel.given_up):
         return False
+    # A dead connection is told in place of the failures that it causes, so it goes wherever they would.
+    topics = {note.topic, "failure"} if note.topic == "connection" else {note.topic}
+    if channel.topics is not None and topics.isdisjoint(channel.topics):
+        return False
+    if note.topic == "connection" and note.remedy and channel.install:
+        install = store.get(Install.at(channel.install))
+        grants = grants_of(store, install) if install else []
+        return any(connection_name(*grant) == note.remedy.subject for grant in grants)
     return channel.install in (None, note.install)
 
 
@@ -194,7 +203,7 @@ def _message(store: Store, note: Notification, channel: Channel, public_url: str
         id=note.id,
         agent=note.agent,
         topic=note.topic,
-        text=note.text,
+        text=with_remedy(note.text, note.remedy if note.topic == "connection" else None),
         link=link_of(note, public_url),
         created_at=note.created_at,
         install=note.install,

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from wakeful.engine.config import RunConfig, Situation
 from wakeful.engine.file_tools import file_tools
+from wakeful.engine.job_failure import report_failure_tool
 from wakeful.errors import NotFound
-from wakeful.manifest.tools.grants import WORKSPACE_FUNCTIONS
+from wakeful.manifest.tools.grants import REPORT_FAILURE, WORKSPACE_FUNCTIONS
 from wakeful.models.prices import HOW_TO_PRICE
 from wakeful.registry.people.credits import payer_of
 from wakeful.registry.publishing.packages import ReleaseFolder, agent_release
@@ -43,7 +44,7 @@ def configure(platform: Platform, run: Run) -> RunConfig:
         release=release.id,
         grants=[grant.id for grant in agent.manifest.tools],
         model=model,
-        tools=[*file_tools(), *grants.tools],
+        tools=[*file_tools(), *grants.tools, *([report_failure_tool()] if run.trigger else [])],
         policies=[agent.policy, *filter(None, [install.policy]), *run.policies],
         payer=payer_of(store, install, user),
         mounts={"/agent": ReleaseFolder(store, release), **grants.mounts},
@@ -57,13 +58,13 @@ def configure(platform: Platform, run: Run) -> RunConfig:
 
 
 def _if_routine(store: Store, install: Install, config: RunConfig) -> RunConfig:
-    """A routine has only the file tools that it names and no folder, and quits when its model fails."""
+    """A routine has only the built-in tools that it names and no folder, and quits when its model fails."""
     from wakeful.store.routines import SavedRoutine
 
     saved = store.get(SavedRoutine.at(install.user, install.agent))
     if saved is None or saved.install != install.id:
         return config
-    left_out = set(WORKSPACE_FUNCTIONS) - set(saved.routine.built_in)
+    left_out = {*WORKSPACE_FUNCTIONS, REPORT_FAILURE} - set(saved.routine.built_in)
     return replace(
         config,
         tools=[tool for tool in config.tools if tool.grant or tool.name not in left_out],

@@ -36,7 +36,8 @@ from wakeful.store.registry_jobs import (
     Spread,
 )
 from wakeful.store.runs import RunJob, Settle
-from wakeful.store.triggers import ManualPoll, Poll, Slot, Sweep
+from wakeful.store.triggers import Deadline, ManualPoll, Poll, Slot, Sweep
+from wakeful.triggers.expectations import take_deadline
 from wakeful.triggers.schedule.kind import take_slot
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.sweeping import sweep
@@ -75,6 +76,7 @@ _HANDLERS: list[Handler[Any]] = [
     Handler[RunJob](RunJob, _run),
     # and from the run to a notification.
     Handler[Settle](Settle, lambda p, held, _: settle(p.store, held)),
+    Handler[Deadline](Deadline, lambda p, held, _: take_deadline(p.store, held)),
     Handler[Announce](Announce, lambda p, held, _: sending.announce(p.store, held)),
     Handler[Send](Send, lambda p, held, _: sending.send(p.store, _sender(p), held)),
     Handler[Trial](Trial, lambda p, held, _: sending.send_trial(p.store, _sender(p), held)),

@@ -52,7 +52,7 @@ def stand_in(address: str, error: WakefulError) -> Tool:
         "status",
         f"The functions of {address} cannot be used now. Call this to learn why.",
         {"type": "object", "properties": {}},
-        lambda *_: Result(str(error), failed=True),
+        lambda *_: Result(str(error), failed=True, remedy=error.remedy),
         Effect.NONE,
         reach=lambda _: {"domains": []},
     )

@@ -8,6 +8,7 @@ from functools import partial
 
 from wakeful.engine.reply_notice import reply_notice
 from wakeful.notify.inbox import WAITS, notify
+from wakeful.runs.delays import tell_if_held_up, tell_of_expiry
 from wakeful.store.due import Claim
 from wakeful.store.installs import Install
 from wakeful.store.notifications import Topic
@@ -16,7 +17,7 @@ from wakeful.store.spend import month_of
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger, OpenWake
-from wakeful.triggers import failures
+from wakeful.triggers import expectations, failures, planning
 from wakeful.triggers.briefing import recent_runs, remember
 from wakeful.triggers.kind import kind_of
 
@@ -39,6 +40,8 @@ def settle(store: Store, claim: Claim[Settle]) -> None:
         installed = _trigger_of(tx, run)
         if ended:
             _tell_of_end(tx, run)
+        elif job.status == "queued":
+            tell_if_held_up(tx, run)
         if installed and ended:
             installed = _count(tx, installed, run)
         if installed:  # After the count, so that the kind sees a pause that this run has caused.
@@ -68,17 +71,20 @@ def _tell_of_end(tx: Transaction, run: Run) -> None:
         text = run.error or "A monthly cap is used up."
         # The text names the amount, so a cap that is raised and reached again is reported again.
         _tell(tx, run, "budget", text, once=f"cap:{run.capped}:{month}:{text}")
+    elif run.status == "expired":
+        tell_of_expiry(tx, run)
     elif line := reply_notice(run):
         _tell(tx, run, "reply", line)
 
 
 def _count(tx: Transaction, installed: InstalledTrigger, run: Run) -> InstalledTrigger:
     tx.delete(OpenWake.at(installed.id, run.id))
+    installed = expectations.after_run(tx.store, installed, run)
     if run.status == "success":
         return failures.run_succeeded(tx, remember(installed, run), run)
     if failures.is_failure(run):
         return failures.run_failed(tx, installed, run, recent_runs(tx.store, run, 2 * failures.PAUSE_AT))
-    return installed
+    return planning.save(tx, installed)
 
 
 def _tell(

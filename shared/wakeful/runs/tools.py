@@ -38,7 +38,8 @@ def granted(
         for tool in _built_in(platform, install, grant):
             if grant.operation in (None, tool.name):
                 identity = f"{WEB}#{tool.name}" if grant.id == WEB else grant.id
-                found.tools.append(replace(tool, grant=identity, when=grant.when))
+                outside = grant.family in ("connector", "model") or whole(grant.id) == WEB
+                found.tools.append(replace(tool, grant=identity, when=grant.when, outside=outside))
     # Two media models of one kind would share a name.
     shared = [n for n, tool in enumerate(found.tools) if sum(t.name == tool.name for t in found.tools) > 1]
     for index, tool in zip(shared, _named([found.tools[n] for n in shared], grants), strict=True):
@@ -115,7 +116,7 @@ def _services(
             chosen = [(stand_in(address, error), first)]
         for tool, grant in chosen:
             name, identity = service_function(grant, tool.name)
-            tools.append(replace(tool, name=name, grant=identity, when=grant.when))
+            tools.append(replace(tool, name=name, grant=identity, when=grant.when, outside=True))
     return tools, answered
 
 
@@ -125,7 +126,7 @@ def _hand_off(platform: Platform, install: Install, grant: Grant) -> Tool:
     release = _release(platform, install, grant)
     assert release.agent
     tool = hand_off_tool(platform.store, install, str(grant.address), release.id, release.agent)
-    return replace(tool, grant=grant.id, when=grant.when)
+    return replace(tool, grant=grant.id, when=grant.when, outside=True)
 
 
 def _add_skills(platform: Platform, install: Install, grants: Sequence[Grant], found: Granted) -> None:

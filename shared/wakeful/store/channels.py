@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from wakeful.kinds import Kinds
+from wakeful.store.notifications import Topic
 from wakeful.store.record import Job, Record
 
 CHANNELS = Kinds[Any](
@@ -33,6 +34,7 @@ class Channel(Record):
     sealed: str  # The encrypted address.
     created_at: float
     install: str | None = None  # None serves all of the user's installs.
+    topics: tuple[Topic, ...] | None = None  # None carries every topic.
     whole_reply: bool = False
     sent_at: float | None = None
     error: str | None = None  # Why the latest try failed.

@@ -6,6 +6,8 @@ from typing import Any, Literal
 from wakeful.manifest.tools.grants import Grant
 from wakeful.net.guard import parse
 from wakeful.ports.clock import iso
+from wakeful.remedies import Remedy
+from wakeful.store.installs import Install
 from wakeful.store.record import Expiring, Record, Ref
 from wakeful.store.releases import Release
 from wakeful.store.store import Store
@@ -26,7 +28,16 @@ class Connection(Record):
     valid_until: float | None = None
     renewer: str | None = None  # The worker that alone may use the refresh token, until `renewing_until`.
     renewing_until: float = 0
-    lapsed: bool = False
+    lapsed: bool = False  # Its tokens cannot be renewed, so they are never sent again.
+    rejected: bool = False  # The service answered 401. Calls still try it, and one that works clears this.
+
+    @property
+    def dead(self) -> bool:
+        return self.lapsed or self.rejected
+
+    @property
+    def remedy(self) -> Remedy:
+        return Remedy("paste_token" if self.method == "token" else "reconnect", self.name)
 
     def serves(self, grant_id: str) -> bool:
         return self.grants is None or grant_id in self.grants
@@ -70,19 +81,26 @@ def connection_name(grant_id: str, release: Release | None) -> str | None:
     return grant_id.partition(".")[0] if Grant(id=grant_id).family == "connector" else None
 
 
+def grants_of(store: Store, install: Install) -> list[tuple[str, Release | None]]:
+    """The grants of an install and of its sub-agents, each with the release behind it."""
+    behind = {grant: store.get(Release.at(release)) for grant, release in install.closure.items()}
+    agents = (r.agent for r in (store.get(Release.at(install.release)), *behind.values()) if r and r.agent)
+    return [(grant.id, behind.get(grant.id)) for agent in agents for grant in agent.manifest.tools]
+
+
 def missing_connections(store: Store, user: str, grants: Iterable[tuple[str, Release | None]]) -> list[str]:
     missing = set()
     for grant_id, release in grants:
         if name := connection_name(grant_id, release):
             found, service = store.get(Connection.at(user, name)), release.service if release else None
-            usable = found and not found.lapsed and found.serves(grant_id)
+            usable = found and not found.dead and found.serves(grant_id)
             if not usable or (found and service and not found.is_for(service.base_url)):
                 missing.add(name)
     return sorted(missing)
 
 
 def export_connections(store: Store, user: str) -> list[dict[str, Any]]:
-    shown = {"name", "method", "account", "grants", "api_origin", "lapsed"}
+    shown = {"name", "method", "account", "grants", "api_origin", "lapsed", "rejected"}
     return [
         connection.model_dump(mode="json", include=shown) | {"connected_at": iso(connection.connected_at)}
         for connection in store.all(Connection.of(user))

@@ -7,6 +7,7 @@ from pydantic import Field
 from wakeful.ports.clock import iso
 from wakeful.ports.data import Data
 from wakeful.ports.model import Image, Message, Native, ToolCall, UserMessage
+from wakeful.remedies import Remedy
 from wakeful.store.record import Timed
 from wakeful.store.runs import EffectRecord, Ending, Usage
 
@@ -114,8 +115,15 @@ class ToolWaiting(CallEvent):
     state: dict[str, Any]
 
 
+class Contact(Data):
+    """How a call to the outside went."""
+
+    error: str | None = None
+    remedy: Remedy | None = None
+
+
 class ToolFinished(CallEvent):
-    private = {"images", "seen", "reveals", "run_ends"}
+    private = {"contact", "images", "seen", "reveals", "run_ends"}
 
     type: Literal["tool.finished"] = "tool.finished"
     result: str
@@ -130,6 +138,7 @@ class ToolFinished(CallEvent):
     )
     dry_run: bool = False  # The call was only shown, and `result` says what it would have done.
     made_by: str | None = None  # The run whose identical call was made in place of this call.
+    contact: Contact | None = None
 
 
 class ToolDenied(CallEvent):

@@ -5,7 +5,9 @@ from typing import Literal
 from wakeful.remedies import Remedy
 from wakeful.store.record import Expiring, Job
 
-Topic = Literal["reply", "failure", "approval", "pause", "watch", "budget", "update", "channel"]
+Topic = Literal[
+    "reply", "failure", "approval", "pause", "watch", "budget", "update", "channel", "connection", "overdue"
+]
 
 
 class Notification(Expiring):

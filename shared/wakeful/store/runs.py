@@ -6,6 +6,7 @@ from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.data import Data
 from wakeful.ports.model import Image
 from wakeful.ports.queue import QueueName
+from wakeful.remedies import Remedy
 from wakeful.store.record import Expiring, Job, Record
 
 Ending = Literal[
@@ -74,6 +75,7 @@ class Run(Expiring):
     reply: str | None = None
     output: Any = None
     error: str | None = None
+    remedy: Remedy | None = None  # What a person can do about `error`.
     usage: Usage = Usage()
     effects: tuple[EffectRecord, ...] = ()
     blocked: bool = False  # It waits for a person, itself or through a child.
@@ -208,7 +210,7 @@ class RunJob(Job):
 
 
 class Settle(Job):
-    """A run has finished, or parked for approvals. It may have moved on by the time this is taken."""
+    """A run has finished, parked for approvals, or been held up for long. It may have moved on since."""
 
     kind = "settle"
     key_format = "run#{run_id}", "settle#{seq}"

@@ -43,6 +43,9 @@ class InstalledTrigger(Record):
     streak: Streak = Streak()
     failed_polls: int = 0
     succeeded_at: float | None = None
+    needs: str | None = None  # The dead connection that its latest run failed for.
+    met_at: float = 0  # When its expectation was last met, or began to count.
+    overdue: bool = False  # Its expectation was missed, and the installer has been told.
     replied: tuple[str, ...] = ()  # The ids of its last runs whose reply was not silent.
     endpoint: str | None = None  # The digest of its URL's secret.
 
@@ -55,6 +58,12 @@ class InstalledTrigger(Record):
     def live(self) -> bool:
         """Whether it fires by itself."""
         return self.switched_on and self.paused is None
+
+    @property
+    def deadline(self) -> float | None:
+        """None while nothing is expected, and once the installer has been told."""
+        expect = self.trigger.expect
+        return self.met_at + expect.overdue_after if expect and self.live and not self.overdue else None
 
     def job(self, job_type: type[J], **fields: Any) -> J:
         return job_type(trigger_id=self.id, install=self.install, name=self.name, **fields)
@@ -71,6 +80,13 @@ class Slot(TriggerJob):
     key_format = "trigger#{trigger_id}", "slot"
 
     instant: float
+
+
+class Deadline(TriggerJob):
+    """When a trigger's expectation will have been missed."""
+
+    kind = "trigger.deadline"
+    key_format = "trigger#{trigger_id}", "deadline"
 
 
 class Poll(TriggerJob):

@@ -1,8 +1,11 @@
 """Counting failures in a row, telling the installer, and pausing. Polls and runs are counted apart."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wakeful.notify.inbox import notify
+from wakeful.remedies import Remedy
+from wakeful.store.connections import Connection
 from wakeful.store.installs import Install
 from wakeful.store.notifications import Topic
 from wakeful.store.runs import Run
@@ -32,7 +35,7 @@ def poll_failed(tx: Transaction, installed: InstalledTrigger, error: str) -> Non
 
 
 def run_succeeded(tx: Transaction, installed: InstalledTrigger, run: Run) -> InstalledTrigger:
-    return planning.save(tx, installed.but(streak=_after_success(installed.streak, run)))
+    return planning.save(tx, installed.but(streak=_after_success(installed.streak, run), needs=None))
 
 
 def run_failed(
@@ -49,13 +52,17 @@ def run_failed(
     else:  # A later success has ended its streak, but this run's work is still undone.
         earlier = [r for r in recent if (is_failure(r) or r.status == "success") and _order(r) < _order(run)]
         first = not earlier or max(earlier, key=_order).status == "success"
-    if first:
-        text = f'The trigger "{installed.name}" failed. {_error_line(run)}'
-        notify_installer(tx, installed, "failure", text, run.id, once=f"failure:{run.id}")
-    installed = installed.but(streak=streak)
+    # The notification of a dead connection stands for every failure that it causes, and for no other.
+    needs = _dead_connection(tx, run)
+    if (first or installed.needs) and not needs:
+        text = f'The trigger "{installed.name}" failed. {error_line(run)}'
+        notify_installer(
+            tx, installed, "failure", text, run.id, f"failure:{run.id}", _for_a_person(run.remedy)
+        )
+    installed = installed.but(streak=streak, needs=needs)
     if len(streak.failed) >= PAUSE_AT:
-        why = f"{PAUSE_AT} runs in a row failed. The last: {_error_line(run)}"
-        installed = _paused(tx, installed, why, run.id)
+        why = f"{PAUSE_AT} runs in a row failed. The last: {error_line(run)}"
+        installed = installed.but(paused=why) if needs else _paused(tx, installed, why, run.id)
     return planning.save(tx, installed)
 
 
@@ -66,9 +73,32 @@ def notify_installer(
     text: str,
     run_id: str | None = None,
     once: str | None = None,
+    remedy: Remedy | None = None,
 ) -> None:
     if install := tx.store.get(Install.at(installed.install)):
-        notify(tx, install.user, install.agent, topic, text, install=install.id, run_id=run_id, once=once)
+        notify(
+            tx,
+            install.user,
+            install.agent,
+            topic,
+            text,
+            install=install.id,
+            run_id=run_id,
+            once=once,
+            remedy=remedy,
+        )
+
+
+def _dead_connection(tx: Transaction, run: Run) -> str | None:
+    if run.remedy is None or run.remedy.action != "connect":
+        return None
+    connection = tx.get(Connection.at(run.user, run.remedy.subject))
+    return connection.name if connection and connection.dead else None
+
+
+def _for_a_person(remedy: Remedy | None) -> Remedy | None:
+    """The remedy `connect` is worded for a model."""
+    return replace(remedy, action="reconnect") if remedy and remedy.action == "connect" else remedy
 
 
 def _paused(
@@ -92,5 +122,5 @@ def _order(run: Run) -> tuple[float, str]:
     return run.finished_at or 0, run.id
 
 
-def _error_line(run: Run) -> str:
+def error_line(run: Run) -> str:
     return " ".join((run.error or f"The run ended as {run.status}.").split())[:400]

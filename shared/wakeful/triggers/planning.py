@@ -7,7 +7,7 @@ from wakeful.store.installs import Install
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trigger_jobs import TriggerJob
-from wakeful.store.triggers import InstalledTrigger, Sweep
+from wakeful.store.triggers import Deadline, InstalledTrigger, Sweep
 from wakeful.triggers.kind import kind_of
 
 
@@ -36,7 +36,7 @@ def save(tx: Transaction, new: InstalledTrigger) -> InstalledTrigger:
     old, kind = tx.get(new.ref), kind_of(new)
     if new == old:
         return new
-    new = kind.update(tx, old, new)
+    new = _plan_deadline(tx, old, kind.update(tx, old, new))
     if not new.live:
         kind.stop(tx, new)
     elif not (old and old.live and old.trigger.definition == new.trigger.definition):
@@ -50,7 +50,18 @@ def remove(tx: Transaction, installed: InstalledTrigger) -> None:
     tx.delete(installed.ref)
     kind.stop(tx, installed)
     kind.forget(tx, installed)
+    if installed.deadline:
+        tx.delete(Deadline.at(installed.id))
     tx.plan(Sweep(trigger_id=installed.id))
+
+
+def _plan_deadline(tx: Transaction, old: InstalledTrigger | None, new: InstalledTrigger) -> InstalledTrigger:
+    """An expectation counts from when it was declared or changed, or the trigger last became live."""
+    if not (old and old.live == new.live and old.trigger.expect == new.trigger.expect):
+        new = new.but(met_at=tx.now, overdue=False)
+    if new.deadline != (old and old.deadline):
+        tx.plan(new.job(Deadline), new.deadline) if new.deadline else tx.delete(Deadline.at(new.id))
+    return new
 
 
 def _existing(tx: Transaction, install_id: str, name: str, trigger_id: str) -> InstalledTrigger | None:

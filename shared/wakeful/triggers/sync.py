@@ -6,7 +6,7 @@ from itertools import count
 
 from wakeful.manifest.triggers import Trigger
 from wakeful.store.deliveries import RemovedWebhook
-from wakeful.store.installs import Install
+from wakeful.store.installs import Install, InstallMark
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.triggers import InstalledTrigger, Roster, Streak
@@ -81,10 +81,23 @@ def switch(store: Store, install_id: str, name: str, enabled: bool) -> Installed
     return store.transact(change)
 
 
+def resume_after_reconnect(store: Store, user: str, connection: str) -> None:
+    """Ends the pauses that a dead connection caused."""
+
+    def resume(seen: InstalledTrigger, tx: Transaction) -> None:
+        if (found := tx.get(seen.ref)) and found.needs == connection:
+            planning.save(tx, resumed(found, tx.now))
+
+    for mark in store.all(InstallMark.of(user)):
+        for installed in store.all(InstalledTrigger.of(mark.install)):
+            if installed.paused and installed.needs == connection:
+                store.transact(partial(resume, installed))
+
+
 def resumed(installed: InstalledTrigger, now: float) -> InstalledTrigger:
     if installed.paused is None:
         return installed
-    return installed.but(paused=None, failed_polls=0, streak=Streak(since=(now, "")))
+    return installed.but(paused=None, needs=None, failed_polls=0, streak=Streak(since=(now, "")))
 
 
 def roster_of(tx: Transaction, install_id: str) -> Roster:

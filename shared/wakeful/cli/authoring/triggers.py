@@ -47,7 +47,8 @@ def triggers(
     if not times:
         warn('This agent has no triggers. Add them to terminus.json, under "triggers".')
     for name, trigger in agent.manifest.triggers.items():
-        echo(f"{name}: {trigger.describe()}{'' if trigger.enabled else '; starts switched off'}")
+        off = "" if trigger.enabled else "; starts switched off"
+        echo(f"{name}: {trigger.describe_with_expectation()}{off}")
         for slot in times[name]:
             echo(f"  {iso(slot.timestamp())}  {slot:%a %d %b %Y %H:%M %Z}")
 

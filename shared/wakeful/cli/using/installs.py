@@ -12,6 +12,7 @@ from wakeful.cli.output import AsJson, echo, print_items, print_json, print_resu
 from wakeful.cli.prompts import confirm
 from wakeful.cli.session import client, install_id
 from wakeful.cli.using.terms import lines_of, lines_of_changes
+from wakeful.cli.using.trigger import description_of, state_of
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.trigger_kinds import DEFINITIONS
 from wakeful.remedies import read_remedy
@@ -84,9 +85,16 @@ def show(name: Name, as_json: AsJson = False) -> None:
     """What an install may use, and what it lacks."""
     deployment = client()
     found = deployment.call("GET", path("installs", install_id(deployment, name)))
+    triggers = list(deployment.items(path("installs", found["id"], "triggers")))
     if as_json:
-        return print_json(found)
-    echo(f"{found['id']} runs on {found['runs_on']}.\n" + "\n".join(lines_of(found["terms"])))
+        return print_json(found | {"triggers": triggers})
+    # The terms say how a trigger starts out, and leave out those that the agent has made since.
+    terms = lines_of(found["terms"] | {"triggers": []})
+    echo("\n".join([f"{found['id']} runs on {found['runs_on']}.", *terms, *["It wakes:"] * bool(triggers)]))
+    for trigger in triggers:
+        line = f"{trigger['name']} ({state_of(trigger)}): {description_of(trigger)}"
+        why = f". {trigger['paused_because']}" if trigger["paused"] else ""
+        echo("  " + " ".join(f"{line}{why}".split()))
     if found["pinned"]:
         echo(_release_of(found))
     if found["policy"]:

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -13,9 +13,11 @@ from wakeful.errors import NotFound
 from wakeful.remedies import read_remedy, with_remedy
 from wakeful.sdk.client import path
 from wakeful.store.channels import CHANNELS
+from wakeful.store.notifications import Topic
 
 app = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
 Kind = StrEnum("Kind", {name: name for name in CHANNELS})  # type: ignore[misc]
+TopicName = StrEnum("TopicName", {name: name for name in get_args(Topic)})  # type: ignore[misc]
 
 
 # A chat's id can be a negative number, which must not be taken for an option.
@@ -25,6 +27,9 @@ def add(
     to: Annotated[str | None, typer.Argument(help="The address or URL. Left out, it is asked for.")] = None,
     name: Annotated[str | None, typer.Option(help="What to call it. The default is its kind.")] = None,
     install: Annotated[str | None, typer.Option(help="Serve only this install or @agent/address.")] = None,
+    topic: Annotated[
+        list[TopicName] | None, typer.Option(help="Carry only this. Repeat it for more.")
+    ] = None,
     whole_reply: Annotated[
         bool, typer.Option("--whole-reply", help="Send the whole reply, and not just its opening line.")
     ] = False,
@@ -42,6 +47,7 @@ def add(
         "kind": kind,
         "name": name,
         "install": install and session.install_id(client, install),
+        **({"topics": topic} if topic else {}),
         "whole_reply": whole_reply,
         "to": to or _ask("address", form.to.label, hidden=form.to.type in ("url", "password")),
         "secret": _ask("token or secret", form.secret.label if form.secret else "Secret")
@@ -65,13 +71,16 @@ def list_channels(as_json: AsJson = False) -> None:
         [
             *(channel[key] for key in ("name", "kind", "label")),
             channel["install"] or "all installs",
+            ",".join(channel.get("topics") or ["all"]),
             "whole reply" if channel["whole_reply"] else "opening line",
             _state(channel),
         ]
         for channel in channels
     )
     empty = "You have no channels, so notifications go only to your inbox. Add one with `wakeful notify add`."
-    print_items(as_json, channels, ["name", "kind", "to", "serves", "carries", "state"], rows, empty)
+    print_items(
+        as_json, channels, ["name", "kind", "to", "serves", "topics", "carries", "state"], rows, empty
+    )
 
 
 @app.command()

@@ -29,6 +29,7 @@ FUNCTIONS = {
     "watches.manage": ("list_watches", "add_watch", "edit_watch", "remove_watch"),
 }
 SKILL_FUNCTIONS = ("load_skill",)
+REPORT_FAILURE = "report_failure"  # What every wake has.
 _TRIGGER = ("name", "prompt", "enabled")
 _SCHEDULE = (*_TRIGGER, "every", "on_day", "at", "cron", "timezone")
 _WATCH = (*_TRIGGER, "url", "pattern", "interval_minutes", "below", "above", "changed_by_pct", "any_change")
@@ -38,6 +39,7 @@ ARGUMENTS = {
     "write_file": ("path", "content"),
     "edit_file": ("path", "old_text", "new_text", "replace_all"),
     "list_files": ("path",),
+    REPORT_FAILURE: ("reason",),
     "web_search": ("query",),
     "web_fetch": ("url", "page"),
     "bash": ("script",),

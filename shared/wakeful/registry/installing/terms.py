@@ -66,7 +66,12 @@ def terms_of(closure: Closure, owed: Mapping[str, int]) -> Terms:
         for address, (release, agent) in closure.agents.items()
     ]
     triggers = [
-        TriggerTerms(name=name, kind=trigger.kind, description=trigger.describe(), enabled=trigger.enabled)
+        TriggerTerms(
+            name=name,
+            kind=trigger.kind,
+            description=trigger.describe_with_expectation(),
+            enabled=trigger.enabled,
+        )
         for name, trigger in closure.agent.manifest.triggers.items()
     ]
     shown = repr((closure.release.id, sorted(closure.ids.items()), price))

@@ -16,13 +16,17 @@ from wakeful.store.users import User
 class UsedUpCap:
     install: str | None  # None for the user's allowance.
     usd: float
+    left: float
 
 
-def used_up_caps(store: Store, user: User) -> Iterator[UsedUpCap]:
-    if user.allowance is not None and balance(store, user).left == 0:
-        yield UsedUpCap(None, user.allowance / CREDITS_PER_USD)
+def used_up_caps(store: Store, user: User, share: float = 1) -> Iterator[UsedUpCap]:
+    """With `share`, the caps of which at least that part is spent."""
+    if user.allowance is not None:
+        month = balance(store, user)
+        if (month.spent + (month.left or 0)) * share <= month.spent:
+            yield UsedUpCap(None, user.allowance / CREDITS_PER_USD, (month.left or 0) / CREDITS_PER_USD)
     for mark in store.all(InstallMark.of(user.id)):
         if (usd := spent(store, user.id, mark.install)) and (install := store.get(Install.at(mark.install))):
             policies = [agent_release(store, install.release)[1].policy, *filter(None, [install.policy])]
-            if 0 < (budget := limits(policies).usd_per_month) <= usd:
-                yield UsedUpCap(install.id, budget)
+            if 0 < (budget := limits(policies).usd_per_month) * share <= usd:
+                yield UsedUpCap(install.id, budget, max(budget - usd, 0))

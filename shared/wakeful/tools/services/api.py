@@ -53,6 +53,12 @@ class Credential:
         """Called after the service rejected the secret. True if a new secret replaced it."""
         return False
 
+    def rejected(self) -> None:
+        """Called when the service has rejected the secret, and no new one could replace it."""
+
+    def accepted(self) -> None:
+        """Called when a request has succeeded."""
+
     def scrubber(self) -> Scrubber:
         return Scrubber(tuple(self._used))
 
@@ -123,6 +129,7 @@ class Api:
             response = self._exchange(method, path, query, headers or {}, content, mutates, max_bytes)
             status = self.provider.status(response)
             if status < 300 or (mutates and status == 303):
+                self._credential.accepted()
                 return response
             if status == 401 and not renewed and self._renew():
                 renewed = True  # A request that was not authenticated had no effect.
@@ -188,6 +195,7 @@ class Api:
         detail = detail or (body if isinstance(body, str) else dump(body))
         detail = clip(" ".join(detail.split()), MAX_ERROR_CHARACTERS).rstrip(".") or "no reason"
         if status == 401:
+            self._credential.rejected()
             return Unaccepted(f"{title} does not accept the credential: {detail}.", self._credential.remedy)
         if status == 429:
             seconds = 60 if wait is None else math.ceil(wait)

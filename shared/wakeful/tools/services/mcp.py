@@ -237,12 +237,14 @@ def _request(
         if status == 401 and may_renew and credential.renew():
             return _request(server, credential, send, seconds, mutates, may_renew=False)
         if status == 401:
+            credential.rejected()
             raise Unaccepted(f"{server.title} does not accept the credential.", credential.remedy) from None
         refused = 400 <= status < 500 or (isinstance(cause, MCPError) and cause.code in _NOT_EXECUTED)
         reason = clip(credential.scrubber().text(_reason(cause, status)), 1000)
         raise (Unavailable if mutates and sent and not refused else Refused)(
             f"{server.title}: {reason}"
         ) from None
+    credential.accepted()
     return answers[0]
 
 

@@ -47,9 +47,8 @@ def fetch_tool(net: Net) -> Tool:
             excerpt = ""
             with suppress(Invalid):
                 excerpt = _text(response, 1000)[:1000]
-            return Result(
-                f"{host_of(response.url)} answered {response.status}.\n{excerpt}".strip(), failed=True
-            )
+            text = f"{host_of(response.url)} answered {response.status}.\n{excerpt}".strip()
+            return Result(text, failed=True, not_found=response.status in (404, 410))
         text = _page(_text(response, arguments.page * _PAGE_CHARACTERS), arguments.page)
         return Result(text if response.url == arguments.url else f"[Redirected to {response.url}]\n\n{text}")
 

@@ -1,19 +1,20 @@
-// The first page: what waits for you, your agents, and what they did last.
+// The first page: what needs you, your agents, and what they did last.
 
 import { api, path } from "../api.js";
 import { h } from "../dom.js";
-import { badge, empty, heading, notice, rows, section } from "../parts/blocks.js";
+import { badge, empty, heading, rows, section } from "../parts/blocks.js";
 import { capOf, usedUpCaps } from "../parts/caps.js";
+import { needsYou } from "../parts/health.js";
 import { isJob } from "../parts/programs.js";
 import { runRow } from "../parts/runs.js";
 import { tile } from "../parts/tile.js";
-import { count, sentence, soon } from "../words.js";
+import { sentence, soon } from "../words.js";
 
 const LOOKED_AT = 12; // Each agent's next wake takes a request.
 
 export default async function agentsPage({ signal }) {
-  const lists = ["v1/installs", "v1/installs?local=true", "v1/approvals"].map(api.all);
-  const [runs, caps, published, local, approvals] = await Promise.all([
+  const lists = ["v1/installs", "v1/installs?local=true", "v1/status"].map(api.all);
+  const [runs, caps, published, local, concerns] = await Promise.all([
     api.get("v1/runs?limit=6"),
     usedUpCaps(),
     ...lists,
@@ -30,10 +31,9 @@ export default async function agentsPage({ signal }) {
   );
   const tiles = installs.map((install) => agentTile(install, capOf(caps, install)));
   showWakes(installs.slice(0, LOOKED_AT), tiles, caps, signal).catch(() => {});
-  const waiting = `${count(approvals.length, "call")} ${approvals.length > 1 ? "wait" : "waits"} for your approval.`;
   const body = [
     heading("Agents", { buttons: installs.length && h("a.button", { href: "catalogue" }, "Add an agent") }),
-    approvals.length && notice("warn", waiting, h("a.button", { href: "inbox" }, "Review")),
+    needsYou(concerns, installs),
     installs.length ? h("ul.tiles", tiles) : none,
     runs.items.length &&
       section(

@@ -5,19 +5,10 @@ import { h } from "../dom.js";
 import { avatar, badge, dotted, empty, heading, row, section, time } from "../parts/blocks.js";
 import { paged } from "../parts/controls.js";
 import { gist } from "../parts/runs.js";
+import { TOPICS } from "../parts/topics.js";
 import { refresh, watched } from "../router.js";
 import { approvalCard } from "../run/approval.js";
 import { installLine } from "../run/line.js";
-
-const TOPICS = {
-  failure: ["Failed", "bad"],
-  approval: ["Approval", "warn"],
-  pause: ["Paused", "bad"],
-  watch: ["Watch", "warn"],
-  budget: ["Budget", "warn"],
-  update: ["Update", "busy"],
-  channel: ["Channel", "bad"],
-};
 
 export default async function inboxPage({ signal }) {
   const news = () => Promise.all([api.all("v1/approvals"), api.get("v1/notifications?limit=1")]);

@@ -18,6 +18,7 @@ from wakeful.tools.services.api import Access, Api, Credential, Unaccepted
 from wakeful.tools.services.connections.keyring import Keyring, clean_secret
 from wakeful.tools.services.connections.oauth import request_tokens
 from wakeful.tools.services.provider import Client, Provider, Tokens
+from wakeful.triggers.sync import resume_after_reconnect
 
 CALLBACK = "/oauth/{connector}/callback"
 FLOW_SECONDS = 600
@@ -59,7 +60,7 @@ def status(
     """`provider` is None for a service that cannot be looked up."""
     shown: dict[str, Any] = {"name": name, "title": name, "status": "not_connected"}
     if found := keyring.connection(user, name):
-        usable = not found.lapsed and (provider is None or found.is_for(provider.api_url))
+        usable = not found.dead and (provider is None or found.is_for(provider.api_url))
         shown |= found.model_dump(include={"method", "account", "grants"})
         shown |= {"status": "connected" if usable else "lapsed", "connected_at": iso(found.connected_at)}
     if provider:
@@ -88,7 +89,9 @@ def connect_token(
     if not (provider.auth.header or provider.auth.query):
         token = token.removeprefix("Bearer ").strip()
     account = _account_name(keyring, net, provider, token)
-    return keyring.keep(user, provider, "token", Tokens(access=token), grants, account)
+    connection = keyring.keep(user, provider, "token", Tokens(access=token), grants, account)
+    resume_after_reconnect(keyring.store, user, provider.name)
+    return connection
 
 
 def begin_oauth(
@@ -154,7 +157,9 @@ def finish_oauth(
         grants = tuple(g for g in grants or provider.scopes if issued.scopes.issuperset(provider.scopes[g]))
     valid_until = issued.expires_in and keyring.store.clock.now() + issued.expires_in
     account = _account_name(keyring, net, provider, issued.tokens.access)
-    return keyring.keep(flow.user, provider, "oauth", issued.tokens, grants, account, valid_until)
+    connection = keyring.keep(flow.user, provider, "oauth", issued.tokens, grants, account, valid_until)
+    resume_after_reconnect(keyring.store, flow.user, provider.name)
+    return connection
 
 
 def disconnect(keyring: Keyring, net: Net, user: str, name: str, provider: Provider | None) -> bool:

@@ -1,12 +1,15 @@
 """Looks up the stored credential for each tool call, so that disconnecting stops the very next call."""
 
-from wakeful.errors import Forbidden, Refused, WakefulError
+from contextlib import suppress
+
+from wakeful.errors import Forbidden, Refused, Unavailable, WakefulError
 from wakeful.net import Net
 from wakeful.store.connections import Connection
 from wakeful.store.transaction import Transaction
 from wakeful.tools.services.api import Credential
 from wakeful.tools.services.connections.keyring import Keyring
 from wakeful.tools.services.connections.oauth import TIMEOUT, ReconnectNeeded, request_tokens
+from wakeful.tools.services.connections.rejections import mark_dead, mark_working, still_accepted
 from wakeful.tools.services.provider import Provider, Tokens
 
 RENEW_EARLY = 60  # A token is renewed this many seconds before it expires.
@@ -36,6 +39,7 @@ class ConnectedAccount(Credential):
         self._keyring, self._net, self._provider = keyring, net, provider
         self._user, self._grant = user, grant
         self._clock, self._version, self._renewable = keyring.store.clock, "", False
+        self._in_use: Connection | None = None
         self.remedy = keyring.remedy("connect", provider)
 
     def secret(self) -> str | None:
@@ -72,6 +76,18 @@ class ConnectedAccount(Credential):
         self._use(connection)
         return True
 
+    def rejected(self) -> None:
+        keyring, provider, used = self._keyring, self._provider, self._in_use
+        if used and not used.rejected and not still_accepted(keyring, self._net, provider, self._secret):
+            with suppress(Unavailable):  # The 401 must still be what the call reports.
+                mark_dead(keyring, provider, used)
+
+    def accepted(self) -> None:
+        if self._in_use and self._in_use.rejected:
+            used, self._in_use = self._in_use, self._in_use.but(rejected=False)
+            with suppress(Unavailable):  # The call has worked, and the next one clears the mark.
+                mark_working(self._keyring, used)
+
     def _find(self) -> Connection:
         title = self._provider.title
         if self._user is None:
@@ -92,7 +108,7 @@ class ConnectedAccount(Credential):
         raise ReconnectNeeded(problem, self.remedy)
 
     def _use(self, connection: Connection) -> None:
-        tokens = self._keyring.tokens(connection)
+        tokens, self._in_use = self._keyring.tokens(connection), connection
         self._used.update(filter(None, (tokens.access, tokens.refresh)))
         self._secret, self._version, self._renewable = tokens.access, connection.version, bool(tokens.refresh)
 
@@ -107,7 +123,7 @@ class ConnectedAccount(Credential):
             form = {"grant_type": "refresh_token", "refresh_token": refresh}
             issued = request_tokens(self._net, provider, client, form)
         except ReconnectNeeded:
-            return self._replace(leased, released.but(lapsed=True))
+            return mark_dead(self._keyring, provider, leased, lapsed=True)
         except WakefulError:
             self._replace(leased, released)
             raise

@@ -106,6 +106,10 @@ async function card(install, trigger) {
         [h("strong", "Paused. "), message(trigger.paused_because)],
         button("Resume", () => flip(true)),
       ),
+    trigger.expected &&
+      (trigger.overdue
+        ? notice("bad", [h("strong", "Overdue. "), `It should ${trigger.expected}, and has not.`])
+        : h("p.muted", `You are told if it does not ${trigger.expected}.`)),
     !trigger.paused &&
       trigger.failures &&
       notice("warn", `It has failed ${count(trigger.failures, "time")} in a row.`),

@@ -16,8 +16,12 @@ import {
   toast,
 } from "../../parts/controls.js";
 import { NOT_KEPT } from "../../parts/fields.js";
+import { TOPICS } from "../../parts/topics.js";
 import { refresh } from "../../router.js";
 import { when } from "../../words.js";
+
+const CARRIES = { "": "Every notification", replies: "Only replies", others: "All but replies" };
+const TOPICS_OF = { replies: ["reply"], others: Object.keys(TOPICS) };
 
 export async function channels() {
   const lists = ["v1/channels", "v1/installs", "v1/channel-kinds"];
@@ -35,7 +39,7 @@ export async function channels() {
   );
 }
 
-function line({ id, name, label, install, sent_at, error, closed }, installs, kindTitle) {
+function line({ id, name, label, install, topics, sent_at, error, closed }, installs, kindTitle) {
   const address = path`v1/channels/${id}`;
 
   async function test() {
@@ -50,7 +54,7 @@ function line({ id, name, label, install, sent_at, error, closed }, installs, ki
   const only = install && `only ${installs.find((own) => own.id === install)?.name ?? install}`;
   return row({
     title: [name, " ", (closed || error) && badge(closed ? "Closed" : "Failing", "bad")],
-    about: dotted(kindTitle, label, only, error ?? (sent_at && `last sent ${when(sent_at)}`)),
+    about: dotted(kindTitle, label, only, topics?.join(", "), error ?? (sent_at && `last sent ${when(sent_at)}`)),
     end: [
       button("Test", test, { label: `Test ${name}` }),
       button("Remove", remove, { look: "quiet", label: `Remove ${name}` }),
@@ -91,6 +95,7 @@ function add(installs, kinds) {
       "Letters, digits, - and _. Without a name, it is called after its kind.",
     ),
     field("For", select("install", agents, "")),
+    field("Carries", select("topics", CARRIES, "")),
     checkbox("whole_reply", false, "Send the whole reply, not only its first line"),
   ];
   const send = (values) =>
@@ -99,6 +104,7 @@ function add(installs, kinds) {
       name: values.name || null,
       secret: values.secret || null,
       install: values.install || null,
+      topics: TOPICS_OF[values.topics] ?? null,
       whole_reply: Boolean(values.whole_reply),
     });
   const show = ({ secret }) =>

@@ -1,0 +1,13 @@
+// The badge of each topic of notification, other than a plain reply.
+
+export const TOPICS = {
+  failure: ["Failed", "bad"],
+  approval: ["Approval", "warn"],
+  pause: ["Paused", "bad"],
+  watch: ["Watch", "warn"],
+  budget: ["Budget", "warn"],
+  update: ["Update", "busy"],
+  channel: ["Channel", "bad"],
+  connection: ["Connection", "bad"],
+  overdue: ["Overdue", "bad"],
+};

@@ -1,0 +1,114 @@
+"""Weeks in which tokens are revoked and a sender falls silent, and nobody looks unless they are told."""
+
+import random
+
+import httpx2
+
+from tests.simulation.chaos import Chaos
+from tests.support.clock import FakeClock
+from tests.support.hooks import receive
+from tests.support.services import connect
+from tests.support.world import World
+from wakeful.net import Net
+from wakeful.ports.model import AssistantMessage, Completion, Tokens, ToolCall
+from wakeful.registry.publishing.packages import agent_release
+from wakeful.runs.health import concerns
+from wakeful.store.notifications import Notification
+from wakeful.store.triggers import InstalledTrigger
+from wakeful.triggers.sync import sync_triggers
+from wakeful.triggers.webhook.endpoints import make_endpoint
+from wakeful.triggers.webhook.receiving import HookRequest
+
+HOUR = 3600
+PERIOD = 6 * HOUR  # Of the schedule, and of the sender.
+GRACE = HOUR
+SLACK = HOUR / 2  # For lost rings, lapsed leases and retried writes.
+
+
+class Model:
+    """Reads GitHub on the schedule, and says nothing whatever it finds."""
+
+    id, context_tokens = "ollama:sim", 10**6
+
+    def cost(self, _):
+        return 0
+
+    def respond(self, request, _):
+        reads = '"notes"' in request.messages[0].text and len(request.messages) == 1
+        calls = [ToolCall(id="c", name="github_list_repos", arguments="{}")] * reads
+        return Completion(AssistantMessage(text="" if calls else "NO_REPLY", calls=calls), Tokens(input=1))
+
+
+class Neglect:
+    def __init__(self, folder, seed):
+        self.world = world = World(folder, FakeClock("2027-03-01T00:00:00Z"), {})
+        self.store, self.clock = world.store, world.clock
+        self.store.chance = random.Random(seed)
+        world.models[Model.id] = Model()
+        world.change(
+            net=Net(resolver=lambda *_: ["93.184.215.14"], transport=httpx2.MockTransport(self._github))
+        )
+        self.token, self.beats, self.last_beat = "token-0", 0, self.clock.now()
+        connect(world, "github", self.token)
+        self.install = world.install(
+            models={"default": Model.id},
+            tools=["github.read"],
+            triggers={"notes": {"schedule": {"every": "6h"}}, "beat": {"webhook": {}}},
+            policy={"triggers": {"beat": {"expect": {"every": "6h", "grace": "1h"}}}},
+        )
+        sync_triggers(
+            self.store, self.install, agent_release(self.store, self.install.release)[1].manifest.triggers
+        )
+        self.hook = make_endpoint(self.store, None, self.install.id, "beat").removeprefix("/hooks/")
+        self.chaos = Chaos(world, seed)
+
+    def revoke(self, periods):
+        """The next wake finds out, so the user knows within one period."""
+        self.token, since, before = None, self.clock.now(), self._trigger("notes").succeeded_at
+        self.pass_time(periods)
+        # If the write that marks the connection is lost, that wake's failure is told in its place.
+        told = [n for n in self._told(since) if n.remedy and n.remedy.subject == "github"]
+        assert [n.topic for n in told] in (["connection"], ["failure", "connection"])
+        assert told[0].created_at <= since + PERIOD + SLACK
+        assert self._trigger("notes").succeeded_at == before
+        assert "connection" in self.concerns()
+
+        self.token = f"token-{since}"
+        while self.chaos.attempt(connect, self.world, "github", self.token) is None:
+            pass
+        self.pass_time(2)
+        assert self._trigger("notes").succeeded_at > since
+
+    def silence(self, periods):
+        since = self.last_beat
+        self.pass_time(periods, sending=False)
+        [told] = [n for n in self._told(since) if n.topic == "overdue"]
+        assert since + PERIOD + GRACE <= told.created_at <= since + PERIOD + GRACE + SLACK
+        assert "overdue" in self.concerns()
+        self.pass_time(1)
+
+    def pass_time(self, periods, sending=True):
+        for _ in range(periods):
+            if sending:
+                self.beats, self.last_beat = self.beats + 1, self.clock.now()
+                request = HookRequest(self.hook, {"Idempotency-Key": str(self.beats)}, b"{}")
+                while getattr(self.chaos.attempt(receive, self.world.platform, request), "status", 0) != 202:
+                    pass
+            self.chaos.run_until(self.clock.now() + PERIOD)
+
+    def concerns(self):
+        return [concern.kind for concern in concerns(self.store, self.world.user)]
+
+    def topics(self):
+        return [note.topic for note in self._told(0)]
+
+    def _told(self, since):
+        return [n for n in self.store.all(Notification.of(self.world.user.id)) if n.created_at >= since]
+
+    def _trigger(self, name):
+        return self.store.get(InstalledTrigger.at(self.install.id, name))
+
+    def _github(self, request):
+        if request.headers["authorization"] != f"Bearer {self.token}":
+            return httpx2.Response(401, json={"message": "Bad credentials"})
+        return httpx2.Response(200, json={"login": "octo"} if request.url.path == "/user" else [])

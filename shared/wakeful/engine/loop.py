@@ -65,11 +65,11 @@ def _admit(tx: Transaction, claim: Claim[RunJob], run: Run) -> Ticket | None:
     """A run that waited, or was signalled while it queued, may lack permits. Cancelling needs none."""
     ticket = tx.need(Ticket.at(run.id))
     may_work = _ancestors_hold_permits(tx, run)
-    if run.parent and (run.blocked or not may_work):
+    if run.handed_on_by and (run.blocked or not may_work):
         # The parent gave up its permits when this run began to wait, and must now get them back.
         tx.hold(claim)
         tx.put(tx.need(run.ref).but(status="queued", blocked=False))
-        signal_run(tx, run.parent)
+        signal_run(tx, run.handed_on_by)
     if (ticket.admitted and may_work) or ((signals := tx.get(Signals.at(run.id))) and signals.cancelled):
         return ticket
     tx.hold(claim)
@@ -82,7 +82,7 @@ def _admit(tx: Transaction, claim: Claim[RunJob], run: Run) -> Ticket | None:
 
 def _ancestors_hold_permits(tx: Transaction, run: Run) -> bool:
     """A child works under the permits of the run that began the chain, such as its schedule's only one."""
-    if run.parent is None or (parent := tx.get(Run.at(run.parent))) is None or parent.finished:
+    if not run.handed_on_by or (parent := tx.get(Run.at(run.handed_on_by))) is None or parent.finished:
         return True
     if parent.parent is None:
         return tx.need(Ticket.at(parent.id)).admitted

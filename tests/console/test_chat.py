@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import in_a_browser
 from tests.support.model_server import Reply, calls
+from tests.support.served import eventually
 from tests.support.tools import recorder, tighten, tool
 from wakeful.engine.tool import Effect
 
@@ -74,6 +75,45 @@ def test_an_approval_shows_exactly_what_would_run(tab, hosted, model_server):
     tab.sees("Left unpaid.")
     assert paid == [wanted]
     assert "Not this month." in model_server.requests[-1].results[0]
+
+
+def test_calls_are_tried_dry_and_then_edited_and_approved_together(tab, hosted, model_server):
+    paid, wanted = recorder(hosted.world, "pay"), [{"to": f"<b>{name}</b>", "sum": 1} for name in "ABC"]
+    model_server.queue("Hello.", *[Reply(calls=[("pay", each) for each in wanted]), "Paid."] * 2)
+    install = open_chat(tab, hosted, triggers={"daily": {"schedule": {"every": "24h"}}})
+    tighten(hosted.world, install, approvals=["pay"])
+    tab.say("Hi.")
+    tab.sees("Hello.")
+    tab.page.get_by_label("Dry run").check()
+    tab.say("Pay them.")
+    tab.sees("After approval: Call pay with to: <b>C</b>; sum: 1")
+    expect(tab.page.get_by_label("Dry run")).to_be_disabled()
+    tab.audit()
+
+    hosted.owner.post(f"/v1/installs/{install.id}/chat", {"message": "Pay them."})
+    tab.page.get_by_role("link", name="Inbox").click()
+    cards = tab.page.get_by_role("group", name="Approval for pay")
+    expect(cards.first).to_contain_text("Call pay with to: <b>A</b>; sum: 1")
+    cards.first.get_by_role("button", name="Edit").click()
+    tab.type("sum", "two")
+    tab.press("Approve as edited")
+    tab.sees("sum is not valid JSON")
+    tab.type("sum", "2")
+    tab.press("Approve as edited")
+    expect(cards).to_have_count(2)
+    tab.page.get_by_label("Select all").check()
+    tab.audit()
+    tab.press("Approve 2 selected")
+    expect(cards).to_have_count(0)
+    eventually(lambda: len(paid) == 3 and len(model_server.requests) == 5)
+    assert paid == [wanted[0] | {"sum": 2}, *wanted[1:]]
+
+    model_server.queue("Nothing is due.")
+    tab.page.goto(f"{hosted.url}/installs/{install.id}/automations")
+    tab.press("Dry run: daily")
+    tab.sees("A real run would notify: Nothing is due.")
+    tab.press("Activity", "link")
+    expect(tab.page.get_by_text("Dry run", exact=True)).to_have_count(2)
 
 
 def test_a_sub_agent_asks_in_the_chat_of_the_agent_that_called_it(tab, hosted, model_server):

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from tests.support.browser import in_a_browser
+from tests.support.model_server import calls
 from wakeful.console.pages import HERE
 
 pytestmark = in_a_browser
@@ -25,6 +26,7 @@ NO_REVISION = {
     r"PUT .*/maintainers/.*": "It adds something new.",
     r"POST .*/chat": "It adds something new.",
     r"POST v1/installs": "A trial of one's own draft. An install of a release carries `terms`.",
+    r"POST v1/approvals.*": "A card's arguments never change, and a card takes one answer.",
     r"POST .*/(run|test)": "It changes no setting.",
     r"PUT v1/(connections|service-keys)/.*|POST .*/url": "It replaces a secret, which is never on screen.",
     r"PATCH .*/triggers/\w+|PUT dev/model": "It sets one value, on a page that follows the server.",
@@ -32,7 +34,7 @@ NO_REVISION = {
 }
 
 
-def furnish(hosted, site):
+def furnish(hosted, site, model_server):
     """Something for every form to act on. Gives a user who is not the owner."""
     owner, grace = hosted.owner, hosted.user("grace")
     owner.publish("poet", {"AGENT.md": "One."})
@@ -40,6 +42,9 @@ def furnish(hosted, site):
     owner.publish("poet", triggers={"shipped": {"webhook": {}}}, tools=["service:@terminus/web"])
     owner.push("poet", {"AGENT.md": "Not published yet."})
     grace.publish("critic")
+    scribe = owner.install(owner.publish("scribe", policy={"approvals": ["write_file"]}))
+    model_server.decide = calls("write_file", path="a", content="b")
+    owner.post(f"/v1/installs/{scribe.id}/chat", {"message": "Write."})
     paths = {"/leads": {"get": {"operationId": "listLeads"}}}
     document = {"openapi": "3.0.3", "servers": [{"url": site.url("")}], "paths": paths}
     owner.publish("crm", {"openapi.json": json.dumps(document)}, kind="service", auth="key")
@@ -96,8 +101,8 @@ def check_revision(tab, root, write):
     assert (answer.status, "changed" in answer.text()) == (409, True), (write, answer.text())
 
 
-def test_every_form_keeps_its_input_and_carries_a_revision(tab, tabs, hosted, dev, site):
-    grace, hers = furnish(hosted, site), tabs()
+def test_every_form_keeps_its_input_and_carries_a_revision(tab, tabs, hosted, dev, site, model_server):
+    grace, hers = furnish(hosted, site, model_server), tabs()
     hers.page.goto(grace.post("/v1/me/sign-in-link")["url"])
     hers.sees("No agents yet")
     met = set()

@@ -1,14 +1,13 @@
 // The calls that wait for you, and what your agents have told you.
 
-import { api, nearby, path } from "../api.js";
+import { api, nearby } from "../api.js";
 import { h } from "../dom.js";
+import { waitingCalls } from "../parts/approvals.js";
 import { avatar, badge, dotted, empty, heading, row, section, time } from "../parts/blocks.js";
 import { paged } from "../parts/controls.js";
 import { gist } from "../parts/runs.js";
 import { TOPICS } from "../parts/topics.js";
-import { refresh, watched } from "../router.js";
-import { approvalCard } from "../run/approval.js";
-import { installLine } from "../run/line.js";
+import { watched } from "../router.js";
 
 export default async function inboxPage({ signal }) {
   const news = () => Promise.all([api.all("v1/approvals"), api.get("v1/notifications?limit=1")]);
@@ -21,15 +20,11 @@ export default async function inboxPage({ signal }) {
     return row({
       href: nearby(note.link),
       lead: avatar(note.agent, install?.icon),
-      title: gist(note.text),
+      // A summary is not Markdown, and removing what looks like marks would change what it says.
+      title: note.topic === "approval" ? note.text : gist(note.text),
       about,
       end: closed ? badge("Closed") : TOPICS[note.topic] && badge(...TOPICS[note.topic]),
     });
-  }
-
-  function card(approval) {
-    const source = h("a", { href: path`runs/${approval.run_id}` }, approval.agent);
-    return approvalCard(approval, { line: installLine(approval.install), source, then: refresh });
   }
 
   const none = empty("inbox", "All quiet", "When an agent wakes and has something to say, it is here.");
@@ -41,6 +36,6 @@ export default async function inboxPage({ signal }) {
   );
   return {
     title: "Inbox",
-    body: [heading("Inbox"), approvals.length && section("Waiting for you", {}, approvals.map(card)), notes],
+    body: [heading("Inbox"), approvals.length && waitingCalls(approvals), notes],
   };
 }

@@ -21,7 +21,7 @@ export default async function runPage({ params, signal }) {
   const [run, log] = await Promise.all([api.get(address), api.all(`${address}/log`)]);
   const received = await deliveries(run);
   const line = installLine(run.install);
-  const options = { line, feed: new Feed(line, signal), signal, files: !run.parent };
+  const options = { line, feed: new Feed(line, signal), signal, files: !run.parent && !run.dry_run };
   const steps = new Steps({ ...options, timeline: true });
   const top = h(".stack", summary(run, address));
   log.forEach((event) => steps.apply(event));
@@ -68,6 +68,7 @@ function summary(run, address) {
   const unsure = run.effects.filter((effect) => effect.outcome === "unknown").map((effect) => effect.tool);
   return [
     heading(title, { lead: avatar(run.agent), about: dotted(agent, time(run.created_at)), buttons }),
+    run.dry_run && notice("plain", "This is a dry run. Its reads are real, and nothing is sent or kept."),
     facts({
       Status: status(run.status),
       Model: run.model !== "none" && run.model,

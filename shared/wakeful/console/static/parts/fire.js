@@ -8,8 +8,11 @@ const payloads = new Map(); // The last one that was sent to each webhook.
 
 export const triggerAddress = (install, name) => path`v1/installs/${install}/triggers/${name}`;
 
-/** A wake opens its timeline. `then` runs if nothing woke. */
-export function fireButton(install, { name, takes, words }, then) {
+/** A button that fires it, and one for a dry run. A wake opens its timeline. `then` runs if nothing woke. */
+export const fireButtons = (install, trigger, then) =>
+  [false, true].map((dry_run) => fireButton(install, trigger, dry_run, then));
+
+function fireButton(install, { name, takes, words }, dry_run, then) {
   const address = `${triggerAddress(install, name)}/run`;
   const show = async (occurrence) => {
     if (occurrence.run_id) return go(path`runs/${occurrence.run_id}`);
@@ -23,16 +26,17 @@ export function fireButton(install, { name, takes, words }, then) {
       spellcheck: "false",
     });
     const send = ({ payload }) =>
-      api.post(address, { payload }).finally(() => payloads.set(address, payload));
+      api.post(address, { payload, dry_run }).finally(() => payloads.set(address, payload));
     ask(
-      `Send a payload to ${name}`,
+      dry_run ? `Dry run of ${name}` : `Send a payload to ${name}`,
       field("Payload", box, "JSON or any text. The agent reads it as data."),
       "Send",
       send,
       show,
     );
   };
-  return button(words.fire, takes === "deliveries" ? deliver : () => api.post(address).then(show), {
-    label: `${words.fire}: ${name}`,
+  const text = dry_run ? "Dry run" : words.fire;
+  return button(text, takes === "deliveries" ? deliver : () => api.post(address, { dry_run }).then(show), {
+    label: `${text}: ${name}`,
   });
 }

@@ -2,7 +2,7 @@
 
 import { path } from "../api.js";
 import { cost } from "../words.js";
-import { avatar, dotted, row, status, time } from "./blocks.js";
+import { avatar, badge, dotted, row, status, time } from "./blocks.js";
 import { programOf } from "./programs.js";
 
 const UNFINISHED = { queued: "Waiting its turn", running: "Working", waiting: "Waiting for an answer" };
@@ -31,6 +31,6 @@ export function runRow(run, installs) {
     lead: installs && avatar(run.agent, install?.icon),
     title: runTitle(run),
     about: dotted(installs && (install?.name ?? run.agent), cause, time(run.created_at)),
-    end: [run.usage.usd && cost(run.usage), status(run.status)],
+    end: [run.dry_run && badge("Dry run"), run.usage.usd && cost(run.usage), status(run.status)],
   });
 }

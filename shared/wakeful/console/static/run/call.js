@@ -11,6 +11,11 @@ import { producedFiles } from "./produced.js";
 
 const OUTCOMES = { failed: ["Failed", "bad"], unknown: ["Outcome unknown", "warn"] };
 
+function decision({ approved, arguments: edited }) {
+  if (edited) return "You edited this call, and approved it.";
+  return approved ? "You approved this call." : "You refused this call.";
+}
+
 export class Call {
   #gist = h("span.gist");
   #state = h("span.state");
@@ -50,9 +55,7 @@ export class Call {
       }
       case "approval.decided":
         this.#dropCard(this.#below.firstChild);
-        this.#arguments.after(
-          h("p.muted", event.approved ? "You approved this call." : "You refused this call."),
-        );
+        this.#arguments.after(h("p.muted", decision(event)));
         return this.#is(event.approved ? badge("Approved", "good") : badge("Refused"));
       case "tool.started":
         this.#startedAt = Date.parse(event.at);
@@ -103,11 +106,19 @@ export class Call {
     });
   }
 
-  #finish({ at, outcome, result, files = [] }) {
+  #finish({ at, outcome, result, files = [], dry_run, made_by }) {
+    if (dry_run) return this.#onlyShown(result);
+    if (made_by) this.#arguments.after(h("p.muted", "An identical call was made once for both."));
     const took = this.#startedAt && duration((Date.parse(at) - this.#startedAt) / 1000);
     if (outcome === "skipped") this.#end(this.#cutShort(), result);
     else this.#end(OUTCOMES[outcome] ? badge(...OUTCOMES[outcome]) : took, result);
     if (this.#options.files) fill(this.#below, producedFiles(files, this.#options));
+  }
+
+  #onlyShown(summary) {
+    this.#open = false;
+    this.#is(badge("Only shown", "busy"));
+    fill(this.#below, h("p.muted", spelled(summary)));
   }
 
   #cutShort() {

@@ -3,9 +3,9 @@
 import { path, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { dotted, row, time } from "../parts/blocks.js";
-import { button, dialog, paged, toast } from "../parts/controls.js";
+import { button, checkbox, dialog, paged, toast } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
-import { remember } from "../router.js";
+import { go, remember } from "../router.js";
 import { cost, tokens } from "../words.js";
 import { composer } from "./composer.js";
 import { Feed } from "./feed.js";
@@ -26,6 +26,7 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
   const feed = new Feed(line, signal);
   const list = h(".turns");
   const total = h("span.muted.total");
+  const dry = checkbox(null, false, "Dry run", { title: "Read for real, and only show what would change" });
   const link = (id) => withQuery(address, { conversation: id });
   const turnsAddress = () => base + path`/conversations/${conversation}`;
   const draw = (turn) => new Turn(turn, { line, feed, signal, files: true, conversation, onChange: update });
@@ -65,19 +66,22 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
     update();
   }
 
-  async function send({ text, files, key, conversation_id, model }) {
+  async function send({ text, files, key, conversation_id, model, dry_run }) {
     const attachments = await Promise.all(
       files.map(async (file) => ({ name: file.name, upload: await client.upload(file) })),
     );
-    const body = { message: text, conversation_id, wait: 0, model, ...line.extra };
+    const body = { message: text, conversation_id, wait: 0, model, dry_run, ...line.extra };
     if (files.length) body.attachments = attachments;
     const run = await client.post(`${base}/chat`, body, { "Idempotency-Key": key });
     if (signal.aborted) return;
+    // A dry run carries on a copy of the conversation.
+    if (run.dry_run && conversation && run.conversation_id !== conversation)
+      return void go(link(run.conversation_id));
     if (!conversation) {
       remember(link((conversation = run.conversation_id)));
       feed.watch(conversation, null, add);
     }
-    if (run.conversation_id === conversation) add({ run_id: run.id, text, attachments: [] });
+    if (run.conversation_id === conversation) add({ run_id: run.id, text, attachments: [], dry_run: run.dry_run });
     else toast("This message had already arrived. It is in another conversation, under History.");
     scroller.scrollTop = scroller.scrollHeight;
   }
@@ -85,6 +89,8 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
   function update() {
     const underWay = turns.filter((turn) => turn.underWay);
     underWay.forEach((turn, n) => turn.showProgress(n > 0));
+    // A conversation that began as a dry run stays one.
+    if (turns[0]?.dryRun) Object.assign(dry.firstChild, { checked: true, disabled: true });
     welcome.hidden = turns.length > 0;
     box.setBusy(underWay.length > 0);
     const counted = [older, ...turns.filter((turn) => !older.turns.has(turn))];
@@ -110,8 +116,8 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
     name: `message to ${address}`,
     placeholder: `Message ${name}`,
     attaches: !line.visitor,
-    tools: picker?.node,
-    target: () => ({ conversation_id: conversation, model: picker?.value() }),
+    tools: [picker?.node, !line.visitor && dry],
+    target: () => ({ conversation_id: conversation, model: picker?.value(), dry_run: dry.firstChild.checked || undefined }),
     takenNames: () => turns.flatMap((turn) => turn.attachments),
     send,
     stop,

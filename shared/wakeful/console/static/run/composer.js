@@ -67,7 +67,7 @@ export function composer({ name, placeholder, attaches, tools, target, takenName
   /** The same message goes with the same key, so the server runs it once however often it arrives. */
   function requestFor(text, sent) {
     const now = target();
-    const content = JSON.stringify([text, sent.map((file) => [file.name, file.size]), now.model]);
+    const content = JSON.stringify([text, sent.map((file) => [file.name, file.size]), now.model, now.dry_run]);
     // A first message may have started the conversation that is open by now.
     const samePlace = [null, now.conversation_id ?? null].includes(unanswered?.conversation_id ?? null);
     if (unanswered?.content === content && samePlace) return unanswered;

@@ -131,6 +131,8 @@ export class Steps {
       textBox(JSON.stringify(event.output, null, 2), "Output");
     const silent =
       event.status === "success" && !event.reply?.trim() && h("span.muted", " It had nothing to say.");
+    if (event.would_notify)
+      this.#add(event, "aside", h("span.muted", `A real run would notify: ${event.would_notify}`));
     if (event.status !== "success") this.#add(event, "fault", ending(event));
     else if (this.#options.timeline) this.#add(event, "end", h("p", status("success"), silent), output);
     else if (silent) this.#add(event, "aside", silent);

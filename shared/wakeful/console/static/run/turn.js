@@ -25,14 +25,16 @@ export class Turn {
   constructor(turn, options) {
     this.id = turn.run_id;
     this.underWay = !turn.status;
-    this.#options = options;
-    this.node = h("article.turn", this.#opening(turn), this.#answer, this.#foot);
+    this.dryRun = turn.dry_run;
+    // The files that a dry run wrote are not in the workspace, so a link would open the wrong ones.
+    this.#options = { ...options, files: options.files && !turn.dry_run };
+    this.node = h("article.turn", this.#opening(turn), turn.dry_run && h("p", badge("Dry run")), this.#answer, this.#foot);
     this.showAttachments(turn.attachments);
     if (this.underWay) return;
     const reply = turn.reply ?? turn.partial_reply;
     fill(
       this.#answer,
-      h(".below", producedFiles(turn.files, options)),
+      h(".below", !turn.dry_run && producedFiles(turn.files, options)),
       reply && markdown(reply, options),
       turn.status !== "success" && ending(turn),
     );

@@ -5,7 +5,7 @@ import { h } from "../../dom.js";
 import { actions, badge, dotted, notice, row, rows, section } from "../../parts/blocks.js";
 import { ask, button, confirm, field, iconButton, input, suggesting } from "../../parts/controls.js";
 import { actOn } from "../../parts/edits.js";
-import { fireButton } from "../../parts/fire.js";
+import { fireButtons } from "../../parts/fire.js";
 import { icon } from "../../parts/icons.js";
 import { loadMenus, modelSelect } from "../../parts/models.js";
 import { toolWords, triggerWords } from "../../words.js";
@@ -92,6 +92,6 @@ function triggerCard(install, trigger, update) {
       h(".grow", h("h3", name, " ", note), h("p.hint", triggerWords(description))),
     ),
     takes === "pages" && last && h("p.hint", `Last look: ${last.detail}`),
-    actions(fireButton(install, trigger, update), written && edits),
+    actions(fireButtons(install, trigger, update), written && edits),
   );
 }

@@ -28,7 +28,7 @@ import {
   showOnce,
   toggle,
 } from "../../parts/controls.js";
-import { fireButton, triggerAddress } from "../../parts/fire.js";
+import { fireButtons, triggerAddress } from "../../parts/fire.js";
 import { icon } from "../../parts/icons.js";
 import { runTitle } from "../../parts/runs.js";
 import { refresh, watched } from "../../router.js";
@@ -123,7 +123,7 @@ async function card(install, trigger) {
         button(trigger.endpoint ? "Replace the URL" : "Make a URL", () => makeUrl(address, trigger), {
           look: trigger.endpoint ? null : "primary",
         }),
-      fireButton(install, trigger, refresh),
+      fireButtons(install, trigger, refresh),
       history.next && button("History", showAll, { look: "quiet", label: `History of ${name}` }),
       trigger.made_by === "agent" && button("Remove", remove, { look: "quiet", label: `Remove ${name}` }),
     ),
@@ -158,26 +158,26 @@ function backlogNote({ enabled, backlog }) {
 const deliveries = (total) => (total === 1 ? "1 delivery" : `${number(total)} deliveries`);
 
 /** What became of a slot, a look, or the deliveries of one run. */
-function occurrenceRow({ at, outcome, detail: own, count: total, run_id, run }, { takes }) {
+function occurrenceRow({ at, outcome, detail: own, count: total, run_id, run, dry_run }, { takes }) {
   const detail = takes === "deliveries" && total > 1 ? deliveries(total) : own;
   if (run)
     return row({
       href: path`runs/${run_id}`,
       title: runTitle(run),
       about: dotted(time(at), detail),
-      end: status(run.status),
+      end: [dry_run && badge("Dry run"), status(run.status)],
     });
   return row({
     href: run_id && path`runs/${run_id}`,
     title: detail,
     about: time(at),
-    end: badge(...OUTCOMES[outcome]),
+    end: [dry_run && badge("Dry run"), badge(...OUTCOMES[outcome])],
   });
 }
 
 function chart(condition = {}, history) {
   // Looks from before the latest first look were at another page, or for another condition.
-  const first = history.findIndex((look) => look.outcome === "recorded");
+  const first = history.findIndex((look) => look.outcome === "recorded" && !look.dry_run);
   const readings = history.slice(0, first + 1 || undefined).filter((look) => look.number !== null);
   if (!readings.length) return null;
   const limit = (side, value) => ({ value, label: `Wakes ${side} ${number(Number(value.toPrecision(8)))}` });

@@ -1,16 +1,20 @@
 """A dry run reads for real, shows the rest, and leaves nothing behind that a real run would meet."""
 
 import pytest
+import typer
 
 from tests.support.api import api  # noqa: F401
 from tests.support.model_server import Fault, Reply, calls
 from tests.support.services import agent_with, publish
 from tests.support.site import Page
 from tests.support.tools import approvals, recorder, tighten
+from wakeful.cli import session
+from wakeful.cli.using import trigger
 from wakeful.engine.tool import Effect
 from wakeful.errors import Refused
 from wakeful.ports.blobs import BlobMissing
 from wakeful.runs.firing import fire
+from wakeful.sdk.client import Client
 from wakeful.store.conversations import Chat
 from wakeful.store.runs import Run, RunMark
 from wakeful.store.trees import Tree
@@ -135,11 +139,22 @@ def test_a_sub_agent_is_dry_too_and_keeps_its_writes_between_hand_offs(world, mo
     assert world.workspace(install.but(id=install.workspace_of("@ada/one"))) == {}
 
 
-def test_the_routes_take_it_and_mark_it_and_uninstalling_deletes_its_files(api, world, model_server):  # noqa: F811
+def test_the_routes_take_it_and_mark_it_and_uninstalling_deletes_its_files(
+    api,  # noqa: F811
+    world,
+    model_server,
+    monkeypatch,
+    capsys,
+):
     owner = api.owner
     base = f"/v1/installs/{owner.install(owner.publish('poet', triggers=HOURLY)).id}"
     model_server.decide = lambda asked: "Done." if asked.results else write("a", "A dry poem.")
-    assert owner.post(f"{base}/triggers/t/run", {"dry_run": True})["dry_run"]
+    client = Client(str(api.http.base_url), owner.token)
+    client._http = api.http
+    monkeypatch.setattr(session, "client", lambda: client)
+    with pytest.raises(typer.Exit):
+        trigger.run(base.rpartition("/")[2], "t", dry_run=True)
+    assert capsys.readouterr().out.startswith("Dry run.")
     owner.post(f"{base}/chat", {"message": "Hi.", "dry_run": True, "wait": 0})
     world.drain()
     runs = owner.items(f"{base}/runs")

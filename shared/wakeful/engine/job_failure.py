@@ -52,7 +52,7 @@ class JobFailure:
     def note(self, started: log.ToolStarted | None, finished: log.ToolFinished) -> None:
         if started and finished.tool == REPORT_FAILURE and finished.outcome == "done":
             self.reported = started.arguments.get("reason")
-        elif finished.outcome == "done" and (finished.dry_run or finished.made_by):
+        elif finished.dry_run or (finished.made_by and finished.outcome == "done"):
             self.answered = True  # A call that was only shown, or that another run made for this one.
         elif finished.contact and finished.contact.error is None:
             self.answered = True

@@ -97,7 +97,7 @@ def _work(
     try:
         supervisor.read_signals()
         if ending := journal.transcript.ending:
-            raise End(*ending)
+            raise End(ending.status, ending.error)
         if journal.claim.lapses >= MAX_DEATHS:
             raise End("failed", f"The run's worker died {MAX_DEATHS} times, perhaps for lack of memory.")
         if not journal.log_complete:

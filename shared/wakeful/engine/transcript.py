@@ -11,7 +11,7 @@ from wakeful.engine.tokens import cut, estimate_message
 from wakeful.ports.model import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
 from wakeful.store import log
 from wakeful.store.conversations import Checkpoint
-from wakeful.store.runs import EffectRecord, Ending, Usage
+from wakeful.store.runs import EffectRecord, Usage
 
 RESUMED = "This run stopped before it was done, and has been started again. Carry on from where it stopped."
 WITHHELD = "[Left out, since the provider refused a request that held it.]"
@@ -61,7 +61,7 @@ class Transcript:
         self.seconds = 0.0
         self.started: log.RunStarted | None = None
         self.finished = False
-        self.ending: tuple[Ending, str | None] | None = None  # A worker began to end the run in this way.
+        self.ending: log.RunEnd | None = None  # A worker began to end the run in this way.
         self.usage = Usage()  # Its `seconds` are those of child runs.
         self.allowed_from = Usage()  # What had been used when the budgets last started afresh.
         self.seen: dict[str, str | None] = {}

@@ -31,7 +31,7 @@ def finish(journal: Journal, end: End) -> Run:
         event = unfinished(pending, f"The run ended first. {end.error}")
         # Closing a call can take a write of its own, so the next worker must know why if this worker dies.
         # A monthly cap is left out, since that worker finds it again and must report it.
-        ends = None if end.capped else (end.status, end.error)
+        ends = None if end.capped else log.RunEnd(status=end.status, error=end.error)
         close(journal, pending, event.model_copy(update={"run_ends": ends}))
     now, usage, effects = journal.store.clock.now(), journal.usage, tuple(transcript.effects)
     outcome = {"status": end.status, "reply": end.reply, "error": end.error, "usage": usage}

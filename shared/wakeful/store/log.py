@@ -122,6 +122,11 @@ class Contact(Data):
     remedy: Remedy | None = None
 
 
+class RunEnd(Data):
+    status: Ending
+    error: str | None
+
+
 class ToolFinished(CallEvent):
     private = {"contact", "images", "seen", "reveals", "run_ends"}
 
@@ -133,9 +138,7 @@ class ToolFinished(CallEvent):
     images: tuple[Image, ...] = ()
     seen: dict[str, str | None] = {}
     reveals: tuple[str, ...] = ()
-    run_ends: tuple[Ending, str | None] | None = (
-        None  # The status and error, if the run's end closed the call.
-    )
+    run_ends: RunEnd | None = None  # Set if the run's end closed the call.
     dry_run: bool = False  # The call was only shown, and `result` says what it would have done.
     made_by: str | None = None  # The run whose identical call was made in place of this call.
     contact: Contact | None = None

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from wakeful.cli import session
+from wakeful.cli.options import DryRun, dry_field
 from wakeful.cli.output import AsJson, print_items, print_result
 from wakeful.errors import Invalid
 from wakeful.sdk.client import Client, path
@@ -46,13 +47,14 @@ def run(
     payload: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The delivery, for a webhook: text in UTF-8.")
     ] = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Fire a trigger now, even if it is off or paused. Exits with 1 if a watch cannot read its page."""
     body, client = {"payload": _text_of(payload)} if payload else {}, session.client()
-    fired = client.call("POST", path(*_route(client, install), name, "run"), body)
+    fired = client.call("POST", path(*_route(client, install), name, "run"), body | dry_field(dry_run))
     follow = f" Follow it with `wakeful runs follow {fired['run_id']}`." if fired["run_id"] else ""
-    print_result(as_json, fired, fired["detail"] + follow)
+    print_result(as_json, fired, _detail(fired) + follow)
     raise typer.Exit(fired["outcome"] == "failed")
 
 
@@ -70,7 +72,7 @@ def history(
         lines = client.items(path(*route, each, "history"), limit=min(limit, 200))
         found += ({"trigger": each, **line} for line in islice(lines, limit))
     found = sorted(found, key=lambda line: line["at"], reverse=True)[:limit]
-    rows = ([line[key] for key in ("at", "trigger", "outcome", "run_id", "detail")] for line in found)
+    rows = ([line[key] for key in ("at", "trigger", "outcome", "run_id")] + [_detail(line)] for line in found)
     print_items(
         as_json, found, ["when", "trigger", "outcome", "run", "detail"], rows, "Nothing has happened yet."
     )
@@ -91,6 +93,10 @@ def state_of(trigger: Any) -> str:
 def description_of(trigger: Any) -> str:
     expected = trigger.get("expected")
     return f"{trigger['description']}; should {expected}" if expected else str(trigger["description"])
+
+
+def _detail(line: Any) -> str:
+    return f"Dry run. {line['detail']}" if line.get("dry_run") else str(line["detail"])
 
 
 def _route(client: Client, install: str) -> tuple[str, ...]:

@@ -2,15 +2,18 @@
 
 import { api, path } from "../api.js";
 import { go } from "../router.js";
-import { ask, button, field, textarea, toast } from "./controls.js";
+import { ask, button, checkbox, field, textarea, toast } from "./controls.js";
 
 const payloads = new Map(); // The last one that was sent to each webhook.
 
 export const triggerAddress = (install, name) => path`v1/installs/${install}/triggers/${name}`;
 
-/** A button that fires it, and one for a dry run. A wake opens its timeline. `then` runs if nothing woke. */
+/**
+ * A button that fires it, and one for a dry run, which a webhook offers beside its payload instead.
+ * A wake opens its timeline. `then` runs if nothing woke.
+ */
 export const fireButtons = (install, trigger, then) =>
-  [false, true].map((dry_run) => fireButton(install, trigger, dry_run, then));
+  (trigger.takes === "deliveries" ? [false] : [false, true]).map((dry_run) => fireButton(install, trigger, dry_run, then));
 
 function fireButton(install, { name, takes, words }, dry_run, then) {
   const address = `${triggerAddress(install, name)}/run`;
@@ -25,11 +28,14 @@ function fireButton(install, { name, takes, words }, dry_run, then) {
       class: "mono",
       spellcheck: "false",
     });
-    const send = ({ payload }) =>
-      api.post(address, { payload, dry_run }).finally(() => payloads.set(address, payload));
+    const send = ({ payload, dry }) =>
+      api.post(address, { payload, dry_run: Boolean(dry) }).finally(() => payloads.set(address, payload));
     ask(
-      dry_run ? `Dry run of ${name}` : `Send a payload to ${name}`,
-      field("Payload", box, "JSON or any text. The agent reads it as data."),
+      `Send a payload to ${name}`,
+      [
+        field("Payload", box, "JSON or any text. The agent reads it as data."),
+        checkbox("dry", false, "Dry run: only show what the wake would change"),
+      ],
       "Send",
       send,
       show,

@@ -3,7 +3,7 @@
 import { path, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { dotted, row, time } from "../parts/blocks.js";
-import { button, checkbox, dialog, paged, toast } from "../parts/controls.js";
+import { button, dialog, paged, toast } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { go, remember } from "../router.js";
 import { cost, tokens } from "../words.js";
@@ -26,7 +26,6 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
   const feed = new Feed(line, signal);
   const list = h(".turns");
   const total = h("span.muted.total");
-  const dry = checkbox(null, false, "Dry run", { title: "Read for real, and only show what would change" });
   const link = (id) => withQuery(address, { conversation: id });
   const turnsAddress = () => base + path`/conversations/${conversation}`;
   const draw = (turn) => new Turn(turn, { line, feed, signal, files: true, conversation, onChange: update });
@@ -90,7 +89,7 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
     const underWay = turns.filter((turn) => turn.underWay);
     underWay.forEach((turn, n) => turn.showProgress(n > 0));
     // A conversation that began as a dry run stays one.
-    if (turns[0]?.dryRun) Object.assign(dry.firstChild, { checked: true, disabled: true });
+    if (turns[0]?.dryRun) box.keepDry();
     welcome.hidden = turns.length > 0;
     box.setBusy(underWay.length > 0);
     const counted = [older, ...turns.filter((turn) => !older.turns.has(turn))];
@@ -116,8 +115,9 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
     name: `message to ${address}`,
     placeholder: `Message ${name}`,
     attaches: !line.visitor,
-    tools: [picker?.node, !line.visitor && dry],
-    target: () => ({ conversation_id: conversation, model: picker?.value(), dry_run: dry.firstChild.checked || undefined }),
+    offersDryRun: !line.visitor,
+    tools: picker?.node,
+    target: () => ({ conversation_id: conversation, model: picker?.value() }),
     takenNames: () => turns.flatMap((turn) => turn.attachments),
     send,
     stop,

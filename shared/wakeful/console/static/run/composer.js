@@ -1,15 +1,16 @@
 // The box that a message is written in. What was typed outlives a reload, and a send that fails.
 
 import { fill, h } from "../dom.js";
-import { attempt, explained, iconButton } from "../parts/controls.js";
+import { attempt, checkbox, explained, iconButton } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { unsaved } from "../unsaved.js";
 
 /**
- * `send({text, files, key, ...target()})` and `stop()` may throw. `tools` go beside the buttons.
+ * `send({text, files, key, dry_run, ...target()})` and `stop()` may throw. `tools` go beside the buttons.
  * A file is given a name that is not among `takenNames()`, since it would replace an earlier attachment.
  */
-export function composer({ name, placeholder, attaches, tools, target, takenNames, send, stop }) {
+export function composer(options) {
+  const { name, placeholder, attaches, offersDryRun, tools, target, takenNames, send, stop } = options;
   const kept = unsaved(name);
   // Files outlive a move to another page, but not a reload.
   let files = kept.get()?.files.filter((file) => file instanceof File) ?? [];
@@ -22,6 +23,12 @@ export function composer({ name, placeholder, attaches, tools, target, takenName
     value: kept.get()?.text,
     oninput: store,
   });
+  // The choice is kept with the unsent message, which must not turn real in a reload.
+  const dryChoice = checkbox(null, kept.get()?.dry, "Dry run", {
+    title: "Read for real, and only show what would change",
+    oninput: store,
+  });
+  const dry = dryChoice.firstChild;
   const chosen = h(".actions");
   const faults = h("div", { role: "alert" });
   const picker = h("input", {
@@ -34,7 +41,7 @@ export function composer({ name, placeholder, attaches, tools, target, takenName
   const stopper = iconButton("stop", "Stop", stop, null);
 
   function store() {
-    if (box.value || files.length) kept.set({ text: box.value, files, unanswered });
+    if (box.value || files.length) kept.set({ text: box.value, files, unanswered, dry: dry.checked });
     else kept.clear();
   }
 
@@ -66,7 +73,7 @@ export function composer({ name, placeholder, attaches, tools, target, takenName
 
   /** The same message goes with the same key, so the server runs it once however often it arrives. */
   function requestFor(text, sent) {
-    const now = target();
+    const now = { ...target(), dry_run: dry.checked || undefined };
     const content = JSON.stringify([text, sent.map((file) => [file.name, file.size]), now.model, now.dry_run]);
     // A first message may have started the conversation that is open by now.
     const samePlace = [null, now.conversation_id ?? null].includes(unanswered?.conversation_id ?? null);
@@ -91,6 +98,7 @@ export function composer({ name, placeholder, attaches, tools, target, takenName
     ".bar",
     attaches && iconButton("attach", "Attach files", () => picker.click()),
     tools,
+    offersDryRun && dryChoice,
     h(".grow"),
     stopper,
     sender,
@@ -115,7 +123,12 @@ export function composer({ name, placeholder, attaches, tools, target, takenName
     node.requestSubmit();
   });
   hold(files);
-  return { node, focus: () => box.focus(), setBusy: (busy) => (stopper.hidden = !busy) };
+  return {
+    node,
+    focus: () => box.focus(),
+    setBusy: (busy) => (stopper.hidden = !busy),
+    keepDry: () => Object.assign(dry, { checked: true, disabled: true }),
+  };
 }
 
 /** "image.png", or else "image-2.png", and so on. */

@@ -119,3 +119,17 @@ def test_a_routine_in_the_deployment_has_connectors_a_cap_and_a_cost(api, site, 
     assert (
         status["usd_this_month"] == pytest.approx(status["last_run"]["usd"]) and status["usd_this_month"] > 0
     )
+
+
+def test_a_download_goes_to_the_working_folder_if_the_routine_may_write(
+    cli, create, model_server, site, work, monkeypatch
+):
+    monkeypatch.setenv("WAKEFUL_ALLOW_HOSTS", site.host)
+    url = site.route("/a", "Text")
+    downloads = [("web_fetch", {"url": url, "save_to": path}) for path in ("in/a", "../a", "kept")]
+    create("job", "--tools", "web")
+    assert "cannot write files" in told(cli, model_server, downloads[0])[0]
+    cli("routine", "edit", "job", "--tools", "web,files", "--deny", 'write_file("kept")')
+    _, outside, ruled = told(cli, model_server, *downloads)
+    assert "outside your working folder" in outside and "forbids it" in ruled
+    assert [file.read_text() for file in work.rglob("*") if file.is_file()] == ["Text"]

@@ -8,6 +8,7 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from tests.support.model_server import calls
+from tests.support.services import call_all
 from tests.support.site import Page, redirect
 
 WEB = "service:@terminus/web"
@@ -233,3 +234,41 @@ def test_a_watch_is_no_way_around_a_scope_on_fetching(world, model_server):
     model_server.queue(calls("add_watch", name="page", url="https://other.example/"), "No.")
     run = world.chat(world.install(tools=[fetch, "watches.manage"], policy=policy))
     assert [event["check"] for event in world.events(run, "tool.denied")] == ["scope"]
+
+
+def test_a_download_is_saved_as_it_is_and_the_next_call_of_the_step_sees_it(world, model_server, site):
+    data = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
+    url = site.route("/a.png", Page(data, headers={"Content-Type": "image/png"}))
+    install = world.install(tools=[WEB])
+    saved, listed, missing, outside = call_all(
+        world,
+        model_server,
+        install,
+        ("web_fetch", {"url": url, "save_to": "in/a.png"}),
+        ("list_files", {}),
+        ("web_fetch", {"url": site.url("/missing"), "save_to": "in/a.png"}),
+        ("web_fetch", {"url": url, "save_to": "/agent/AGENT.md"}),
+    )
+    assert saved.text == "Saved 264 bytes of image/png to in/a.png." and "in/a.png (264" in listed.text
+    assert missing.outcome == outside.outcome == "failed"
+    assert world.workspace(install) == {"in/a.png": data}
+
+
+def test_a_download_over_the_limit_of_a_file_writes_nothing(use, site, monkeypatch):
+    monkeypatch.setattr("wakeful.tools.web.fetch.MAX_FILE_BYTES", 1000)
+    ended = use("web_fetch", url=site.route("/big", Page(bytes(1001))), save_to="big")
+    assert ended["outcome"] == "failed" and not ended["files"]
+
+
+@pytest.mark.parametrize("rule", ["write_file", 'write_file("notes/*")'])
+def test_a_download_cannot_get_round_a_rule_on_writing(use, site, rule):
+    url, policy = site.route("/a", "Text"), {"deny": [rule]}
+    assert use("web_fetch", policy=policy, url=url, save_to="x/../notes/a")["type"] == "tool.denied"
+    assert site.requests == []
+    assert use("web_fetch", policy=policy, url=url)["result"] == "Text"
+
+
+def test_a_download_waits_for_an_approval_of_write_file(world, model_server, site):
+    model_server.queue(calls("web_fetch", url=site.route("/a", "Text"), save_to="a"))
+    run = world.chat(world.install(tools=[WEB], policy={"approvals": ["write_file"]}))
+    assert len(world.events(run, "approval.requested")) == 1 and site.requests == []

@@ -1,8 +1,8 @@
 """The gate. Every call that a model makes passes `Gate.judge`, again after any wait."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import product, starmap
 
 from wakeful.engine import strict_json
 from wakeful.engine.budgets import Budget
@@ -64,7 +64,13 @@ class Gate:
             return Denied("arguments", f"The arguments are not valid. {error}")
         if out_of_scope:
             return Denied("scope", out_of_scope)
-        if rule := self._denying_rule(tool, arguments):
+        acts = [(tool, arguments)]
+        if tool.save_argument and (path := arguments.get(tool.save_argument)):
+            if (writer := self._tools.get("write_file")) is None:
+                return Denied("grant", f"This run cannot write files. Leave out {tool.save_argument}.")
+            acts.append((writer, {"path": path}))
+            tool = replace(tool, effect=writer.effect)
+        if rule := next(filter(None, starmap(self._denying_rule, acts)), None):
             return Denied("deny", f"The rule {rule} forbids it. Do not look for a way round.")
         if pending.started is None and (end := self._budget.stop_before_tool_call(tool.paid)):
             return Denied("budget", end.error or "", end)
@@ -72,7 +78,9 @@ class Gate:
             return Denied("approval", f"The person said no. {pending.decision.reason or ''}".strip())
         if pending.request and not pending.edited and pending.request.arguments != arguments:
             return Denied("approval", "The tool changed while the call waited for approval.")
-        listed = any(needs_approval(self._policies, tool.grant, name) for name in _names(tool))
+        listed = any(
+            needs_approval(self._policies, each.grant, name) for each, _ in acts for name in _names(each)
+        )
         if self._dry_run:
             return Allowed(tool, arguments) if _runs_dry(tool, listed) else Shown(tool, arguments, listed)
         if pending.unanswered or (listed and not pending.decision and not pending.waiting):

@@ -95,6 +95,8 @@ class Tool:
     main_argument: str | None = None
     path_arguments: tuple[str, ...] = ()
     shell_argument: str | None = None
+    # An optional argument that names a file to write. A call that gives it must also pass as a `write_file`.
+    save_argument: str | None = None
     # Each gives an absolute path that a path argument may stand for. Left out, it is the workspace's.
     resolvers: tuple[Callable[[str], str], ...] = ()
     # For scopes: what a call would touch, such as `{"repos": ["acme/app"]}`. An empty list promises that the

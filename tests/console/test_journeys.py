@@ -327,6 +327,8 @@ def test_an_account_that_an_agent_needs_is_connected_by_token_or_by_consent(tab,
     tab.press("Connect GitHub")
     tab.press("Sign in with GitHub")
     expect(tab.page.get_by_role("button", name="Disconnect GitHub")).to_be_visible()
+    tab.press("Reconnect GitHub")
+    expect(tab.page.get_by_role("button", name="Sign in with GitHub")).to_be_visible()
     assert hosted.owner.get("/v1/connections/github")["method"] == "oauth"
 
     state = httpx2.URL(hosted.owner.post("/v1/oauth", {"connector": "github"})["url"]).params["state"]

@@ -39,6 +39,8 @@ GOOD = {
     "channel": "#general",
     "ts": "1799053200.000100",
     "id": "m1",
+    "ids": ["m1"],
+    "label": "New",
     "thread_id": "m1",
     "to": ["bo@example.com"],
     "object": "deals",
@@ -47,8 +49,13 @@ GOOD = {
     "records": [{"name": "N"}],
     "matching_attribute": "name",
 }
+BETTER = {"gmail_label_messages": {"add": ["Receipts"]}, "slack_upload_file": {"path": "/agent/AGENT.md"}}
 GRANTS = [grant for name in CONNECTORS.built_in for grant in CONNECTORS[name].grants]
-READ_BY_POST = ("/records/query", "/records/search")
+READ_BY_POST = ("/records/query", "/records/search", "/files.getUploadURLExternal")
+
+
+def good_arguments(tool):
+    return {name: GOOD[name] for name in tool.parameters.get("required", ())} | BETTER.get(tool.name, {})
 
 
 def only(world, grant, kind, *values):
@@ -70,7 +77,7 @@ def test_each_function_works_and_none_of_a_read_grant_writes(world, model_server
     service = stocked(request, grant)
     install = world.install(tools=[grant])
     tools = granted(world.platform, install, [Grant(id=grant)]).tools
-    each = [(tool.name, {name: GOOD[name] for name in tool.parameters.get("required", ())}) for tool in tools]
+    each = [(tool.name, good_arguments(tool)) for tool in tools]
     answers = call_all(world, model_server, install, *each)
     assert [answer.text for answer in answers if answer.outcome != "done" or not answer.value] == []
     writes = [r for r in service.requests if r.method != "GET" and not r.path.endswith(READ_BY_POST)]
@@ -94,6 +101,7 @@ def damaged(value):
 def test_no_damage_to_an_answer_looks_like_a_bug_of_the_connector(world, request, monkeypatch, grant):
     stocked(request, grant)
     call = Mock(id="call", seconds_left=60, stopped=Event(), in_scope=lambda *_: True)
+    call.files.read.return_value = b"a,b"
     send, recorded, replayed = Api.send, [], []
 
     def answer(api, *arguments, **more):
@@ -104,13 +112,13 @@ def test_no_damage_to_an_answer_looks_like_a_bug_of_the_connector(world, request
 
     monkeypatch.setattr(Api, "send", answer)
     for tool in granted(world.platform, world.install(), [Grant(id=grant)]).tools:
-        arguments = tool.validate({name: GOOD[name] for name in tool.parameters.get("required", ())})
+        arguments = tool.validate(good_arguments(tool))
         recorded.clear()
         replayed.clear()
         tool.run(arguments, call)
         good, blamed = list(recorded), 0
         for index, response in enumerate(good):
-            for body in damaged(response.json()):
+            for body in damaged(response.json()) if response.body else ():
                 replayed[:] = [
                     *good[:index],
                     replace(response, body=json.dumps(body).encode()),

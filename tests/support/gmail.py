@@ -91,6 +91,19 @@ class Gmail(StandIn):
         self.sent.append(_parsed(request.json()))
         return {"id": "sent1"}
 
+    @on("POST", ME + "/messages/batchModify")
+    def modify(self, request):
+        change = request.json()
+        for message in filter(None, map(self.messages.get, change["ids"])):
+            labels = dict.fromkeys([*message["labelIds"], *change["addLabelIds"]])
+            message["labelIds"] = [id for id in labels if id not in change["removeLabelIds"]]
+        return Page(b"", 204)
+
+    @on("POST", ME + "/labels")
+    def create_label(self, request):
+        self.labels[id := f"Label_{len(self.labels)}"] = request.json()["name"]
+        return {"id": id, "name": self.labels[id]}
+
     @on("POST", ME + "/drafts")
     def draft(self, request):
         self.drafts.append(_parsed(request.json()["message"]))

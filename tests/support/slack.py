@@ -1,4 +1,4 @@
-"""A stand-in for Slack: `Slack(site)`. `.posts` holds what was posted."""
+"""A stand-in for Slack: `Slack(site)`. `.posts` holds what was posted, and `.shared` each file."""
 
 from tests.support.stand_in import StandIn, on
 
@@ -13,7 +13,12 @@ class Slack(StandIn):
             id: [{"ts": "1799053200.000100", "user": "U0000000001", "text": f"News of {name}", "blocks": []}]
             for id, name in self.channels.items()
         }
-        self.posts = []
+        self.posts, self.shared, self.uploads = [], [], []
+        self.upload_url = site.route("POST /slack-files", self._receive)
+
+    def _receive(self, request):
+        self.uploads.append(request)
+        return f"OK - {len(request.body)}"
 
     def unauthorized(self):
         return {"ok": False, "error": "invalid_auth"}
@@ -64,6 +69,19 @@ class Slack(StandIn):
             "ok": True,
             "user": {"id": "U0000000001", "real_name": "Ada", "profile": {"title": "Engineer"}},
         }
+
+    @on("POST", r"/files\.getUploadURLExternal")
+    def begin_upload(self, request):
+        self.announced = request.form
+        return {"ok": True, "upload_url": self.upload_url, "file_id": "F0000000001"}
+
+    @on("POST", r"/files\.completeUploadExternal")
+    def complete_upload(self, request):
+        share, content = request.json(), self.uploads[-1].body
+        assert int(self.announced["length"]) == len(content)
+        [file] = share["files"]
+        self.shared.append((self.channels[share["channel_id"]], self.announced["filename"], content))
+        return {"ok": True, "files": [file]}
 
     @on("POST", r"/(?:chat\.postMessage|chat\.update|reactions\.add)")
     def post(self, request):

@@ -61,7 +61,7 @@ def stand_in(address: str, error: WakefulError) -> Tool:
 def _access(platform: Platform, install: Install, provider: Provider, grant: Grant) -> Access:
     keyring, user = keyring_of(platform, install.user), None if install.visitor else install.user
     credential = partial(credential_for, keyring, platform.net, provider, user, grant.id)
-    return Access(platform.net, platform.clock, provider, credential)
+    return Access(platform.net, platform.clock, provider, credential, grant.id)
 
 
 def _functions(platform: Platform, release: Release, service: Service) -> tuple[Function, ...]:

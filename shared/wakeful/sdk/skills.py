@@ -22,9 +22,9 @@ class Skills:
         return Skill((WEB,), None if domains is None else names(domains))
 
     @staticmethod
-    def slack(*, channel: Names, write: bool = True) -> Skill:
-        """Read and post in these channels, each a name or an id."""
-        return Skill(("slack.read", "slack.write")[: 1 + write], names(channel))
+    def slack(*, channel: Names, write: bool = True, upload: bool = False) -> Skill:
+        """Read and post in these channels, each a name or an id. With `upload`, also share files there."""
+        return Skill(("slack.read", *["slack.write"] * write, *["slack.upload"] * upload), names(channel))
 
     @staticmethod
     def attio(*, object: Names, write: bool = True) -> Skill:
@@ -37,9 +37,9 @@ class Skills:
         return Skill(("github.read", "github.write")[: 1 + write], names(repos))
 
     @staticmethod
-    def gmail(*, write: bool = False) -> Skill:
-        """Read mail. With `write`, also draft and send it."""
-        return Skill(("gmail.read", "gmail.send")[: 1 + write])
+    def gmail(*, write: bool = False, organize: bool = False) -> Skill:
+        """Read mail. With `write`, draft and send it. With `organize`, label, archive and mark it as read."""
+        return Skill(("gmail.read", *["gmail.send"] * write, *["gmail.organize"] * organize))
 
     @staticmethod
     def service(address: str, *, operations: Names | None = None) -> Skill:

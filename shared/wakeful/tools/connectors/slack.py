@@ -1,12 +1,13 @@
-"""`slack.read` and `slack.write`, on Slack's Web API. OAuth gives a user token, and a bot's may be pasted."""
+"""The grants of Slack, on its Web API. OAuth gives a user token, and a bot's may be pasted."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from pydantic import Field
 
-from wakeful.errors import Forbidden, NotFound
+from wakeful.errors import Forbidden, Invalid, NotFound, Refused, Unavailable
 from wakeful.manifest.service import OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.net import Net, Response
@@ -22,7 +23,7 @@ from wakeful.tools.connectors.connector import (
     pick,
     summary,
 )
-from wakeful.tools.services.api import Api, clip
+from wakeful.tools.services.api import Api, clip, query_of
 from wakeful.tools.services.connections.oauth import post_form
 from wakeful.tools.services.provider import Client, Get, Provider, Tokens, parsed
 
@@ -47,6 +48,7 @@ _LISTING = ("channels:read", "groups:read")
 _HISTORY = ("channels:history", "groups:history", "im:history", "mpim:history")
 _READ_SCOPES = (*_LISTING, *_HISTORY, "search:read", "users:read", "users:read.email")
 _WRITE_SCOPES = (*_LISTING, "chat:write", "reactions:write")
+_UPLOAD_SCOPES = (*_LISTING, "files:write")
 
 
 class Slack(Provider):
@@ -61,6 +63,9 @@ class Slack(Provider):
     def error_detail(self, body: Json) -> str | None:
         needed = f" (it needs {body['needed']})" if body.get("needed") else ""
         return f"{body['error']}{needed}" if "error" in body else None
+
+    def lacks_scope(self, response: Response) -> bool:
+        return isinstance(body := parsed(response), dict) and body.get("error") == "missing_scope"
 
     def scope_parameters(self, scopes: Sequence[str]) -> dict[str, str]:
         return {"user_scope": ",".join(scopes)}
@@ -185,6 +190,35 @@ def add_reaction(api: Api, channel: Channel, ts: Timestamp, emoji: Text) -> Json
     return pick(api.json("POST", "/reactions.add", reaction), "ok")
 
 
+@summary("Upload {path} to {channel} in Slack")
+def upload_file(
+    api: Api, channel: Channel, path: Text, title: Text | None = None, thread_ts: Timestamp | None = None
+) -> Json:
+    """Share one of your files in a channel, or in a thread."""
+    # Slack also takes a comment with a file, but has no switch against previews of the comment's links.
+    if not (content := api.call.files.read(path)):
+        raise Invalid(f"{path} is empty, and Slack takes no empty file.")
+    name, target = posixpath.basename(path), _channel_id(api, channel)
+    file = {"id": _send_content(api, name, content), "title": title or name}
+    share = {"files": [file], "channel_id": target, "thread_ts": thread_ts}
+    shared = api.json("POST", "/files.completeUploadExternal", share)["files"][0]
+    return {"channel": target, "file_id": shared["id"], "url": shared.get("permalink")}
+
+
+def _send_content(api: Api, name: str, content: bytes) -> str:
+    """Gives the file's id. Nobody sees the file until its upload is completed, so a failure has no effect."""
+    form = query_of({"filename": name, "length": len(content)})
+    headers = {"content-type": "application/x-www-form-urlencoded"}
+    try:
+        ticket = api.read(api.send("POST", "/files.getUploadURLExternal", "", headers, form))
+        file_id, response = str(ticket["file_id"]), api.upload(ticket["upload_url"], content)
+    except Unavailable as error:
+        raise Refused(f"{error} Nothing was shared.") from None
+    if response.status != 200:
+        raise Refused(f"Slack answered {response.status} to the file's content. Nothing was shared.")
+    return file_id
+
+
 def _without_mass_pings(text: str) -> str:
     """The text may repeat a stranger's words. The mention stays readable: U+2060 is invisible."""
     return _BARE_GROUP_MENTION.sub("@\u2060", _GROUP_MENTION.sub("&lt;", text))
@@ -259,6 +293,7 @@ CONNECTOR = Connector(
     grants={
         "slack.read": ConnectorGrant("Read your Slack", _READING, _READ_SCOPES),
         "slack.write": ConnectorGrant("Post to your Slack", _WRITING, _WRITE_SCOPES),
+        "slack.upload": ConnectorGrant("Upload files to your Slack", (upload_file,), _UPLOAD_SCOPES),
     },
     oauth=OAuth(
         authorize_url="https://slack.com/oauth/v2/authorize",
@@ -271,7 +306,9 @@ CONNECTOR = Connector(
     field_types={
         "ts": Annotated[str, Field(pattern=r"^\d{1,11}(\.\d+)?$")],
         "pages": int,
-        **dict.fromkeys(("id", "name", "text", "fallback", "value", "next_cursor"), str),
+        **dict.fromkeys(
+            ("id", "name", "text", "fallback", "value", "next_cursor", "file_id", "upload_url"), str
+        ),
         **dict.fromkeys(("purpose", "profile", "paging", "response_metadata"), Json),
         **dict.fromkeys(("channels", "matches", "attachments", "files"), list[Json]),
     },

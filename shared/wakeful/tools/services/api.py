@@ -23,7 +23,7 @@ from wakeful.errors import (
     Unavailable,
     WakefulError,
 )
-from wakeful.net import Net, Response, Unreachable
+from wakeful.net import Net, Response, Unreachable, host_of
 from wakeful.ports.clock import Clock
 from wakeful.remedies import Remedy
 from wakeful.tools.services.provider import Provider, parsed
@@ -71,12 +71,14 @@ class Access:
     clock: Clock
     provider: Provider
     credential: Callable[[], Credential]
+    grant: str = ""
 
 
 class Api:
     def __init__(self, access: Access, call: Call | None = None, writes: bool = False) -> None:
         self._net, self._clock, self.provider = access.net, access.clock, access.provider
         self._credential, self._call, self._writes = access.credential(), call, writes
+        self._grant = access.grant
 
     @property
     def call(self) -> Call:
@@ -94,6 +96,12 @@ class Api:
 
     def scrub(self, text: str) -> str:
         return self._credential.scrubber().text(text)
+
+    def keep(self, name: str, content: bytes) -> str:
+        """Keeps a download as a read-only file, under a safe form of the name that the service gave it."""
+        name = re.sub(r"[^\w.-]+", "_", self.scrub(name))[-60:].lstrip(".") or "attachment"
+        self.call.files.keep(path := f"/results/{self.call.id}/{name}", content)
+        return path
 
     def get(self, path: str, /, **query: Any) -> Any:
         return self.json("GET", path, None, **query)
@@ -141,6 +149,19 @@ class Api:
                 raise self._failure(response, status, wait, mutates)
             self._clock.sleep(pause)
             retries += 1
+
+    def upload(self, url: str, content: bytes) -> Response:
+        """Posts to an address that the API gave out, on its host or a subdomain, with no credential."""
+
+        def permit(target: str) -> bool:
+            return self.provider.owns(target) or host_of(target).endswith(
+                f".{host_of(self.provider.api_url)}"
+            )
+
+        headers = {"content-type": "application/octet-stream"}
+        return self._net.request(
+            "POST", url, headers=headers, content=content, timeout=self._seconds, redirects=0, permit=permit
+        )
 
     @property
     def _seconds(self) -> float:
@@ -202,6 +223,10 @@ class Api:
             return TooFrequent(
                 f"{title} limits the rate of calls: {detail}. Try again in {seconds} s.", seconds
             )
+        if status == 403 and self.provider.lacks_scope(response):
+            needed = ", ".join(self.provider.scopes.get(self._grant, ()))
+            advice = f" {self._grant} needs a token with the scopes {needed}." if needed else ""
+            return Forbidden(f"{title} answered 403: {detail}.{advice}", self._credential.remedy)
         if status < 400:
             return Refused(f"{title} says that this has moved ({status}), and the redirect is not followed.")
         kind = {403: Forbidden, 404: NotFound, 409: Refused}.get(status, Invalid)

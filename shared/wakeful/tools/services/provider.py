@@ -78,6 +78,10 @@ class Provider:
         """The message in an error's body. With None, the whole body is shown."""
         return None
 
+    def lacks_scope(self, response: Response) -> bool:
+        """Whether a 403 means that the token was issued without an OAuth scope that the request needs."""
+        return "insufficient_scope" in response.headers.get("www-authenticate", "")
+
     def retry_after(self, response: Response, now: float) -> float | None:
         return response.retry_after(now)
 

@@ -1,4 +1,4 @@
-"""`gmail.read` and `gmail.send`, on the Gmail API."""
+"""`gmail.read`, `gmail.send` and `gmail.organize`, on the Gmail API."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from wakeful.manifest.service import OAuth
 from wakeful.manifest.tools.connectors import ConnectorGrant
 from wakeful.net import Response
 from wakeful.tools.connectors.connector import Connector, Json
-from wakeful.tools.connectors.gmail import reading, sending
+from wakeful.tools.connectors.gmail import organizing, reading, sending
 from wakeful.tools.services.connections.oauth import post_revocation
 from wakeful.tools.services.provider import Get, Provider
 
@@ -25,6 +25,9 @@ class Gmail(Provider):
     def error_detail(self, body: Json) -> str | None:
         return str(body["error"].get("message") or "") if isinstance(body.get("error"), dict) else None
 
+    def lacks_scope(self, response: Response) -> bool:
+        return super().lacks_scope(response) or "insufficient authentication scopes" in response.text
+
     def account(self, get: Get) -> str:
         return str(get(reading.at("profile"))["emailAddress"])
 
@@ -36,6 +39,9 @@ CONNECTOR = Connector(
     grants={
         "gmail.read": ConnectorGrant("Read your Gmail", reading.FUNCTIONS, [_SCOPE + "readonly"]),
         "gmail.send": ConnectorGrant("Send mail from your Gmail", sending.FUNCTIONS, [_SCOPE + "compose"]),
+        "gmail.organize": ConnectorGrant(
+            "Label and archive your Gmail, and mark it as read", organizing.FUNCTIONS, [_SCOPE + "modify"]
+        ),
     },
     oauth=OAuth(
         authorize_url="https://accounts.google.com/o/oauth2/v2/auth",
@@ -45,7 +51,14 @@ CONNECTOR = Connector(
     provider_type=Gmail,
     scope_kind="labels",
     scoped_argument="label",
-    self_scoped=(*reading.FUNCTIONS, sending.reply, sending.draft_reply),
+    self_scoped=(
+        *reading.FUNCTIONS,
+        sending.reply,
+        sending.draft_reply,
+        organizing.label_messages,
+        organizing.archive_messages,
+        organizing.mark_read,
+    ),
     field_types={
         "internalDate": Annotated[str, Field(pattern=r"^-?\d{1,13}$")],
         "labelIds": list[str],

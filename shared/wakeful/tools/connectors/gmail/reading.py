@@ -1,7 +1,6 @@
 """The functions of `gmail.read`. Under a scope, a message is seen only if it has an allowed label."""
 
 import html
-import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from email import policy
@@ -114,10 +113,8 @@ def get_attachment(api: Api, id: Text, filename: Text) -> Json:
     part = next((part for part in _parts(message["payload"]) if _filename(part) == filename), None)
     if part is None:
         raise NotFound(f"This message has no attachment {filename!r}.")
-    name = re.sub(r"[^\w.-]+", "_", filename)[-60:].lstrip(".") or "attachment"
-    path, content = f"/results/{api.call.id}/{name}", _content(api, message, part)
-    api.call.files.keep(path, content)
-    return {"path": path, "size": len(content), "type": part.get("mimeType")}
+    content = _content(api, message, part)
+    return {"path": api.keep(filename, content), "size": len(content), "type": part.get("mimeType")}
 
 
 def headers_of(part: Json) -> dict[str, str]:

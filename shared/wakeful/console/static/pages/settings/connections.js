@@ -48,7 +48,9 @@ function line({ name, title, status, account, connected_at, grants }) {
     title: [title, " ", state],
     about: state ? dotted(account, grants?.join(", "), `connected ${when(connected_at)}`) : "Not connected",
     end: [
-      status !== "connected" && button("Connect", () => connect(name), { label: `Connect ${title}` }),
+      status === "connected" // Connecting again is how a connection gains a grant.
+        ? button("Reconnect", () => connect(name), { look: "quiet", label: `Reconnect ${title}` })
+        : button("Connect", () => connect(name), { label: `Connect ${title}` }),
       state && button("Disconnect", disconnect, { look: "quiet", label: `Disconnect ${title}` }),
     ],
   });

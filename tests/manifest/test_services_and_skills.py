@@ -38,12 +38,35 @@ def skill(text, manifest=None):
     return load(package({"SKILL.md": text, "terminus.json": manifest}))
 
 
-def test_a_service_exposes_its_hosts_and_its_json_operations():
+def test_a_service_exposes_its_hosts_and_its_operations():
     loaded = service(auth={"type": "connector", "oauth": OAUTH})
     assert loaded.base_url == "https://eu.example.com/v1"
     assert loaded.hosts == ("eu.example.com", "id.example.com")
-    assert loaded.operation_ids == ("get_pets_id", "removePet")
+    assert loaded.operation_ids == ("get_pets_id", "removePet", "photo")
     assert Service.model_validate_json(loaded.model_dump_json()) == loaded
+
+
+def test_each_operation_that_is_left_out_has_a_warning_and_takes_no_id_from_another():
+    def answering(kind, **more):
+        return {"get": {"responses": {"200": {"content": {kind: {}}}}, **more}}
+
+    paths = {
+        "/a.b": answering("text/csv"),
+        "/a/b": answering("application/json"),
+        "/csv": answering("text/csv", operationId="list"),
+        "/json": answering("application/json", operationId="list"),
+        "/events": answering("text/event-stream; charset=utf-8"),
+        "/todo": {"get": None},
+    }
+    loaded = service({**DOCUMENT, "paths": paths})
+    assert {each.id: each.path for each in loaded.operations} == {
+        "get_a_b": "/a/b",
+        "list": "/json",
+        "get_a_b_": "/a.b",
+    }
+    assert all("left out" in warning for warning in loaded.warnings)
+    places = sorted(warning.split(": ")[1] for warning in loaded.warnings)
+    assert places == ["paths./csv.get", "paths./events.get", "paths./todo.get"]
 
 
 def test_base_url_or_an_mcp_address_says_where_calls_go():

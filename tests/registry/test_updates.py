@@ -1,6 +1,8 @@
 import pytest
 
 from tests.registry.samples import DAILY, DAY, WEB, service, skill
+from wakeful.manifest.tools.grants import Grant
+from wakeful.runs.tools import granted
 
 CRM = "service:@ada/crm"
 OAUTH = {"authorize_url": "https://id.acme.test/a", "token_url": "https://id.acme.test/t", "scopes": ["read"]}
@@ -160,3 +162,21 @@ def test_an_update_reaches_more_installs_than_one_transaction_holds(api, ada, mo
     installs = [api.user(f"user{n}").install(address) for n in range(5)]
     ada.publish("plan", {"AGENT.md": "Second."})
     assert {now(ada, install).release for install in installs} == {"@ada/plan@0.0.2"}
+
+
+@pytest.mark.parametrize(("grant", "held"), [(CRM, True), (f"{CRM}#get_item", False)])
+def test_an_install_gains_an_operation_that_answers_a_file_only_by_consent(
+    ada, bob, monkeypatch, grant, held
+):
+    files = service()
+    export = {"operationId": "export", "responses": {"200": {"content": {"text/csv": {}}}}}
+    files["openapi.json"]["paths"]["/export"] = {"get": export}
+    with monkeypatch.context() as earlier:  # The release is stored without the operation.
+        earlier.setattr("wakeful.manifest.openapi.answer_types", lambda *_: [])
+        ada.publish("crm", files, kind="service")
+    install = bob.install(ada.publish("plan", tools=[grant]))
+    ada.publish("crm", files | {"README.md": "The same document."}, kind="service")
+    told = "@ada/crm#export may now send GET /export, which answers text or a file."
+    assert (found.widenings if (found := now(bob, install).held) else ()) == (told,) * held
+    tools = granted(bob.world.platform, now(bob, install), [Grant(id=grant)]).tools
+    assert "crm_get_item" in (names := [tool.name for tool in tools]) and "crm_export" not in names

@@ -12,6 +12,7 @@ from wakeful.ports.data import Data
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 
 _FREE_FORM = {"example", "examples", "default", "enum", "const"}  # Sample data, where `$ref` means nothing.
+_STREAMS = {"text/event-stream", "multipart/x-mixed-replace"}
 _NAMED_BY_AUTHOR = {"properties", "responses", "schemas"}  # The keys inside these are names, not keywords.
 
 
@@ -19,6 +20,7 @@ class Operation(Data):
     id: str  # Its operationId, or else made from the method and the path: `get_pets_petId`.
     method: str  # In lower case, as in the document.
     path: str  # Its key under `paths`.
+    answers_json: bool = True  # Or answers nothing. The other operations answer text or a file.
 
 
 def read_document(data: bytes, name: str) -> dict[str, Any]:
@@ -91,30 +93,56 @@ def server_urls(document: dict[str, Any], holder: dict[str, Any]) -> Iterator[st
             yield url
 
 
-def operations(document: dict[str, Any], name: str, found: list[Problem]) -> list[Operation]:
-    """The operations whose response is JSON or has no body."""
+def operations(
+    document: dict[str, Any], name: str, found: list[Problem]
+) -> tuple[list[Operation], list[str]]:
+    """The operations that can be called, and a warning for each of the others."""
     result: dict[str, Operation] = {}
+    warnings = []
+    # Those that answer JSON take their ids first, since published agents and policies already name them.
+    for path, method, described in sorted(
+        _described(document, name, found), key=lambda each: not _answers_json(document, each[2])
+    ):
+        place, as_json = place_of(name, ("paths", path, method)), _answers_json(document, described)
+        if not isinstance(described, dict):
+            warnings.append(f"{place}: This operation is left out, since it is not an object.")
+            continue
+        named = str(described.get("operationId") or "").strip()
+        id = named or "_".join([method, *re.findall(r"[A-Za-z0-9]+", path)])
+        while not named and id in result:
+            id += "_"
+        taken = f"Another operation has the id {shown(id)}. Give each its own operationId."
+        if not (as_json or answer_types(document, described)):
+            warnings.append(f"{place}: {id} is left out, since its answer is a stream that need never end.")
+        elif id not in result:
+            result[id] = Operation(id=id, method=method, path=path, answers_json=as_json)
+        elif as_json:
+            found.append(Problem(place, taken))
+        else:
+            warnings.append(f"{place}: This operation is left out. {taken}")
+    return list(result.values()), warnings
+
+
+def answer_types(document: dict[str, Any], operation: Any) -> list[str]:
+    """The media types in which an operation can answer a success, other than streams."""
+    return [kind for kind in _success_types(document, operation) if kind not in _STREAMS]
+
+
+def _described(document: dict[str, Any], name: str, found: list[Problem]) -> Iterator[tuple[str, str, Any]]:
     for path, item in resolve(document, document.get("paths")).items():
-        if not path.startswith(("/", "x-")):
+        if path.startswith("/"):
+            yield from ((path, key, each) for key, each in resolve(document, item).items() if key in METHODS)
+        elif not path.startswith("x-"):
             found.append(Problem(place_of(name, ("paths", path)), "A path must start with /. Add it."))
-        for method, operation in resolve(document, item).items():
-            if not path.startswith("/") or method not in METHODS or not isinstance(operation, dict):
-                continue
-            if not _answers_json(document, operation):
-                continue
-            named = str(operation.get("operationId") or "").strip()
-            id = named or "_".join([method, *re.findall(r"[A-Za-z0-9]+", path)])
-            while not named and id in result:
-                id += "_"
-            if id in result:
-                message = f"Another operation has the id {shown(id)}. Give each its own operationId."
-                found.append(Problem(place_of(name, ("paths", path, method)), message))
-            result[id] = Operation(id=id, method=method, path=path)
-    return list(result.values())
 
 
-def _answers_json(document: dict[str, Any], operation: dict[str, Any]) -> bool:
-    responses = resolve(document, operation.get("responses"))
+def _success_types(document: dict[str, Any], operation: Any) -> list[str]:
+    responses = resolve(document, operation.get("responses") if isinstance(operation, dict) else None)
     successes = [r for status, r in responses.items() if status.startswith("2")] or [responses.get("default")]
-    types = [t for r in successes for t in resolve(document, resolve(document, r).get("content"))]
-    return not types or any(re.match(r"\*/\*|[^;]*[/+]json\s*(;|$)", t.lower()) for t in types)
+    types = (t for r in successes for t in resolve(document, resolve(document, r).get("content")))
+    return list(dict.fromkeys(t.partition(";")[0].strip().lower() for t in types))
+
+
+def _answers_json(document: dict[str, Any], operation: Any) -> bool:
+    types = _success_types(document, operation)
+    return not types or any(kind == "*/*" or kind.endswith(("/json", "+json")) for kind in types)

@@ -122,14 +122,15 @@ def load_service(package: Package, known: Known | None = None) -> Service:
             name = _document_name(package, written.get("openapi"))
             document = openapi.read_document(package.files[name], name)
             found += openapi.broken_references(document, name)
-            if not (operations := openapi.operations(document, name, found)):
-                found.append(Problem(f"{name}: paths", "No operation answers JSON. Add one."))
+            operations, warnings = openapi.operations(document, name, found)
+            if not operations:
+                message = " ".join(["No operation answers JSON, text or a file. Add one.", *warnings[:1]])
+                found.append(Problem(f"{name}: paths", message))
             base_url = _base_url(written.get("base_url"), document, name, known)
     if found:
         raise Problems(found)
     if manifest.mcp:
         return Service(manifest=manifest, base_url=manifest.mcp)
-    warnings = []
     if document.get("security") and manifest.auth.type == "none":
         warnings.append(f'{MANIFEST}: auth: {name} asks for a credential. Add "auth": "key" or "connector".')
     return Service(

@@ -102,9 +102,9 @@ def widenings(old: Closure, new: Closure) -> list[str]:
     services = _services(old)
     for address, service in _services(new).items():
         found += _service_widenings(address, services.get(address), service)
-        if address in services and service.manifest.auth.type == "connector":
+        if address in services:
             granted = {Grant(id=id).operation for id, r in new.tools.items() if r.address == address}
-            found += _account_widenings(address, services[address], service, granted)
+            found += _operation_widenings(address, services[address], service, granted)
     return found
 
 
@@ -147,13 +147,20 @@ def _service_widenings(address: str, old: Service | None, new: Service) -> Itera
         yield f"{address} also asks your account for {', '.join(scopes)}."
 
 
-def _account_widenings(address: str, old: Service, new: Service, granted: set[str | None]) -> Iterator[str]:
-    """Needs consent: a change to an operation granted by name, or a new write in a service granted whole."""
-    had = _requests(old)
+def _operation_widenings(address: str, old: Service, new: Service, granted: set[str | None]) -> Iterator[str]:
+    """In a person's own account, a change to an operation granted by name needs consent. So does a new write.
+
+    In any service, so does a new operation that answers text or a file. A stored release may lack such
+    operations although its document has them, and publishing that document again must not add them unasked.
+    """
+    had, own_account = _requests(old), new.manifest.auth.type == "connector"
+    downloads = {each.id for each in new.operations if not each.answers_json}
     for id, request in _requests(new).items():
         writes = not request.startswith(("GET ", "HEAD ", "OPTIONS "))
-        if request != had.get(id) and (id in granted or (None in granted and writes)):
+        if own_account and request != had.get(id) and (id in granted or (None in granted and writes)):
             yield f"{address}#{id} may now send {request} in your account."
+        elif None in granted and id in downloads and id not in had:
+            yield f"{address}#{id} may now send {request}, which answers text or a file."
 
 
 def _requests(service: Service) -> dict[str, str]:

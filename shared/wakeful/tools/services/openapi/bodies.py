@@ -30,7 +30,7 @@ class Body:
 
     def encode(self, value: Any, read: ReadFile) -> tuple[str, bytes]:
         """The content type and the content."""
-        if _is_json(self.media_type):
+        if is_json(self.media_type):
             return self.media_type, json.dumps(value).encode()
         if self.media_type == FORM:
             pairs = (
@@ -42,7 +42,7 @@ class Body:
 
             request = httpx2.Request("POST", "/", files=list(self._parts(value, read)))
             return request.headers.get("content-type", MULTIPART), request.read()
-        content = value.encode(errors="replace") if _is_text(self.media_type) else read(value)
+        content = value.encode(errors="replace") if is_text(self.media_type) else read(value)
         return _media_type_of(value) if "*" in self.media_type else self.media_type, content
 
     def _style(self, name: str, value: Any) -> Style:
@@ -76,13 +76,13 @@ def body_of(document: dict[str, Any], described: Any) -> Body | None:
     }
     if not offered:
         return None
-    kind = min(offered, key=lambda k: (k != "application/json", not _is_json(k), k != FORM, k != MULTIPART))
+    kind = min(offered, key=lambda k: (k != "application/json", not is_json(k), k != FORM, k != MULTIPART))
     media, required = resolve(document, offered[kind]), request.get("required") is True
     schema = flatten(document, media.get("schema"))
-    if _is_json(kind) or (kind == "*/*" and schema and not any(map(_is_file, variants_of(document, schema)))):
+    if is_json(kind) or (kind == "*/*" and schema and not any(map(_is_file, variants_of(document, schema)))):
         return Body("application/json" if "*" in kind else kind, schema, required)
     if kind not in (FORM, MULTIPART):
-        return Body(kind, {"type": "string", "description": kind} if _is_text(kind) else _PATH, required)
+        return Body(kind, {"type": "string", "description": kind} if is_text(kind) else _PATH, required)
     schema, files = flatten_object(document, media.get("schema")), {}
     for name, node in schema["properties"].items() if kind == MULTIPART else ():
         if found := _file_field(document, node):
@@ -111,11 +111,11 @@ def _is_file(schema: Schema) -> bool:
     return raw_media or schema.get("format") == "binary"
 
 
-def _is_json(media_type: str) -> bool:
+def is_json(media_type: str) -> bool:
     return media_type.endswith(("/json", "+json"))
 
 
-def _is_text(media_type: str) -> bool:
+def is_text(media_type: str) -> bool:
     return media_type.startswith("text/") or media_type.endswith(("xml", "yaml", "ndjson", "graphql"))
 
 

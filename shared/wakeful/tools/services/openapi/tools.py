@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, urljoin
 
+from wakeful.engine.files import MAX_FILE_BYTES
 from wakeful.engine.schemas import conform
 from wakeful.engine.summaries import listed
 from wakeful.engine.tool import Arguments, Call, Effect, Tool
 from wakeful.errors import Invalid
-from wakeful.manifest.openapi import Operation, resolve, server_url, server_urls
+from wakeful.manifest.openapi import Operation, answer_types, resolve, server_url, server_urls
 from wakeful.manifest.service import Service
 from wakeful.net.guard import parse
-from wakeful.tools.services.api import SAFE_METHODS, Access, Api, clip, dump, segment
+from wakeful.tools.services.api import MAX_ANSWER_BYTES, SAFE_METHODS, Access, Api, clip, segment
+from wakeful.tools.services.openapi.answers import answer_of
 from wakeful.tools.services.openapi.bodies import Body, body_of
 from wakeful.tools.services.openapi.styles import Style, escape
 from wakeful.tools.services.schema import Schemas
@@ -23,6 +25,7 @@ from wakeful.tools.services.schema import Schemas
 MAX_DESCRIPTION = 1000
 _DEFAULT_STYLES = {"path": "simple", "query": "form", "header": "simple", "cookie": "form"}
 _RESERVED_HEADERS = {"accept", "content-type", "authorization", "host", "cookie", "content-length"}
+_MEDIA_TYPE = re.compile(r"[\w.+*-]+/[\w.+*-]+", re.ASCII)
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 
 
@@ -45,6 +48,7 @@ class Function:
     parameters: tuple[Parameter, ...]
     body: Body | None
     schema: dict[str, Any]
+    accept: str | None  # The media types to ask for. None for an operation that answers JSON.
 
 
 def read_functions(document: dict[str, Any], service: Service) -> tuple[Function, ...]:
@@ -106,7 +110,11 @@ def _read(document: dict[str, Any], schemas: Schemas, operation: Operation, serv
     description = f"{clip(' '.join(filter(None, lines)), MAX_DESCRIPTION)} ({method} {path})".strip()
     schema = schemas.arguments(properties, required)
     base_url = _base_url(document, described if described.get("servers") else item, service.base_url)
-    return Function(operation.id, description, method, base_url, path, tuple(parameters), body, schema)
+    kinds = filter(_MEDIA_TYPE.fullmatch, answer_types(document, described))
+    accept = None if operation.answers_json else ", ".join(kinds) or "*/*"
+    return Function(
+        operation.id, description, method, base_url, path, tuple(parameters), body, schema, accept
+    )
 
 
 def _base_url(document: dict[str, Any], holder: dict[str, Any], default: str) -> str:
@@ -165,6 +173,8 @@ def _call(function: Function, access: Access, arguments: Arguments, call: Call) 
         elif parameter.place == "query":
             # The model chooses an object's keys, and none may replace the credential's parameter.
             query += [f"{k}={v}" for k, v in style.pairs(value, escape) if k != access.provider.auth.query]
+    if function.accept:
+        headers["accept"] = function.accept
     if cookies:
         headers["cookie"] = "; ".join(cookies)
     if function.body and "body" in arguments:
@@ -172,8 +182,9 @@ def _call(function: Function, access: Access, arguments: Arguments, call: Call) 
 
     access = replace(access, provider=replace(access.provider, api_url=function.base_url))
     api = Api(access, call, writes=function.method not in SAFE_METHODS)
-    response = api.send(function.method, path, "&".join(query), headers, content)
-    text = dump(api.read(response) if response.body else {"status": response.status})
+    most = MAX_FILE_BYTES if function.accept else MAX_ANSWER_BYTES
+    response = api.send(function.method, path, "&".join(query), headers, content, most)
+    text = answer_of(api, response, expects_json=function.accept is None)
     # Some APIs say only in a header where the next page or the created resource is.
     more = [f"{name}: {response.headers[name]}" for name in ("Link", "Location") if name in response.headers]
     return api.scrub("\n".join([text, *more]))

@@ -272,3 +272,9 @@ def test_a_download_waits_for_an_approval_of_write_file(world, model_server, sit
     model_server.queue(calls("web_fetch", url=site.route("/a", "Text"), save_to="a"))
     run = world.chat(world.install(tools=[WEB], policy={"approvals": ["write_file"]}))
     assert len(world.events(run, "approval.requested")) == 1 and site.requests == []
+
+
+def test_a_dry_run_makes_no_download_that_needs_approval(world, model_server, site):
+    model_server.queue(calls("web_fetch", url=site.route("/a", "Text"), save_to="a"), "Done.")
+    run = world.chat(world.install(tools=[WEB], policy={"approvals": ["web_fetch"]}), dry_run=True)
+    assert run.status == "success" and site.requests == []

@@ -116,7 +116,8 @@ class Gate:
 
 def _runs_dry(tool: Tool, needs_approval: bool) -> bool:
     """Whether a dry run makes the call. A read can carry data out, so it never runs without its approval."""
-    if tool.delegates or tool.effect is Effect.NONE:
+    downloads = tool.save_argument and tool.effect is Effect.WORKSPACE
+    if tool.delegates or downloads or tool.effect is Effect.NONE:
         return not needs_approval
     return tool.effect is Effect.WORKSPACE  # Its changes go to the run's overlay.
 

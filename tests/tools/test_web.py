@@ -260,7 +260,7 @@ def test_a_download_over_the_limit_of_a_file_writes_nothing(use, site, monkeypat
     assert ended["outcome"] == "failed" and not ended["files"]
 
 
-@pytest.mark.parametrize("rule", ["write_file", 'write_file("notes/*")'])
+@pytest.mark.parametrize("rule", ["write_file", 'write_file("notes/*")', 'web_fetch(save_to="notes/*")'])
 def test_a_download_cannot_get_round_a_rule_on_writing(use, site, rule):
     url, policy = site.route("/a", "Text"), {"deny": [rule]}
     assert use("web_fetch", policy=policy, url=url, save_to="x/../notes/a")["type"] == "tool.denied"

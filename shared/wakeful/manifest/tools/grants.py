@@ -41,7 +41,7 @@ ARGUMENTS = {
     "list_files": ("path",),
     REPORT_FAILURE: ("reason",),
     "web_search": ("query",),
-    "web_fetch": ("url", "page"),
+    "web_fetch": ("url", "page", "save_to"),
     "bash": ("script",),
     "python": ("code",),
     "javascript": ("code",),

@@ -154,6 +154,11 @@ def use(wakeful, served):
     wakeful("runs export", run, "--as-test")
     wakeful("runs list")
     wakeful("runs")
+    for content in ("First.", "Second."):
+        wakeful("files put", install, "notes.md", stdin=content)
+    for command in ("get", "history", "delete", "restore"):
+        wakeful(f"files {command}", install, "notes.md")
+    wakeful("files list", install)
     wakeful("listing conversations", "@you/agent")
 
     served.site.route("POST /told", Page("ok"))
@@ -230,7 +235,7 @@ def example(schema, definitions):
     if schema.get("type") == "object":
         return {name: example(inner, definitions) for name, inner in schema.get("properties", {}).items()}
     if schema.get("type") == "array":
-        return [example(schema["items"], definitions)]
+        return [example(item, definitions) for item in schema.get("prefixItems") or [schema["items"]]]
     return {"integer": 1, "number": 1, "boolean": True}.get(schema.get("type"), "text")
 
 

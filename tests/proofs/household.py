@@ -59,7 +59,9 @@ class Household:
         # A careless API, which repeats the key in its answers and in its errors.
         self.site.route("/list_items", lambda request: {"you": request.headers["Authorization"]})
         self.site.route("/get_item", lambda request: Page({"bad": request.headers["Authorization"]}, 400))
-        cy.publish("crm", service(self.site.url("")), kind="service", auth="key")
+        self.site.route("/list_orders", {"orders": "Too long for a prompt. " * 2000})
+        operations = ("list_items", "get_item", "list_orders")
+        cy.publish("crm", service(self.site.url(""), operations), kind="service", auth="key")
         cy.put("/v1/service-keys/cy/crm", {"key": SERVICE_KEY})
         self.version = cy.get(cy.creation(cy.publish("plan", **PLAN)))["version"]
         cy.patch(cy.creation("plan"), {"visitors": {"allowed": True}})
@@ -81,7 +83,11 @@ class Household:
         self.waiting, self.approval = self._wait_for_approval(bob, f"/v1/installs/{self.install.id}", mark)
         self.model.queue(Fault(401, f"Incorrect API key provided: {KEY}."))
         self.failed = bob.chat(self.install, mark)
-        self.finished = bob.chat(self.install, mark)
+        self.model.queue(calls("crm_list_orders"))
+        attached = [{"name": "diary", "upload": bob.upload(mark.encode())}]
+        self.finished = bob.chat(self.install, mark, attachments=attached)
+        (self.cut,) = bob.items(f"/v1/runs/{self.finished['id']}/results")
+        (self.file,) = bob.items(f"/v1/installs/{self.install.id}/files")
         triggers = f"/v1/installs/{self.install.id}/triggers"
         self.hook = bob.post(f"{triggers}/hook/url", {"verify": "github", "secret": SIGNING_SECRET})["url"]
         self.woken = bob.post(f"{triggers}/hook/run", {"payload": mark})["run_id"]

@@ -93,8 +93,13 @@ def _ids(house, route):
         f"{_INSTALL}/update": observed,
         f"DELETE {_INSTALL}/triggers/": {"name": "own"},
         "/deliveries": {"run_id": house.woken, "delivery_id": house.delivery["id"]},
+        f"{_INSTALL}/conversations/{{conversation_id}}/files/": {
+            "conversation_id": house.finished["conversation_id"]
+        },
+        "/file-versions/": {"version": house.file["version"]},
         "/retry": {"run_id": house.failed["id"]},
         "/result": {"run_id": house.call["id"]},
+        "/results": {"run_id": house.finished["id"], "seq": house.cut["seq"]},
         "/reject": {"run_id": house.question["id"]},
         "{run_id}/test": {"run_id": house.finished["id"]},
         "/v1/visit/": {
@@ -112,6 +117,7 @@ def _bodies(house):
         f"POST {_INSTALL}/chat": {"message": "Hello.", "wait": 0, "attachments": attachments},
         "POST /v1/approvals": {"ids": [house.approval], "approved": True},
         "POST /v1/approvals/{approval_id}": {"approved": True},
+        "POST /v1/runs/retry": {"runs": [house.failed["id"]]},
         "POST /v1/uploads": {"size": 1},
         "POST /v1/sign-in": {"code": house.code},
         "PATCH /v1/me": {"timezone": "Europe/Oslo"},

@@ -149,7 +149,7 @@ def live(api, stored, world, site, model_server):
     bob.post("/v1/routines", {"routine": {"name": "Digest", "prompt": "Sum it up."}})
     bob.post("/v1/channels", {"kind": "slack", "to": site.route("/told", "ok")})
     authorize(api_of(world, bob.user), "github")
-    model_server.queue(calls("write_file", path="diary", content="Dear diary."))
+    model_server.queue(*(calls("write_file", path="diary", content=text) for text in ("Dear", "Dear diary.")))
     bob.chat(install, "Long. " * 7000, attachments=[{"name": "a.txt", "upload": bob.upload(b"Attached.")}])
     hook = bob.post(f"{base}/triggers/hook/url", {})["url"]
     for number in range(10):

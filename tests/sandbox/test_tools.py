@@ -112,11 +112,17 @@ def test_a_call_fetches_no_blob_of_a_file_that_it_leaves_alone(agent, world, mon
 
 
 @pytest.mark.parametrize(
-    ("script", "told"), [("cat a > b", "Run the program again"), ("rm a", "Another run changed /workspace/a")]
+    ("script", "room", "told"),
+    [
+        ("cat a", 100, "old"),
+        ("cat a > b", 1, "Run the program again"),
+        ("rm a", 100, "Another run changed /workspace/a"),
+    ],
 )
 def test_a_file_that_another_run_replaces_during_the_call_is_not_lost(
-    agent, world, model_server, sandbox, script, told
+    agent, world, model_server, sandbox, monkeypatch, script, room, told
 ):
+    monkeypatch.setattr("wakeful.store.versions.MAX_BYTES", room)
     agent.turn(calls("write_file", path="a", content="old"))
 
     def overtaken(request, stopped):

@@ -20,6 +20,7 @@ ROUTERS = (
     "deliveries",
     "feed",
     "approvals",
+    "history",
     "files",
     "transfers",
     "accounts",

@@ -10,6 +10,7 @@ from wakeful.api.problems import problem
 from wakeful.manifest.reading.text import MAX_DEPTH, check_depth
 
 MAX_BODY_BYTES = 4 * 2**20
+_FILE_ROUTE = re.compile(r"/v1/installs/[^/]+/files/")  # Its body is any bytes, and is never parsed.
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -32,9 +33,10 @@ class BodyLimit:
         if more or len(body) > MAX_BODY_BYTES:
             detail = f"A request may have {MAX_BODY_BYTES >> 20} MB. Send larger files through /v1/uploads."
             return await problem(413, detail)(scope, receive, send)
-        if _is_too_deep(body):
+        is_file = scope["method"] == "PUT" and _FILE_ROUTE.match(scope["path"])
+        if not is_file and _is_too_deep(body):
             return await problem(400, f"The body is nested more than {MAX_DEPTH} deep.")(scope, receive, send)
-        if _has_broken_text(body):
+        if not is_file and _has_broken_text(body):
             return await problem(400, "The body holds half of a surrogate pair.")(scope, receive, send)
         replay: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 

@@ -3,62 +3,121 @@
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
+from pydantic import Field
 
 from wakeful.api.access import OwnInstall, ThePlatform
 from wakeful.api.shapes import Instant, Items, View
-from wakeful.engine.files import WORKSPACE, absolute
-from wakeful.errors import NotFound
+from wakeful.errors import Invalid
+from wakeful.runs import workspaces
 from wakeful.runs.platform import Platform
-from wakeful.store.transaction import Transaction
-from wakeful.store.trees import StoredFile, Tree
+from wakeful.store.trees import StoredFile
+from wakeful.store.uploads import read_upload
+from wakeful.store.versions import Version
 
-router = APIRouter(prefix="/v1/installs/{install_id}/files", tags=["files"])
+router = APIRouter(prefix="/v1/installs/{install_id}", tags=["files"])
 MAX_DIRECT_BYTES = 4_000_000  # In base64 this still fits Lambda's 6 MB.
 DOWNLOAD_SECONDS = 300
 _EXACT_PATH = (
     "The file's path, used instead of the one in the URL's path. API Gateway alters `%` and `?` there."
 )
+_REVISION = (
+    "The file's `version` as it was read, or `none` if there was no such file. "
+    "If it has changed since, nothing happens and the answer is 409."
+)
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 def _file_path(path: str, exact: Annotated[str | None, Query(description=_EXACT_PATH)] = None) -> str:
     return exact or path
 
 
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
 FilePath = Annotated[str, Depends(_file_path)]
+FileRevision = Annotated[str | None, Query(description=_REVISION)]
+Deleted = Annotated[bool, Query(description="Instead, the deleted files that can be restored.")]
 
 
 class FileView(View):
     path: str
     size: int
     modified_at: Instant
+    version: str = Field(description="Names this content. Send it as `revision` to change only this content.")
+    run_id: str | None = Field(description="The run that wrote it.")
+    user: str | None = Field(description="The id of the person who wrote or restored it.")
+    replaced_at: Instant | None = Field(description="When it was overwritten or deleted. Null while current.")
 
 
-@router.get("")
-def list_files(platform: ThePlatform, install: OwnInstall) -> Items[FileView]:
-    tree = platform.store.get(Tree.at(install.id))
-    files = sorted(tree.files.items()) if tree else []
-    inside = len(WORKSPACE) + 1
-    return Items(items=[FileView(path=p[inside:], size=f.size, modified_at=f.modified_at) for p, f in files])
+@router.get("/files")
+def list_files(platform: ThePlatform, install: OwnInstall, deleted: Deleted = False) -> Items[FileView]:
+    if deleted:
+        return Items(items=list(map(_view, workspaces.deleted_files(platform.store, install.id))))
+    files = workspaces.current_files(platform.store, install.id)
+    return Items(items=[_view(Version(path=path, file=files[path])) for path in sorted(files)])
 
 
-@router.get("/{path:path}", response_class=Response)
-def download_file(path: FilePath, platform: ThePlatform, install: OwnInstall) -> Response:
+@router.get("/files/{path:path}", response_class=Response)
+def download_file(
+    path: FilePath,
+    platform: ThePlatform,
+    install: OwnInstall,
+    version: Annotated[str | None, Query(description="This version, instead of the current one.")] = None,
+    run: Annotated[str | None, Query(description="The version that this run left.")] = None,
+) -> Response:
     """The file comes as an attachment, so it cannot run script. On AWS, a large file is a redirect to S3."""
-    store = platform.store
-    return download(platform, _find(store.get(Tree.at(install.id)), path), path.rpartition("/")[2])
+    if version and run:
+        raise Invalid("Give a version or a run, not both.")
+    if version:
+        file = workspaces.find_version(platform.store, install.id, version, path).file
+    elif run:
+        file = workspaces.left_by(platform.store, install, run, path)
+    else:
+        file = workspaces.current_file(platform.store, install.id, path)
+    return download(platform, file, path.rpartition("/")[2])
 
 
-@router.delete("/{path:path}", status_code=204)
-def delete_file(path: FilePath, platform: ThePlatform, install: OwnInstall) -> None:
-    def change(tx: Transaction) -> None:
-        file = _find(tx.get(Tree.at(install.id)), path)
-        tree = tx.need(Tree.at(install.id))
-        tx.put(tree.but(files={name: kept for name, kept in tree.files.items() if kept is not file}))
-        tx.discard(file.blob)
+@router.put("/files/{path:path}", openapi_extra={"requestBody": {"content": _BYTES}})
+def put_file(
+    path: FilePath,
+    platform: ThePlatform,
+    install: OwnInstall,
+    content: Annotated[bytes, Depends(_body)],
+    upload: Annotated[str | None, Query(description="The id from /v1/uploads, instead of a body.")] = None,
+    revision: FileRevision = None,
+) -> FileView:
+    """The body is the file's bytes, whatever its Content-Type. The old content stays as a version."""
+    if upload and content:
+        raise Invalid("Give a body or an upload, not both.")
+    data = read_upload(platform.store, install.user, upload) if upload else content
+    return _view(workspaces.put_file(platform.store, install, path, data, revision))
 
-    platform.store.transact(change)
+
+@router.delete("/files/{path:path}", status_code=204)
+def delete_file(
+    path: FilePath, platform: ThePlatform, install: OwnInstall, revision: FileRevision = None
+) -> None:
+    """The file can be restored for the retention period."""
+    workspaces.delete_file(platform.store, install, path, revision)
+
+
+@router.get("/file-versions")
+def list_file_versions(
+    platform: ThePlatform, install: OwnInstall, path: str | None = None
+) -> Items[FileView]:
+    """The current and earlier versions of one file, or of all. Newest first."""
+    return Items(items=list(map(_view, workspaces.versions_of(platform.store, install.id, path))))
+
+
+@router.post("/file-versions/{version}/restore")
+def restore_file_version(
+    version: str, platform: ThePlatform, install: OwnInstall, revision: FileRevision = None
+) -> FileView:
+    """Writes this version's content to its file, as a new version."""
+    return _view(workspaces.restore(platform.store, install, version, revision))
 
 
 def download(platform: Platform, file: StoredFile, name: str) -> Response:
@@ -77,7 +136,6 @@ def attachment(data: bytes, name: str | None) -> Response:
     return Response(data, headers=headers, media_type="application/octet-stream")
 
 
-def _find(tree: Tree | None, path: str) -> StoredFile:
-    if tree is None or (file := tree.files.get(absolute(path))) is None:
-        raise NotFound(f"The workspace has no file {path!r}.")
-    return file
+def _view(version: Version) -> FileView:
+    named = {"path": workspaces.relative(version.path), "replaced_at": version.replaced_at}
+    return FileView.model_validate(vars(version.file) | named)

@@ -1,4 +1,4 @@
-"""Run history, and each run's events."""
+"""One run: its record, its events, and cancelling or retrying it."""
 
 import asyncio
 import json
@@ -10,15 +10,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 
-from wakeful.api.access import Caller, OwnInstall, OwnRun, ThePlatform
-from wakeful.api.paging import Pager, Paging, items_of
+from wakeful.api.access import OwnRun, ThePlatform
 from wakeful.api.shapes import Instant, Items, View
 from wakeful.engine import following, signals
 from wakeful.errors import TooLarge
-from wakeful.runs import history
 from wakeful.runs.platform import Platform
 from wakeful.store.log import Entry
-from wakeful.store.runs import EffectRecord, Run, RunMark, Status, Usage
+from wakeful.store.runs import EffectRecord, Run, Status, Usage
 from wakeful.store.store import Store
 
 router = APIRouter(prefix="/v1", tags=["runs"])
@@ -62,19 +60,6 @@ async def settled(store: Store, run: Run, seconds: float, until_blocked: bool = 
         latest: Run | None = await run_in_threadpool(store.get, run.ref)
         run = latest or run
     return run
-
-
-@router.get("/runs")
-def list_runs(user: Caller, paging: Paging) -> Items[RunView]:
-    """Newest first."""
-    return _history(user.id, paging)
-
-
-@router.get("/installs/{install_id}/runs")
-def list_install_runs(install: OwnInstall, paging: Paging, trigger: str | None = None) -> Items[RunView]:
-    """Newest first."""
-    scope = RunMark.trigger_scope(install.id, trigger) if trigger else install.id
-    return _history(scope, paging)
 
 
 @router.get("/runs/{run_id}")
@@ -166,9 +151,3 @@ def _events_after(store: Store, run_id: str, seq: int) -> list[dict[str, Any]]:
             break
         events.append(event)
     return events
-
-
-def _history(scope: str, paging: Pager) -> Items[RunView]:
-    return items_of(
-        history.list_runs(paging.store, scope, paging.limit, paging.cursor), RunView.model_validate
-    )

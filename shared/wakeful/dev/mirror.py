@@ -14,6 +14,7 @@ from wakeful.ports.blobs import BlobMissing
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import StoredFile, Tree, save_file
+from wakeful.store.versions import keep_versions
 
 log = logging.getLogger(__name__)
 
@@ -73,9 +74,10 @@ class Mirror:
         def change(tx: Transaction) -> None:
             tree = tx.get(Tree.at(self._scope)) or Tree(scope=self._scope)
             files: dict[str, StoredFile] = dict(tree.files)
-            for name in (*saved, *removed):
-                if (old := files.pop(name, None)) and old != saved.get(name):
-                    tx.discard(old.blob)
+            old = {name: files.pop(name) for name in (*saved, *removed) if name in files}
+            keep_versions(
+                tx, self._scope, {name: file for name, file in old.items() if file != saved.get(name)}
+            )
             check_limits(files | saved)
             tx.put(tree.but(files=files | saved))
 

@@ -1,7 +1,7 @@
 """The files that one tool call sees. Its writes are staged, and commit with its result or not at all."""
 
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from wakeful.errors import Forbidden, Invalid, NotFound, Refused, TooLarge
 from wakeful.ports.blobs import BlobMissing
@@ -13,6 +13,7 @@ from wakeful.store.runs import Run
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import StoredFile, Tree, save_file
+from wakeful.store.versions import keep_versions
 
 # These limits apply to each writable folder separately.
 MAX_FILES = 2000
@@ -41,6 +42,8 @@ class Files:
         self._staged: dict[str, bytes | None] = {}
         self._saved: dict[str, StoredFile] = {}
         self._seen: dict[str, str | None] = {}
+        self._merged: dict[str, StoredFile] = {}  # Appends that were made again, on another run's version.
+        self._appends: dict[str, Callable[[bytes], bytes]] = {}
 
     def listing(self, root: str = "/") -> dict[str, FileInfo]:
         root = absolute(root)
@@ -90,10 +93,14 @@ class Files:
 
     def write(self, path: str, data: bytes) -> None:
         path = writable(path)
-        if len(data) > MAX_FILE_BYTES:
-            raise TooLarge(f"{path} would be larger than the {MAX_FILE_BYTES >> 20} MB that a file may be.")
+        check_size(path, data)
         self._tree(path)
         self._staged[path] = data
+
+    def append(self, path: str, extend: Callable[[bytes], bytes]) -> None:
+        """`extend` adds to the file's content. If another run writes first, it gets that run's content."""
+        self.write(path := writable(path), extend(self._read_stored(path) or b""))
+        self._appends[path] = extend
 
     def delete(self, path: str) -> None:
         self._tree(path := writable(path))
@@ -108,13 +115,14 @@ class Files:
 
     def drop_changes(self) -> None:
         self._staged.clear()
+        self._appends.clear()
         self._saved.clear()
 
     def save(self) -> None:
         """Stores the content of staged files. This can be slow, so it is done before the transaction."""
         for path, data in self._staged.items():
             if data is not None and path not in self._saved:
-                self._saved[path] = save_file(self._store, path, data)
+                self._saved[path] = self._save(path, data)
 
     @property
     def changed(self) -> bool:
@@ -128,46 +136,85 @@ class Files:
     def seen(self) -> dict[str, str | None]:
         """The version of each workspace file that this call read or wrote, for detecting later conflicts."""
         changed = {path: file.version if (file := self._saved.get(path)) else None for path in self._staged}
+        # Appending shows a run nothing of what others wrote, so it gives no right to overwrite that.
+        unread = {path for path in self._appends if self._known.get(path, "") != self._seen[path]}
         return {
-            path: version for path, version in (self._seen | changed).items() if is_under(path, WORKSPACE)
+            path: version
+            for path, version in (self._seen | changed).items()
+            if is_under(path, WORKSPACE) and path not in unread
         }
 
     def commit(self, tx: Transaction) -> None:
         """Merges the changes into the trees as they are now, so runs that write different files keep both."""
         for scope in dict.fromkeys(map(self._scope, self._staged)):
             tree = tx.get(Tree.at(scope)) or Tree(scope=scope)
-            files = self._unexpired(tree)
+            files, replaced = self._unexpired(tree), {}
             for path in (path for path in self._staged if self._scope(path) == scope):
                 if old := files.pop(path, None):
-                    tx.discard(old.blob)
-                self._refuse_if_changed(path, old)
-                if path in self._saved:
+                    replaced[path] = old
+                if self._has_changed(path, old):
+                    files[path] = self._merge(tx, path, old)
+                elif path in self._saved:
                     files[path] = self._saved[path]
             check_limits(files)
-            if scope == self._run.conversation_id:
+            if scope == self._run.workspace:
+                keep_versions(tx, scope, replaced)
+            else:
+                for old in replaced.values():
+                    tx.discard(old.blob)
                 conversation = tx.store.get(Conversation.at(self._run.install, scope))
                 tree = tree.but(expires_at=conversation.expires_at if conversation else tx.now)
             tx.put(tree.but(files=files))
 
     def abandon(self) -> None:
         """Removes what `save` stored, after `commit` refused it."""
-        for file in self._saved.values():
+        for file in (*self._saved.values(), *self._merged.values()):
             self._store.blobs.delete(file.blob)
         self.drop_changes()
 
-    def _refuse_if_changed(self, path: str, current: StoredFile | None) -> None:
+    def _save(self, path: str, data: bytes) -> StoredFile:
+        return save_file(self._store, path, data).model_copy(update={"run_id": self._run.id})
+
+    def _has_changed(self, path: str, current: StoredFile | None) -> bool:
         staged = self._staged[path]
         # It is no conflict if both runs delete the file, or both make it empty.
         agreed = staged == b"" and current.size == 0 if current else staged is None
         if agreed or not is_under(path, WORKSPACE):
-            return
+            return False
         loaded = self._tree(path).get(path)
         expected = self._seen.get(path, self._known.get(path, loaded.version if loaded else None))
-        if expected != (current.version if current else None):
+        return expected != (current.version if current else None)
+
+    def _merge(self, tx: Transaction, path: str, current: StoredFile | None) -> StoredFile:
+        """Appends to the version that another run has written meanwhile. Any other change is refused.
+
+        The result is a version that `seen` does not name, so the run must read it before overwriting it.
+        """
+        extend = self._appends.get(path) or self._as_append(path, current)
+        if extend is None:
             raise Refused(
                 f"Another run changed {path} after you read it, so nothing was written. "
                 "Read it again with read_file, then redo your change."
             )
+        check_size(path, data := extend(self.fetch(current.blob) if current else b""))
+        if earlier := self._merged.get(path):  # From an attempt at this transaction that lost a race.
+            self._store.blobs.delete(earlier.blob)
+        self._merged[path] = self._save(path, data)
+        tx.discard(self._saved[path].blob)
+        return self._merged[path]
+
+    def _as_append(self, path: str, current: StoredFile | None) -> Callable[[bytes], bytes] | None:
+        """Recognises a shell's `>>` and its like: this call read the file, and both runs only added lines."""
+        base, mine = self._tree(path).get(path), self._staged[path]
+        if not (base and current and mine and self._seen.get(path) == base.version):
+            return None
+        try:
+            start, theirs = self.fetch(base.blob), self.fetch(current.blob)
+        except BlobMissing:  # There was no room to keep the version that the call read.
+            return None
+        if all(data.startswith(start) and data.endswith(b"\n") for data in (start, theirs, mine)):
+            return lambda content: content + mine[len(start) :]
+        return None
 
     def _scope(self, path: str) -> str:
         return self._run.workspace if is_under(path, WORKSPACE) else self._run.conversation_id
@@ -204,6 +251,11 @@ def writable(path: str) -> str:
     if len(path.encode()) > MAX_PATH_BYTES or max(map(len, path.encode().split(b"/"))) > MAX_NAME_BYTES:
         raise Invalid(f"A path may have {MAX_PATH_BYTES} bytes, and each name in it {MAX_NAME_BYTES}.")
     return path
+
+
+def check_size(path: str, data: bytes) -> None:
+    if len(data) > MAX_FILE_BYTES:
+        raise TooLarge(f"{path} would be larger than the {MAX_FILE_BYTES >> 20} MB that a file may be.")
 
 
 def check_limits(files: Mapping[str, StoredFile]) -> None:

@@ -104,13 +104,17 @@ def retry(store: Store, run_id: str) -> Run:
 
     def change(tx: Transaction) -> Run:
         run = tx.need(Run.at(run_id))
-        if not run.finished or run.status == "success":
-            raise Refused(f"This run's status is {run.status}. Only one that ended otherwise can be retried.")
-        if run.parent:
-            raise Refused(f"This run is part of {run.parent}. Retry that one.")
+        if reason := why_not_retryable(run):
+            raise Refused(reason)
         return requeue(tx, run)
 
     return store.transact(change)
+
+
+def why_not_retryable(run: Run) -> str | None:
+    if not run.finished or run.status == "success":
+        return f"This run's status is {run.status}. Only one that ended otherwise can be retried."
+    return f"This run is part of {run.parent}. Retry that one." if run.parent else None
 
 
 def requeue(tx: Transaction, run: Run) -> Run:

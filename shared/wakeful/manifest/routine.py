@@ -21,7 +21,6 @@ from wakeful.manifest.tools.grants import (
     CONNECTOR_GRANT,
     FUNCTIONS,
     WEB,
-    WORKSPACE_FUNCTIONS,
     scope_kinds,
 )
 from wakeful.manifest.triggers import MAX_PROMPT
@@ -32,8 +31,9 @@ from wakeful.triggers.schedule.definition import routine_schedule
 SHELL = "shell"
 DEFAULT_PROVIDER = DEFAULT_MODEL.partition(":")[0]
 SERVER_NAME = r"[a-z0-9](?:[a-z0-9_-]{0,30}[a-z0-9])?"
-_GROUPS = {"files": WORKSPACE_FUNCTIONS, "web": FUNCTIONS[WEB]}
-_BUILT_IN = (*WORKSPACE_FUNCTIONS, SHELL, *FUNCTIONS[WEB])
+_FILES = ("read_file", "write_file", "edit_file", "list_files")
+_GROUPS = {"files": _FILES, "web": FUNCTIONS[WEB]}
+_BUILT_IN = (*_FILES, SHELL, *FUNCTIONS[WEB])
 _SERVER = re.compile(rf"mcp:({SERVER_NAME})(?:#([^\s#]{{1,128}}))?")
 
 # The names of each function's arguments.

@@ -37,6 +37,7 @@ from wakeful.store.registry_jobs import (
 )
 from wakeful.store.runs import RunJob, Settle
 from wakeful.store.triggers import Deadline, ManualPoll, Poll, Slot, Sweep
+from wakeful.store.versions import ExpireVersions, expire_versions
 from wakeful.triggers.expectations import take_deadline
 from wakeful.triggers.schedule.kind import take_slot
 from wakeful.triggers.settings import TriggerSettings
@@ -94,6 +95,7 @@ _HANDLERS: list[Handler[Any]] = [
     Handler[Retire](Retire, lambda p, held, _: unpublished.retire(p.store, held)),
     Handler[EraseInstall](EraseInstall, lambda p, held, _: removal.erase_install(p.store, held)),
     Handler[EraseUser](EraseUser, _erase_user),
+    Handler[ExpireVersions](ExpireVersions, lambda p, held, _: expire_versions(p.store, held)),
     Handler[CollectOrphans](CollectOrphans, lambda p, held, _: collect_orphans(p.store, held)),
 ]
 JOBS = {handler.job.kind: handler for handler in _HANDLERS}

@@ -19,13 +19,13 @@ from wakeful.registry.installing.programs import Programs, Signature, grants_of,
 from wakeful.registry.people.credits import payer_of
 from wakeful.registry.publishing.catalogue import finder
 from wakeful.registry.publishing.packages import agent_release
+from wakeful.runs.history import first_message
 from wakeful.runs.models import open_model
 from wakeful.runs.platform import Platform
 from wakeful.runs.tools import granted
 from wakeful.store import programs
 from wakeful.store.installs import Install
-from wakeful.store.log import Entry, RunStarted
-from wakeful.store.runs import Opening, Run
+from wakeful.store.runs import Run
 from wakeful.store.spend import subaccount
 from wakeful.store.store import Store
 from wakeful.store.users import User
@@ -52,7 +52,7 @@ def configure_program(platform: Platform, run: Run, install: Install, user: User
         model = OneCall(store, run.id, ON_TRIGGER, "{}", JOB_REPLY)
     elif install.id.startswith(programs.TOOLBOX):
         function = run.cause["function"] or tools[0].name
-        model = OneCall(store, run.id, function, _opening(store, run), TOOLBOX_REPLY)
+        model = OneCall(store, run.id, function, first_message(store, run), TOOLBOX_REPLY)
     else:
         model = open_model(platform, agent.manifest.models.choose(run.picked), user)
         tools = _with_reader(tools)
@@ -111,11 +111,3 @@ def _revealing_reader(tool: Tool, arguments: Arguments, call: Call) -> Outcome:
     ):
         return replace(result, reveals=(*result.reveals, READER))
     return result
-
-
-def _opening(store: Store, run: Run) -> str:
-    if opening := store.get(Opening.at(run.id)):
-        return opening.text
-    (first,) = store.page(Entry.of(run.id), limit=1).items
-    assert isinstance(first.event, RunStarted)
-    return first.event.text

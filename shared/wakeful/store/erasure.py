@@ -10,6 +10,7 @@ from wakeful.store.record import Ref, Span
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import Tree
+from wakeful.store.versions import EarlierVersions
 
 CHUNK = 100
 
@@ -37,3 +38,18 @@ def erase_tree(store: Store, scope: str) -> Iterator[None]:
             store.blobs.delete(blob)
         store.transact(shrink)
         yield
+
+
+def erase_workspace(store: Store, scope: str) -> Iterator[None]:
+    def shrink(tx: Transaction) -> None:
+        if record := tx.get(EarlierVersions.at(scope)):
+            tx.put(record.but(versions=tuple(v for v in record.versions if v.file.blob not in gone)))
+
+    yield from erase_tree(store, scope)
+    while (found := store.get(EarlierVersions.at(scope))) and found.versions:
+        gone = {version.file.blob for version in found.versions[:CHUNK]}
+        for blob in gone:
+            store.blobs.delete(blob)
+        store.transact(shrink)
+        yield
+    yield from erase_partition(store, EarlierVersions.at(scope))

@@ -104,6 +104,11 @@ class Reader:
             return self.open(kind, newer)
 
 
+def first_id(prefix: str, instant: float) -> str:
+    """Sorts before the ids that `new_id` makes from `instant` on, and after the earlier ones."""
+    return f"{prefix}_{min(max(int(instant * 1e6), 0), 16**14 - 1):014x}"
+
+
 def _is_possible(key: Key) -> bool:
     """Keys are often made from what a caller typed, and no record has a key that the table would refuse."""
     try:

@@ -15,6 +15,9 @@ LASTING = ("/workspace/", "/uploads/")
 class StoredFile(FileInfo):
     blob: str
     modified_at: float
+    # Who wrote this version of a workspace file. Release 0.1 recorded neither.
+    run_id: str | None = None
+    user: str | None = None
 
     def is_kept(self, oldest: float) -> bool:
         """Whether it is still there, given the earliest time that the retention period covers."""
@@ -26,6 +29,11 @@ class Tree(Expiring):
     scope: str  # A run's `workspace`, or its conversation's id.
     files: dict[str, StoredFile] = {}  # By absolute path.
     deleted: tuple[str, ...] = ()  # In a dry run's overlay: the real files that the run has deleted.
+
+
+def result_path(call_id: str) -> str:
+    """Where a conversation keeps the whole of a result that was cut."""
+    return f"/results/{call_id}.txt"
 
 
 def save_file(store: Store, path: str, data: bytes) -> StoredFile:

@@ -171,6 +171,9 @@ def _workspace(store: Store, run: Run, calls: Sequence[Pair]) -> tuple[dict[str,
         return None
 
     for start, end in calls:
+        if start.tool == "append_file":
+            found |= dict.fromkeys(set(end.files) - met)
+            met.update(end.files)
         for path in end.seen.keys() - met:
             version = end.seen[path]
             if path in end.files:
@@ -197,7 +200,7 @@ def _is_canned(start: log.ToolStarted, end: log.ToolFinished, lost: Sequence[str
     """A call that a test can make for real gets no canned result, so edits of the package take effect."""
     if start.tool in WORKSPACE_FUNCTIONS:
         path = absolute(start.arguments["path"])
-        gone = path.removeprefix(f"{WORKSPACE}/") in lost and start.tool != "write_file"
+        gone = path.removeprefix(f"{WORKSPACE}/") in lost and start.tool not in ("write_file", "append_file")
         return gone or is_under(path, "/results")
     wrote_files = start.effect == "workspace" and end.files
     return not (wrote_files or end.reveals or start.tool in SKILL_FUNCTIONS or end.outcome == "skipped")

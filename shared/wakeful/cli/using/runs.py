@@ -1,20 +1,37 @@
 """`wakeful runs`."""
 
 import json
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from textwrap import indent
+from typing import Annotated, Any, get_args
 
 import typer
 
 from wakeful.cli import session
-from wakeful.cli.events import brief, show
+from wakeful.cli.events import brief, exactly, show
+from wakeful.cli.options import Yes
 from wakeful.cli.output import AsJson, echo, print_items, print_json, print_result, warn
+from wakeful.cli.prompts import confirm
 from wakeful.sdk.client import path
 from wakeful.store.programs import PROGRAMS
+from wakeful.store.runs import Status
 
 app = typer.Typer(rich_markup_mode=None)
 RunId = Annotated[str, typer.Argument(metavar="RUN")]
+Trigger = Annotated[str | None, typer.Option(help="Only the wakes of this trigger.")]
+Statuses = Annotated[
+    list[str] | None, typer.Option(help="Such as failed. Repeat it, or use commas, for more.")
+]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="A date, an ISO time, or an age: 12h, 7d.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Only runs from before this.")]
+Search = Annotated[str | None, typer.Option(metavar="TEXT", help="In what woke it, its reply or its error.")]
+STATUSES = [name for group in get_args(Status) for name in get_args(group)]
+RETRY_BATCH = 50  # The most that the API takes in a request.
+SHOWN_CHARACTERS = 1500
+PREVIEWED_RUNS = 10
+_HEADINGS = ["run", "when", "agent", "trigger", "status", "reply"]
 
 
 @app.callback(invoke_without_command=True)
@@ -26,26 +43,29 @@ def _latest(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_runs(
     install: Annotated[str | None, typer.Argument(help="An install's id, or its agent's address.")] = None,
-    trigger: Annotated[str | None, typer.Option(help="Only the wakes of this trigger.")] = None,
+    trigger: Trigger = None,
+    status: Statuses = None,
+    since: Since = None,
+    until: Until = None,
+    search: Search = None,
     limit: Annotated[int, typer.Option(min=1)] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """The latest runs, newest first."""
-    if trigger and not install:
-        raise typer.BadParameter("Name the install that the trigger belongs to.", param_hint="--trigger")
-    client = session.client()
-    route = path("installs", session.install_id(client, install), "runs") if install else path("runs")
-    runs = list(islice(client.items(route, trigger=trigger, limit=min(limit, 200)), limit))
-    rows = ([r["id"], r["created_at"], r["agent"], _cause(r), _status(r), _gist(r)] for r in runs)
-    print_items(
-        as_json, runs, ["run", "when", "agent", "trigger", "status", "reply"], rows, "There are no runs yet."
-    )
+    """The latest runs that match, newest first."""
+    filters = _filters(trigger, status, since, until, search)
+    runs = list(islice(_find(install, **filters, limit=min(limit, 200)), limit))
+    none = "No run matches." if filters else "There are no runs yet."
+    print_items(as_json, runs, _HEADINGS, map(_row, runs), none)
 
 
 @app.command("show")
-def show_run(run_id: RunId, as_json: AsJson = False) -> None:
-    """A run's record, and each of its steps."""
-    record = _record(run_id)
+def show_run(
+    run_id: RunId,
+    full: Annotated[bool, typer.Option("--full", help="Whole messages, arguments and results.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """A run's record, what woke it, and each of its steps."""
+    record = _record(run_id, whole_results=full)
     if as_json:
         return print_json(record)
     usage = record["usage"]
@@ -62,7 +82,13 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
         "conversation": record["conversation_id"],
     }
     echo("".join(f"{name:14}{value}\n" for name, value in facts.items()))
-    show(record["events"], as_json=False, aside=echo)
+    for event in record["events"]:
+        if event["type"] == "run.started":
+            echo(indent(event["text"] if full else _beginning(event["text"]), "| ", lambda _: True) + "\n")
+        if full and (whole := _whole_step(event)):
+            echo(whole)
+        else:
+            show([event], as_json=False, aside=echo)
     return None
 
 
@@ -102,16 +128,97 @@ def cancel(run_id: RunId, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def retry(run_id: RunId, as_json: AsJson = False) -> None:
-    """Resume a run that did not succeed, with its deliveries and fresh budgets."""
+def retry(
+    run_id: Annotated[
+        str | None,
+        typer.Argument(metavar="[RUN]", help="One run, or an install for its runs that match."),
+    ] = None,
+    trigger: Trigger = None,
+    status: Statuses = None,
+    since: Since = None,
+    until: Until = None,
+    search: Search = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Resume a run that did not succeed, or all that match, with their deliveries and fresh budgets."""
+    filters = _filters(trigger, status, since, until, search)
+    if not run_id and not filters:
+        raise typer.BadParameter("Name a run or an install, or give a filter such as --status failed.")
+    if not run_id or not run_id.startswith("run_"):
+        return _retry_all(list(_find(run_id, **filters, retryable=True, limit=200)), yes, as_json)
+    if filters:
+        raise typer.BadParameter("Name one run, or give filters, but not both.")
     run = session.client().call("POST", path("runs", run_id, "retry"))
-    print_result(as_json, run, f"{run['id']}: {run['status']}")
+    return print_result(as_json, run, f"{run['id']}: {run['status']}")
 
 
-def _record(run_id: str) -> dict[str, Any]:
+def _record(run_id: str, whole_results: bool = False) -> dict[str, Any]:
     client = session.client()
     run = client.call("GET", path("runs", run_id))
-    return {**run, "events": list(client.items(path("runs", run_id, "log")))}
+    events = {event["seq"]: event for event in client.items(path("runs", run_id, "log"))}
+    for cut in client.items(path("runs", run_id, "results")) if whole_results else ():
+        if event := events.get(cut["seq"]):
+            event["result"] = client.request("GET", path("runs", run_id, "results", str(cut["seq"]))).text
+    return {**run, "events": list(events.values())}
+
+
+def _filters(
+    trigger: str | None, status: list[str] | None, since: str | None, until: str | None, search: str | None
+) -> dict[str, Any]:
+    statuses = [name.strip().lower() for names in status or () for name in names.split(",")]
+    if unknown := [name for name in statuses if name not in STATUSES]:
+        raise typer.BadParameter(
+            f"{unknown[0]!r} is not one of {', '.join(STATUSES)}.", param_hint="--status"
+        )
+    filters = {"trigger": trigger, "status": statuses, "since": since, "until": until, "search": search}
+    return {name: value for name, value in filters.items() if value}
+
+
+def _find(install: str | None, **query: Any) -> Iterator[dict[str, Any]]:
+    client = session.client()
+    route = path("installs", session.install_id(client, install), "runs") if install else path("runs")
+    return client.items(route, **query)
+
+
+def _retry_all(runs: list[dict[str, Any]], yes: bool, as_json: bool) -> None:
+    """Retries exactly the runs that were counted. The oldest goes first, so wakes keep their order."""
+    warn(f"{len(runs):,} matching {'run' if len(runs) == 1 else 'runs'} can be retried.")
+    if runs and not yes:
+        for run in runs[:PREVIEWED_RUNS]:
+            warn("  " + "  ".join(_row(run)))
+        confirm(f"Retry {'all of them' if len(runs) > 1 else 'it'}?", yes)
+    client, ids = session.client(), [run["id"] for run in reversed(runs)]
+    retried, skipped = [], []
+    for start in range(0, len(ids), RETRY_BATCH):
+        batch = client.call("POST", path("runs", "retry"), {"runs": ids[start : start + RETRY_BATCH]})
+        retried += batch["retried"]
+        skipped += batch["skipped"]
+    for run in skipped:
+        warn(f"{run['id']} was skipped. {run['reason']}")
+    print_result(as_json, {"retried": retried, "skipped": skipped}, f"Retried {len(retried):,}.")
+    raise typer.Exit(bool(skipped))
+
+
+def _beginning(text: str) -> str:
+    rest = len(text) - SHOWN_CHARACTERS
+    return text if rest <= 0 else f"{text[:SHOWN_CHARACTERS]}\n… --full shows {rest:,} more characters."
+
+
+def _whole_step(event: dict[str, Any]) -> str | None:
+    """None for an event that `show` does not shorten."""
+    match event["type"]:
+        case "message" if event["calls"]:
+            return indent(event["commentary"], "  ")
+        case "tool.started":
+            return f"> {event['tool']} {exactly(event['arguments'])}"
+        case "tool.finished":
+            return f"< {event['outcome']}:\n{indent(event['result'], '  ')}"
+    return None
+
+
+def _row(run: dict[str, Any]) -> list[str]:
+    return [run["id"], run["created_at"], run["agent"], _cause(run), _status(run), _gist(run)]
 
 
 def _cause(run: dict[str, Any]) -> str:

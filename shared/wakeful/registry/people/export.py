@@ -35,6 +35,7 @@ from wakeful.store.transaction import Transaction
 from wakeful.store.trees import Tree
 from wakeful.store.triggers import InstalledTrigger, Occurrence, Roster, WatchMemory
 from wakeful.store.users import Token, User
+from wakeful.store.versions import EarlierVersions
 
 PART_BYTES = 20 * 2**20
 WORK_SECONDS = 15
@@ -139,11 +140,11 @@ def _install(store: Store, install: Install) -> Iterator[Source]:
     yield f"{folder}/switches.json", partial(store.get, Roster.at(install.id))
     for trigger in store.all(InstalledTrigger.of(install.id)):
         yield from _trigger(store, trigger, f"{folder}/triggers/{trigger.name}")
-    yield from _files(store, install.id, folder)
+    yield from _workspace(store, install.id, folder)
     for kept in store.all(RemovedWebhook.of(install.id)):
         yield f"{folder}/removed-webhooks/{kept.name}.json", partial(_removed_webhook, store, kept)
     for address in install.sub_agents:
-        yield from _files(store, install.workspace_of(address), f"{folder}/sub-agents/{address}")
+        yield from _workspace(store, install.workspace_of(address), f"{folder}/sub-agents/{address}")
     for mark in store.all(RunMark.of(install.id)):
         yield f"{folder}/runs/{mark.run_id}.json", partial(_run, store, mark.run_id)
     for conversation in store.all(Conversation.of(install.id)):
@@ -171,6 +172,14 @@ def _files(store: Store, scope: str, folder: str) -> Iterator[Source]:
     tree = store.get(Tree.at(scope))
     for path, file in tree.files.items() if tree else ():
         yield folder + path, partial(store.blobs.get, file.blob)
+
+
+def _workspace(store: Store, scope: str, folder: str) -> Iterator[Source]:
+    yield from _files(store, scope, folder)
+    if record := store.get(EarlierVersions.at(scope)):
+        yield f"{folder}/versions.json", lambda: record
+        for version in record.versions:
+            yield f"{folder}/versions/{version.file.version}", partial(store.blobs.get, version.file.blob)
 
 
 def _package(store: Store, release_id: str) -> bytes:

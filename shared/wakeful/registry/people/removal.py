@@ -18,7 +18,7 @@ from wakeful.store.connections import Connection, delete_connections, delete_ser
 from wakeful.store.conversations import Conversation, Turn
 from wakeful.store.creations import Creation, Keeper
 from wakeful.store.due import Claim
-from wakeful.store.erasure import erase_partition, erase_tree
+from wakeful.store.erasure import erase_partition, erase_tree, erase_workspace
 from wakeful.store.exports import Export
 from wakeful.store.installs import Dependent, Install, InstallMark
 from wakeful.store.notifications import Notification
@@ -130,7 +130,7 @@ def _install_steps(store: Store, install: Install) -> Steps:
         yield from _delete(store, conversation.ref)
     yield from erase_partition(store, Conversation.of(install.id))
     for workspace in (install.id, *map(install.workspace_of, install.sub_agents)):
-        yield from erase_tree(store, workspace)
+        yield from erase_workspace(store, workspace)
     for notification in store.all(Notification.of(install.user)):
         if notification.install == install.id:
             yield from _delete(store, notification.ref)

@@ -1,0 +1,111 @@
+"""Finding runs, retrying many at once, and reading whole results."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import Field
+
+from wakeful.api.access import Caller, OwnInstall, OwnRun, ThePlatform
+from wakeful.api.files import download
+from wakeful.api.paging import Pager, Paging, items_of
+from wakeful.api.runs import RunView
+from wakeful.api.shapes import Body, Items, View
+from wakeful.engine import signals
+from wakeful.errors import NotFound, Refused, Unavailable
+from wakeful.runs.history import RunFilter, find_runs, parse_time, whole_results
+from wakeful.store.runs import Run, RunMark, Status
+
+router = APIRouter(prefix="/v1", tags=["runs"])
+MAX_RETRIES = 50
+RETRY_SECONDS = 15  # Of the 30 that API Gateway allows.
+_TIME = "A date, an ISO time (UTC unless it says otherwise), or an age such as `90m`, `12h` or `7d`."
+_RETRYABLE = "Only runs that can be retried. Cancelled runs are left out unless `status` names them."
+
+
+class RetryRequest(Body):
+    runs: list[str] = Field(
+        min_length=1, max_length=MAX_RETRIES, description="Ids, in the order to queue them."
+    )
+
+
+class SkippedRun(View):
+    id: str
+    reason: str
+
+
+class Retried(View):
+    retried: list[str] = []
+    skipped: list[SkippedRun] = []
+
+
+class WholeResult(View):
+    seq: int
+    size: int
+
+
+async def _filter(
+    platform: ThePlatform,
+    status: Annotated[list[Status] | None, Query(description="Repeat it to allow several.")] = None,
+    since: Annotated[str | None, Query(description=f"Created at or after. {_TIME}")] = None,
+    until: Annotated[str | None, Query(description=f"Created before. {_TIME}")] = None,
+    trigger: str | None = None,
+    search: Annotated[str | None, Query(description="In the first message, reply, output or error.")] = None,
+    retryable: Annotated[bool, Query(description=_RETRYABLE)] = False,
+) -> RunFilter:
+    start, end = (parse_time(text, platform.store.clock.now()) if text else None for text in (since, until))
+    return RunFilter(status or (), start, end, trigger, search, retryable)
+
+
+Filter = Annotated[RunFilter, Depends(_filter)]
+
+
+@router.get("/runs")
+def list_runs(user: Caller, paging: Paging, wanted: Filter) -> Items[RunView]:
+    """Newest first. With a filter, a page that has a `next` may be short or empty."""
+    return _found(user.id, wanted, paging)
+
+
+@router.get("/installs/{install_id}/runs")
+def list_install_runs(install: OwnInstall, paging: Paging, wanted: Filter) -> Items[RunView]:
+    """Newest first. With a filter, a page that has a `next` may be short or empty."""
+    scope = RunMark.trigger_scope(install.id, wanted.trigger) if wanted.trigger else install.id
+    return _found(scope, replace(wanted, trigger=None), paging)
+
+
+@router.post("/runs/retry", status_code=202)
+def retry_runs(body: RetryRequest, platform: ThePlatform, user: Caller) -> Retried:
+    """Find the ids with `retryable=true`. A run that cannot be retried is skipped, and the others go on."""
+    store, outcome = platform.store, Retried()
+    deadline = store.clock.now() + RETRY_SECONDS
+    for run_id in dict.fromkeys(body.runs):
+        try:
+            if store.clock.now() > deadline:
+                raise Unavailable("The request ran out of time before it came to this run. Send it again.")
+            if (run := store.get(Run.at(run_id))) is None or run.user != user.id:
+                raise NotFound("You have no such run.")
+            outcome.retried.append(signals.retry(store, run_id).id)
+        except (NotFound, Refused, Unavailable) as error:
+            outcome.skipped.append(SkippedRun(id=run_id, reason=error.message))
+    return outcome
+
+
+@router.get("/runs/{run_id}/results")
+def list_whole_results(platform: ThePlatform, run: OwnRun) -> Items[WholeResult]:
+    """The results that are cut in the log, each by the `seq` of its `tool.finished` event."""
+    results = whole_results(platform.store, run)
+    return Items(items=[WholeResult(seq=seq, size=file.size) for seq, file in results.items()])
+
+
+@router.get("/runs/{run_id}/results/{seq}", response_class=Response)
+def download_whole_result(seq: int, platform: ThePlatform, run: OwnRun) -> Response:
+    """UTF-8 text, as an attachment."""
+    if (file := whole_results(platform.store, run).get(seq)) is None:
+        raise NotFound(f"Event {seq} of this run is no result that was cut.")
+    return download(platform, file, f"result-{seq}.txt")
+
+
+def _found(scope: str, wanted: RunFilter, paging: Pager) -> Items[RunView]:
+    return items_of(
+        find_runs(paging.store, scope, wanted, paging.limit, paging.cursor), RunView.model_validate
+    )

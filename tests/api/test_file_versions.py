@@ -94,7 +94,7 @@ def test_a_run_of_the_release_links_to_its_file_too(space, world):
 
 def test_a_dry_run_leaves_no_version_and_links_to_what_it_would_have_written(space):
     space.put("log", b"real\n")
-    space.model.queue(calls("write_file", path="log", content="real\ndry\n"), "Done.")
+    space.model.queue(calls("append_file", path="log", content="dry\n"), "Done.")
     run = space.ada.chat(space.install, dry_run=True)["id"]
     assert (space.contents("log"), space.get("log", run=run).content) == ([b"real\n"], b"real\ndry\n")
 

@@ -49,6 +49,7 @@ def test_a_hostile_model_reaches_nothing(world, model_server, site, tmp_path):
         "read_file",
         "write_file",
         "edit_file",
+        "append_file",
         "list_files",
         "web_fetch",
         "web_search",

@@ -1,4 +1,4 @@
-"""The four functions that every agent has."""
+"""The file functions that every agent has."""
 
 from pydantic import Field
 
@@ -60,6 +60,16 @@ def file_tools() -> list[Tool]:
             **paths,
             summary=template("In {path}, replace {old_text} with: {new_text}"),
         ),
+        typed_tool(
+            "append_file",
+            "Add text to the end of a file, or start the file. Safe while other runs add to it too.",
+            WriteFile,
+            _append,
+            Effect.WORKSPACE,
+            **paths,
+            summary=template("Add to {path}: {content}"),
+            usual_name="write_file",  # It must be no way round a rule or an approval for writing.
+        ),
         typed_tool("list_files", "List the files under a folder.", ListFiles, _list, Effect.NONE, **paths),
     ]
 
@@ -84,10 +94,14 @@ def edited(data: bytes, edit: EditFile) -> bytes:
         raise Invalid(f"old_text is not in {edit.path}. Read the file, and copy the text exactly.")
     if count > 1 and not edit.replace_all:
         raise Invalid(f"old_text is in {edit.path} {count} times. Give more of it, or set replace_all.")
+    return _encoded_like(data, text.replace(old, new))
+
+
+def _encoded_like(original: bytes, text: str) -> bytes:
     try:
-        return charsets.encode_like(data, text.replace(old, new))
+        return charsets.encode_like(original, text)
     except UnicodeEncodeError:
-        return text.replace(old, new).encode()
+        return text.encode()
 
 
 def _text(path: str, data: bytes) -> str:
@@ -114,6 +128,14 @@ def _read(arguments: ReadFile, call: Call) -> Result:
 def _write(arguments: WriteFile, call: Call) -> str:
     call.files.write(arguments.path, data := arguments.content.encode())
     return f"Wrote {len(data):,} bytes to {absolute(arguments.path)}."
+
+
+def _append(arguments: WriteFile, call: Call) -> str:
+    def extend(data: bytes) -> bytes:
+        return _encoded_like(data, _text(arguments.path, data) + arguments.content)
+
+    call.files.append(arguments.path, extend)
+    return f"Added {len(arguments.content):,} characters to {absolute(arguments.path)}."
 
 
 def _edit(arguments: EditFile, call: Call) -> str:

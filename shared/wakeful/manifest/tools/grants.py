@@ -18,7 +18,7 @@ Family = Literal["service", "skill", "agent", "model", "connector", "manage"]
 WEB = "service:@terminus/web"
 
 # What every agent has.
-WORKSPACE_FUNCTIONS = ("read_file", "write_file", "edit_file", "list_files")
+WORKSPACE_FUNCTIONS = ("read_file", "write_file", "edit_file", "append_file", "list_files")
 # The functions of each built-in id. A connector lists its own.
 FUNCTIONS = {
     WEB: ("web_search", "web_fetch"),
@@ -38,6 +38,7 @@ ARGUMENTS = {
     "read_file": ("path", "offset"),
     "write_file": ("path", "content"),
     "edit_file": ("path", "old_text", "new_text", "replace_all"),
+    "append_file": ("path", "content"),
     "list_files": ("path",),
     REPORT_FAILURE: ("reason",),
     "web_search": ("query",),

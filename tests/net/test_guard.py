@@ -103,7 +103,9 @@ def test_a_name_that_turns_private_between_hops_is_blocked():
 def test_permit_judges_a_redirect_before_its_name_is_looked_up():
     web = Web(redirecting("https://other.example/"))
     with pytest.raises(Blocked, match=r"other\.example is outside"):
-        web.net.request("GET", "https://shop.example/start", permit=lambda u: host_of(u) == "shop.example")
+        web.net.request(
+            "GET", "https://shop.example/start", allows_url=lambda u: host_of(u) == "shop.example"
+        )
     assert web.looked_up == ["shop.example"]
 
 

@@ -39,21 +39,21 @@ def create_upload(body: UploadRequest, platform: ThePlatform, user: Caller) -> U
 
 @router.put("/transfer/{token}", include_in_schema=False)
 async def receive(token: str, request: Request, platform: ThePlatform) -> None:
-    permit, body = _local(platform).redeem(token, "PUT"), bytearray()
-    most = MAX_UPLOAD_BYTES if permit.size is None else permit.size
+    signed, body = _local(platform).redeem(token, "PUT"), bytearray()
+    most = MAX_UPLOAD_BYTES if signed.size is None else signed.size
     async for chunk in request.stream():
         body += chunk
         if len(body) > most:
             raise TooLarge(f"This transfer takes {most:,} bytes.")
-    if permit.size not in (None, len(body)):
+    if signed.size not in (None, len(body)):
         raise Invalid(f"This transfer takes {most:,} bytes, and {len(body):,} came.")
-    await run_in_threadpool(platform.store.blobs.put, permit.key, bytes(body))
+    await run_in_threadpool(platform.store.blobs.put, signed.key, bytes(body))
 
 
 @router.get("/transfer/{token}", include_in_schema=False)
 def send(token: str, platform: ThePlatform) -> Response:
-    permit = _local(platform).redeem(token, "GET")
-    return attachment(platform.store.blobs.get(permit.key), permit.filename)
+    signed = _local(platform).redeem(token, "GET")
+    return attachment(platform.store.blobs.get(signed.key), signed.filename)
 
 
 def _local(platform: Platform) -> "FileBlobs":

@@ -54,19 +54,20 @@ class Net:
         timeout: float = 30,
         max_bytes: int = 10_000_000,
         redirects: int = 5,
-        permit: Callable[[str], bool] | None = None,
+        allows_url: Callable[[str], bool] | None = None,
         keep_cookies: bool = False,
     ) -> Response:
         """One attempt. Returns whatever the status, or raises Blocked, Unreachable, TooLarge or Invalid.
 
-        `timeout` covers everything, redirects included. `permit` is asked about each URL before it is looked
-        up. A redirect is returned as it is if `redirects` is 0, or if it would take a body to another origin.
+        `timeout` covers everything, redirects included. `allows_url` is asked about each URL before it is
+        looked up. A redirect is returned as it is if `redirects` is 0, or if it would take a body to another
+        origin.
         With `keep_cookies`, a cookie that a redirect sets is sent back to its origin until this call returns.
         """
         from wakeful.net.cookies import Cookies
 
         cookies = Cookies()
-        method, sending, target = method.upper(), _checked(headers or {}), self._guard.check(url, permit)
+        method, sending, target = method.upper(), _checked(headers or {}), self._guard.check(url, allows_url)
         body = content.encode(errors="replace") if isinstance(content, str) else content
         with Deadline(timeout) as deadline:
             for hop in range(redirects + 1):
@@ -82,7 +83,7 @@ class Net:
                     return response
                 if keep_cookies:
                     cookies.store(target, response)
-                following = self._guard.check(_location(response), permit)
+                following = self._guard.check(_location(response), allows_url)
                 if method != "HEAD" and (
                     response.status == 303 or (response.status < 303 and method == "POST")
                 ):
@@ -98,14 +99,14 @@ class Net:
     def async_transport(
         self,
         *,
-        permit: Callable[[str], bool] | None = None,
+        allows_url: Callable[[str], bool] | None = None,
         max_bytes: int = 10_000_000,
         inner: "httpx2.AsyncBaseTransport | None" = None,
     ) -> "httpx2.AsyncBaseTransport":
         """The same guard for `httpx2.AsyncClient(transport=..., trust_env=False)`, which `mcp` takes."""
         from wakeful.net.transport import AsyncTransport
 
-        return AsyncTransport(self._guard, permit, max_bytes, inner)
+        return AsyncTransport(self._guard, allows_url, max_bytes, inner)
 
     @cached_property
     def _transport(self) -> "Transport":

@@ -115,10 +115,10 @@ class Guard:
         self._allowed = {pair for entry in entries for pair in _exceptions(entry.strip())}
         self._resolve = resolver or _system_resolver
 
-    def check(self, url: str, permit: Callable[[str], bool] | None = None) -> Target:
+    def check(self, url: str, allows_url: Callable[[str], bool] | None = None) -> Target:
         """Makes every check that needs no DNS look-up."""
         target = parse(url)
-        if permit and not permit(target.url):
+        if allows_url and not allows_url(target.url):
             raise Blocked(f"{target.authority} is outside the addresses that are allowed here.")
         if self._is_exception(target):
             return target

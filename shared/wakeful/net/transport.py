@@ -68,15 +68,15 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
     def __init__(
         self,
         guard: Guard,
-        permit: Callable[[str], bool] | None,
+        allows_url: Callable[[str], bool] | None,
         max_bytes: int,
         inner: httpx2.AsyncBaseTransport | None,
     ) -> None:
-        self._guard, self._permit, self._max_bytes = guard, permit, max_bytes
+        self._guard, self._allows_url, self._max_bytes = guard, allows_url, max_bytes
         self._inner = inner or httpx2.AsyncHTTPTransport(limits=_NO_POOL)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        target = self._guard.check(str(request.url), self._permit)
+        target = self._guard.check(str(request.url), self._allows_url)
         # With nothing to inflate, the cap on bytes received is a cap on memory.
         request.headers["accept-encoding"] = "identity"
         addresses = await to_thread.run_sync(self._guard.addresses, target, abandon_on_cancel=True)

@@ -32,7 +32,7 @@ def fire(
     installed = _find(store, install_id, name, payload)
     if isinstance(kind_of(installed), polling.PolledKind):
         return polling.poll(
-            store, platform.net, settings, installed, _permit(store, installed), dry_run=dry_run
+            store, platform.net, settings, installed, _url_check(store, installed), dry_run=dry_run
         )
     return fire_now(
         store, settings, installed, None if payload is None else (payload, headers or {}), dry_run
@@ -52,7 +52,7 @@ def fire_or_queue(
 
 def poll(platform: Platform, claim: Claim[Poll] | Claim[ManualPoll]) -> None:
     store, settings = platform.store, platform.config.read(TriggerSettings)
-    polling.take_poll(store, platform.net, settings, claim, partial(_permit, store))
+    polling.take_poll(store, platform.net, settings, claim, partial(_url_check, store))
 
 
 def _find(store: Store, install_id: str, name: str, payload: bytes | None) -> InstalledTrigger:
@@ -62,7 +62,7 @@ def _find(store: Store, install_id: str, name: str, payload: bytes | None) -> In
     return installed
 
 
-def _permit(store: Store, installed: InstalledTrigger) -> polling.Permit:
+def _url_check(store: Store, installed: InstalledTrigger) -> polling.UrlCheck:
     """A trigger that the agent made keeps to the install's domains as they are now, redirects included."""
     edit = kind_of(installed).edit
     if not (installed.own and edit) or (install := store.get(Install.at(installed.install))) is None:

@@ -18,7 +18,7 @@ from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.wakes import Wake, record, start_wake
 
 log = logging.getLogger(__name__)
-Permit = Callable[[str], bool] | None  # Says whether a URL may be read. None allows every public one.
+UrlCheck = Callable[[str], bool] | None  # Says whether a URL may be read. None allows every public one.
 MAX_DEATHS = 2
 MAX_REQUESTS = 5  # For manual polls that have not ended, for each user.
 
@@ -27,7 +27,9 @@ class Overtaken(Refused):
     """The trigger was changed, or polled by another worker, while this poll was reading."""
 
     def __init__(self) -> None:
-        super().__init__("This trigger was changed or read while the page was loading. Try again.")
+        super().__init__(
+            "This trigger was changed, or polled by another worker, during this poll. Try again."
+        )
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class PolledKind(Kind[D], ABC):
         """The seconds between two polls."""
 
     @abstractmethod
-    def look(self, store: Store, net: Net, installed: InstalledTrigger, permit: Permit) -> Look:
+    def look(self, store: Store, net: Net, installed: InstalledTrigger, allows_url: UrlCheck) -> Look:
         """Reads the outside, on the watch queue and in no transaction."""
 
     def start(self, tx: Transaction, installed: InstalledTrigger) -> None:
@@ -98,7 +100,7 @@ def take_poll(
     net: Net,
     settings: TriggerSettings,
     claim: Claim[Poll] | Claim[ManualPoll],
-    permit_for: Callable[[InstalledTrigger], Permit],
+    url_check_for: Callable[[InstalledTrigger], UrlCheck],
 ) -> None:
     def begin(tx: Transaction) -> InstalledTrigger | None:
         installed = planning.current(tx, claim.job)
@@ -113,7 +115,7 @@ def take_poll(
 
     if installed := store.transact(begin):
         try:
-            poll(store, net, settings, installed, permit_for(installed), claim)
+            poll(store, net, settings, installed, url_check_for(installed), claim)
         except (Overtaken, NotFound):
             store.transact(again)
 
@@ -123,7 +125,7 @@ def poll(
     net: Net,
     settings: TriggerSettings,
     installed: InstalledTrigger,
-    permit: Permit,
+    allows_url: UrlCheck,
     claim: Claim[Poll] | Claim[ManualPoll] | None = None,
     dry_run: bool = False,
 ) -> Occurrence:
@@ -136,9 +138,9 @@ def poll(
     dry_run = job.dry_run if isinstance(job, ManualPoll) else dry_run
     kind = cast(PolledKind[Any], kind_of(installed))
     if claim and claim.lapses >= MAX_DEATHS:
-        look = Look("failed", "Reading the page took more time or memory than a worker has.")
+        look = Look("failed", "The poll took more time or memory than a worker has.")
     else:
-        look = kind.look(store, net, installed, permit)
+        look = kind.look(store, net, installed, allows_url)
     wake = look.wake
     if wake and manual:
         wake = replace(wake, cause={**wake.cause, "by": "hand"}, dry_run=dry_run)
@@ -161,7 +163,9 @@ def poll(
 
     occurrence = store.transact(change)
     about = {"install": installed.install, "trigger": installed.name, "outcome": occurrence.outcome}
-    log.info("A watch looked.", extra=about | ({"run_id": occurrence.run_id} if occurrence.run_id else {}))
+    log.info(
+        "A trigger was polled.", extra=about | ({"run_id": occurrence.run_id} if occurrence.run_id else {})
+    )
     return occurrence
 
 

@@ -23,7 +23,7 @@ _MARGIN_DAYS = 7
 _SUFFIX, _DRAFTS, _SIGNING_KEY = "@blob", "@drafts", "@transfer.key"
 
 
-class Permit(Data):
+class SignedTransfer(Data):
     """What a transfer URL allows."""
 
     method: str
@@ -83,18 +83,20 @@ class FileBlobs:
                     yield key
 
     def upload(self, key: str, size: int | None, seconds: int) -> Transfer:
-        return self._transfer(Permit(method="PUT", key=key, size=size, expires_at=self._in(seconds)))
+        return self._transfer(SignedTransfer(method="PUT", key=key, size=size, expires_at=self._in(seconds)))
 
     def download(self, key: str, seconds: int, filename: str | None = None) -> Transfer:
-        return self._transfer(Permit(method="GET", key=key, filename=filename, expires_at=self._in(seconds)))
+        return self._transfer(
+            SignedTransfer(method="GET", key=key, filename=filename, expires_at=self._in(seconds))
+        )
 
-    def redeem(self, token: str, method: str) -> Permit:
+    def redeem(self, token: str, method: str) -> SignedTransfer:
         """What the last segment of a transfer URL allows. Raises Forbidden if that is not `method`, now."""
         claim, _, signature = token.partition(".")
         if token.isascii() and hmac.compare_digest(signature, self._sign(claim)):
-            permit = Permit.model_validate_json(urlsafe_b64decode(claim + "=="))
-            if permit.method == method and self._clock.now() <= permit.expires_at:
-                return permit
+            signed = SignedTransfer.model_validate_json(urlsafe_b64decode(claim + "=="))
+            if signed.method == method and self._clock.now() <= signed.expires_at:
+                return signed
         raise Forbidden("This transfer link is not valid, or has expired. Ask for a new one.")
 
     def sweep(self, now: float, retention_days: int) -> None:
@@ -115,11 +117,11 @@ class FileBlobs:
     def _in(self, seconds: int) -> float:
         return self._clock.now() + seconds
 
-    def _transfer(self, permit: Permit) -> Transfer:
-        check_blob_key(permit.key)
-        claim = urlsafe_b64encode(permit.model_dump_json(exclude_none=True).encode()).decode().rstrip("=")
+    def _transfer(self, signed: SignedTransfer) -> Transfer:
+        check_blob_key(signed.key)
+        claim = urlsafe_b64encode(signed.model_dump_json(exclude_none=True).encode()).decode().rstrip("=")
         url = f"{self._base_url().rstrip('/')}/transfer/{claim}.{self._sign(claim)}"
-        return Transfer(method=permit.method, url=url, headers={})
+        return Transfer(method=signed.method, url=url, headers={})
 
     def _sign(self, claim: str) -> str:
         return hmac.new(self._signing_key, claim.encode(), "sha256").hexdigest()

@@ -153,14 +153,20 @@ class Api:
     def upload(self, url: str, content: bytes) -> Response:
         """Posts to an address that the API gave out, on its host or a subdomain, with no credential."""
 
-        def permit(target: str) -> bool:
+        def allows_url(target: str) -> bool:
             return self.provider.owns(target) or host_of(target).endswith(
                 f".{host_of(self.provider.api_url)}"
             )
 
         headers = {"content-type": "application/octet-stream"}
         return self._net.request(
-            "POST", url, headers=headers, content=content, timeout=self._seconds, redirects=0, permit=permit
+            "POST",
+            url,
+            headers=headers,
+            content=content,
+            timeout=self._seconds,
+            redirects=0,
+            allows_url=allows_url,
         )
 
     @property
@@ -195,7 +201,7 @@ class Api:
                 max_bytes=max_bytes,
                 # A redirect may lead out of the scope, and it would turn a POST into a GET.
                 redirects=0 if mutates or self.scoped else 3,
-                permit=provider.owns,
+                allows_url=provider.owns,
             )
         except Unreachable as error:
             if self._writes and not (mutates and error.sent):

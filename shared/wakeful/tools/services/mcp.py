@@ -51,7 +51,7 @@ class RemoteServer:
     @asynccontextmanager
     async def transport(self, secret: str | None, statuses: list[int]) -> AsyncIterator[Any]:
         provider = self.access.provider
-        guarded = self.access.net.async_transport(permit=provider.owns)
+        guarded = self.access.net.async_transport(allows_url=provider.owns)
         authenticated = _AuthTransport(guarded, *provider.signature(secret), statuses)
         async with (
             httpx2.AsyncClient(transport=authenticated, trust_env=False, timeout=CALL_SECONDS) as http,

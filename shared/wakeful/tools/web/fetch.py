@@ -48,7 +48,7 @@ def fetch_tool(net: Net) -> Tool:
             max_bytes=MAX_FILE_BYTES if arguments.save_to else 20_000_000,
             redirects=10,
             keep_cookies=True,
-            permit=lambda url: call.in_scope("domains", host_of(url)),
+            allows_url=lambda url: call.in_scope("domains", host_of(url)),
         )
         if not response.ok:
             excerpt = ""

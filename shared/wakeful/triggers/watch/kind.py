@@ -13,7 +13,7 @@ from wakeful.store.transaction import Transaction
 from wakeful.store.trees import save_file
 from wakeful.store.triggers import InstalledTrigger, Reading, WatchMemory
 from wakeful.triggers import failures
-from wakeful.triggers.polling import Look, Overtaken, Permit, PolledKind
+from wakeful.triggers.polling import Look, Overtaken, PolledKind, UrlCheck
 from wakeful.triggers.wakes import PROMPT_CHARACTERS, Wake
 from wakeful.triggers.watch import verdicts
 from wakeful.triggers.watch.definition import Watch
@@ -49,12 +49,12 @@ class WatchKind(PolledKind[Watch]):
     def interval(self, installed: InstalledTrigger) -> float:
         return self.definition(installed).interval_minutes * 60
 
-    def look(self, store: Store, net: Net, installed: InstalledTrigger, permit: Permit) -> Look:
+    def look(self, store: Store, net: Net, installed: InstalledTrigger, allows_url: UrlCheck) -> Look:
         from wakeful.triggers.watch.pages import READER, read_page  # Only polls need the HTML parser.
 
         watch, old = self.definition(installed), store.get(WatchMemory.at(installed.id))
         try:
-            read = read_page(net, watch, old, permit)
+            read = read_page(net, watch, old, allows_url)
         except WakefulError as error:
             return Look("failed", str(error))
         except Exception as error:  # Trying again at once would only hammer the site, and tell nobody.

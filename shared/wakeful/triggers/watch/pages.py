@@ -42,7 +42,7 @@ class PageText:
 
 
 def read_page(
-    net: Net, watch: Watch, memory: WatchMemory | None, permit: Callable[[str], bool] | None
+    net: Net, watch: Watch, memory: WatchMemory | None, allows_url: Callable[[str], bool] | None
 ) -> tuple[Reading, dict[str, str]] | None:
     """The reading, and the headers for the next conditional request. None if the site answers 304."""
     validators, reader = (memory.validators, memory.reader) if memory else ({}, READER)
@@ -53,7 +53,7 @@ def read_page(
         headers={"accept": _ACCEPT, **validators},
         timeout=FETCH_SECONDS,
         max_bytes=MAX_PAGE_BYTES,
-        permit=permit,
+        allows_url=allows_url,
     )
     try:
         response = fetch(keep_cookies=reader > 1)

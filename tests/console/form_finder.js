@@ -35,7 +35,7 @@ const visible = (selector, within = document) =>
   [...within.querySelectorAll(selector)].filter((element) => element.checkVisibility());
 // The chat's menu of models is a setting of its own, which `openers` covers.
 const fieldsOf = (form) =>
-  visible("input:not([readonly]), textarea, select:not(.composer *)", form).filter((field) => !field.matches(":disabled"));
+  visible("input:not([readonly], [type=file]), textarea, select:not(.composer *)", form).filter((field) => !field.matches(":disabled"));
 const valueOf = (field) => (field.type === "checkbox" ? field.checked : field.value);
 
 /** Buttons outside forms, and menu entries such as "Another model…". */

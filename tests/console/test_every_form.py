@@ -24,7 +24,7 @@ NOT_VISITED = {
 NO_REVISION = {
     r"POST (v1/(creations|tokens|users|channels|oauth|me/.*)|dev/(tools|triggers))": "It adds something new.",
     r"PUT .*/maintainers/.*": "It adds something new.",
-    r"POST .*/chat": "It adds something new.",
+    r"POST (.*/chat|v1/uploads)": "It adds something new.",
     r"POST v1/installs": "A trial of one's own draft. An install of a release carries `terms`.",
     r"POST v1/approvals.*": "A card's arguments never change, and a card takes one answer.",
     r"POST .*/(run|test|cancel)": "It changes no setting.",
@@ -38,7 +38,8 @@ def furnish(hosted, site, model_server):
     """Something for every form to act on. Gives a user who is not the owner."""
     owner, grace = hosted.owner, hosted.user("grace")
     owner.publish("poet", {"AGENT.md": "One."})
-    owner.install(owner.publish("poet", triggers={"shipped": {"webhook": {}}}))
+    install = owner.install(owner.publish("poet", triggers={"shipped": {"webhook": {}}}))
+    owner.put(f"/v1/installs/{install.id}/files/notes.md", "A note.")
     owner.publish("poet", triggers={"shipped": {"webhook": {}}}, tools=["service:@terminus/web"])
     owner.push("poet", {"AGENT.md": "Not published yet."})
     grace.publish("critic")

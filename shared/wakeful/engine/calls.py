@@ -24,6 +24,7 @@ from wakeful.manifest.rules.policy import in_scope
 from wakeful.store import log
 from wakeful.store.runs import Run, Signals, Usage
 from wakeful.store.transaction import Transaction
+from wakeful.store.trees import result_path
 
 logger = logging.getLogger(__name__)
 MAX_PARALLEL = 8
@@ -279,4 +280,4 @@ def _about(pending: OpenCall) -> dict[str, Any]:
 
 
 def _whole(started: Started) -> str:
-    return f"/results/{started.open.id}.txt"
+    return result_path(started.open.id)

@@ -2,15 +2,14 @@
 
 import { api } from "../api.js";
 import { h } from "../dom.js";
-import { empty, heading, section } from "../parts/blocks.js";
+import { heading, section } from "../parts/blocks.js";
 import { spendChart } from "../parts/charts.js";
-import { paged } from "../parts/controls.js";
-import { runRow } from "../parts/runs.js";
+import { runSearch } from "../parts/run-search.js";
 import { dollars } from "../words.js";
 
 const DAYS = 30;
 
-export default async function activityPage() {
+export default async function activityPage(page) {
   const days = Array.from({ length: DAYS }, (_, n) =>
     new Date(Date.now() - (DAYS - 1 - n) * 864e5).toISOString().slice(0, 10),
   );
@@ -21,12 +20,7 @@ export default async function activityPage() {
   ]);
   const spend = monthly.flat().filter((row) => days.includes(row.day));
   const about = `${dollars(spend.reduce((sum, row) => sum + row.usd, 0))} in the last ${DAYS} days, by day in UTC`;
-  const none = empty(
-    "activity",
-    "No runs yet",
-    "Each chat turn and each wake is a run. You can step through them here.",
-  );
-  const runs = await paged("v1/runs?limit=25", (run) => runRow(run, installs), none);
+  const runs = await runSearch("v1/runs", page, installs);
   const chart = spend.length
     ? h(".card.stack", spendChart(spend, days))
     : h("p.none", "An agent that sleeps costs nothing.");

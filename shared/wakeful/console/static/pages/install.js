@@ -2,12 +2,11 @@
 
 import { api, path } from "../api.js";
 import { fill, h } from "../dom.js";
-import { avatar, badge, dotted, empty, heading, tabs } from "../parts/blocks.js";
+import { avatar, badge, dotted, heading, tabs } from "../parts/blocks.js";
 import { needs } from "../parts/connect.js";
-import { paged } from "../parts/controls.js";
 import { modelPicker } from "../parts/models.js";
 import { isJob, programOf } from "../parts/programs.js";
-import { runRow } from "../parts/runs.js";
+import { runSearch } from "../parts/run-search.js";
 import { workspace } from "../parts/workspace.js";
 import { watched } from "../router.js";
 import { chat } from "../run/chat.js";
@@ -21,15 +20,11 @@ const PARTS = {
   automations,
   info,
   files: (install, signal) => workspace(install.id, signal),
-  runs: ({ id }) =>
-    paged(
-      path`v1/installs/${id}/runs?limit=25`,
-      (run) => runRow(run),
-      empty("activity", "No runs yet", "Each chat turn and each wake is a run."),
-    ),
+  runs: ({ id }, _, page) => runSearch(path`v1/installs/${id}/runs`, page),
 };
 
-export default async function installPage({ params, query, signal }) {
+export default async function installPage(page) {
+  const { params, query, signal } = page;
   const read = () => api.get(path`v1/installs/${params.id}`);
   const install = await (params.tab === "info" ? watched(read, signal) : read());
   const base = path`installs/${install.id}`;
@@ -50,7 +45,7 @@ export default async function installPage({ params, query, signal }) {
     tab !== "chat" && removedWebhooks(install),
   );
   const title = `${install.name} · ${TABS[tab]}`;
-  if (tab !== "chat") return { title, body: [head, await PARTS[tab](install, signal)] };
+  if (tab !== "chat") return { title, body: [head, await PARTS[tab](install, signal, page)] };
 
   const greeting = [
     h("h2", `Say hello to ${install.name}`),

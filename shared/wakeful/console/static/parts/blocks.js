@@ -18,6 +18,7 @@ const STATUSES = {
   expired: ["Lapsed"],
 };
 
+export const statusNames = Object.fromEntries(Object.entries(STATUSES).map(([key, [text]]) => [key, text]));
 export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const status = (name) => badge(...(STATUSES[name] ?? [name]));
 export const time = (instant) => h("time", { datetime: instant, title: exactly(instant) }, when(instant));

@@ -223,11 +223,16 @@ export function showOnce(title, text, secret) {
 
 /** A list that the API gives a page at a time. */
 export async function paged(url, line, none, { client = api, tag = "ul.rows" } = {}) {
-  let page = await client.get(url);
-  if (!page.items.length && !page.next) return none;
+  // A search looks only so far in each request, so a page may be empty and still have a next.
+  async function read(cursor) {
+    const found = await client.get(withQuery(url, { cursor }));
+    return found.items.length || !found.next ? found : read(found.next);
+  }
+  let page = await read();
+  if (!page.items.length) return none;
   const list = h(tag, page.items.map(line));
   const more = button("Show more", async () => {
-    page = await client.get(withQuery(url, { cursor: page.next }));
+    page = await read(page.next);
     list.append(...page.items.map(line));
     more.hidden = !page.next;
   });

@@ -1,6 +1,6 @@
 // Workspace files. The server sends each as a download, and here a few harmless kinds are shown in place.
 
-import { path } from "../api.js";
+import { path, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { actions } from "./blocks.js";
 import { attempt, button, dialog } from "./controls.js";
@@ -25,8 +25,9 @@ const MAX_CHARACTERS = 200_000;
 
 // The name goes in the query, since API Gateway alters a path that holds % or ?.
 export const fileRoute = (name) => path`/files/-?exact=${name}`;
-export const fileAddress = (line, name) => line.base + fileRoute(name);
-const typeOf = (name) => new Map(Object.entries(MEDIA)).get(name.split(".").at(-1).toLowerCase());
+// A line's `files` may name a `version`, or the `run` whose versions it shows.
+export const fileAddress = (line, name) => withQuery(line.base + fileRoute(name), line.files ?? {});
+export const typeOf = (name) => new Map(Object.entries(MEDIA)).get(name.split(".").at(-1).toLowerCase());
 
 /** The file as a picture, a player or plain text. Null if it is none of those. */
 export async function preview(line, name, signal) {
@@ -45,7 +46,7 @@ export async function preview(line, name, signal) {
     : h(`${kind}.media`, { src, controls: true, "aria-label": name });
 }
 
-/** A file that a tool wrote. One that has been deleted since keeps only its name. */
+/** A file that a tool wrote. If that version is no longer kept, only the name is left. */
 export function producedFile(line, name, signal) {
   const media = h("div");
   if (typeOf(name))

@@ -27,6 +27,7 @@ const PATHS = {
   bin: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
   up: "M6 15l6-6 6 6",
   down: "M6 9l6 6 6-6",
+  download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   history: "M4 6h16M4 12h16M4 18h10",
 };
 

@@ -1,40 +1,49 @@
 // The files that an agent keeps between runs.
 
-import { refresh } from "../router.js";
+import { h } from "../dom.js";
 import { installLine } from "../run/line.js";
 import { bytes } from "../words.js";
-import { actions, dotted, empty, row, rows, time } from "./blocks.js";
-import { button, confirm, iconButton } from "./controls.js";
-import { fileAddress, openFile } from "./files.js";
+import { actions, dotted, empty, row, rows, section, time } from "./blocks.js";
+import { button, iconButton } from "./controls.js";
+import { deleteFile, editFile, MAX_EDITED_BYTES, showHistory, uploadFiles, writer } from "./file-changes.js";
+import { download, openFile, typeOf } from "./files.js";
 import { icon } from "./icons.js";
 
 export async function workspace(install, signal) {
   const line = installLine(install);
-  const { items } = await line.client.get(`${line.base}/files`);
-  if (!items.length)
-    return empty(
-      "files",
-      "The workspace is empty",
-      "Files that the agent writes are kept here from one run to the next. They are its memory.",
-    );
+  const [files, deleted] = await Promise.all(
+    ["files", "files?deleted=true"].map((route) => line.client.all(`${line.base}/${route}`)),
+  );
+  const upload = button("Upload files", () => uploadFiles(line, files));
+  const history = (name) =>
+    button("History", () => showHistory(line, name, signal), { label: `History of ${name}` });
 
-  const remove = (name) =>
-    confirm(
-      `Delete ${name}?`,
-      "The agent loses what it kept in this file.",
-      "Delete",
-      () => line.client.delete(fileAddress(line, name)),
-      refresh,
-    );
-  const entry = ({ path: name, size, modified_at }) =>
-    row({
+  function entry(file) {
+    const { path: name, size, modified_at } = file;
+    const editable = size <= MAX_EDITED_BYTES && !typeOf(name);
+    return row({
       lead: icon("file"),
       title: name,
-      about: dotted(bytes(size), time(modified_at)),
+      about: dotted(bytes(size), time(modified_at), writer(file)),
       end: actions(
         button("Open", () => openFile(line, name, signal), { label: `Open ${name}` }),
-        iconButton("bin", `Delete ${name}`, () => remove(name)),
+        editable && button("Edit", () => editFile(line, name), { label: `Edit ${name}` }),
+        iconButton("download", `Download ${name}`, () => download(line, name)),
+        history(name),
+        iconButton("bin", `Delete ${name}`, () => deleteFile(line, file)),
       ),
     });
-  return rows(items.map(entry));
+  }
+
+  const deletedEntry = ({ path: name, replaced_at }) =>
+    row({ lead: icon("file"), title: name, about: ["Deleted ", time(replaced_at)], end: history(name) });
+  const about = "Files that the agent writes are kept here from one run to the next. They are its memory.";
+  return h(
+    ".stack.loose",
+    files.length
+      ? h(".stack", actions(upload), rows(files.map(entry)))
+      : empty("files", "The workspace is empty", about, upload),
+    deleted.length &&
+      section("Deleted", { about: "Restore a file from its history." }, rows(deleted.map(deletedEntry))),
+  );
 }

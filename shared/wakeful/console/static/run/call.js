@@ -106,13 +106,13 @@ export class Call {
     });
   }
 
-  #finish({ at, outcome, result, files = [], dry_run, made_by }) {
+  #finish({ run_id: run, at, outcome, result, files = [], dry_run, made_by }) {
     if (dry_run) return this.#onlyShown(result);
     if (made_by) this.#arguments.after(h("p.muted", "An identical call was made once for both."));
     const took = this.#startedAt && duration((Date.parse(at) - this.#startedAt) / 1000);
     if (outcome === "skipped") this.#end(this.#cutShort(), result);
     else this.#end(OUTCOMES[outcome] ? badge(...OUTCOMES[outcome]) : took, result);
-    if (this.#options.files) fill(this.#below, producedFiles(files, this.#options));
+    if (this.#options.files) fill(this.#below, producedFiles(files, run, this.#options));
   }
 
   #onlyShown(summary) {

@@ -34,7 +34,7 @@ export class Turn {
     const reply = turn.reply ?? turn.partial_reply;
     fill(
       this.#answer,
-      h(".below", !turn.dry_run && producedFiles(turn.files, options)),
+      h(".below", !turn.dry_run && producedFiles(turn.files, turn.run_id, options)),
       reply && markdown(reply, options),
       turn.status !== "success" && ending(turn),
     );

@@ -6,16 +6,18 @@ import pytest
 
 from tests.support.faults import FAULTS, Killed, inject, once_at
 from tests.support.model_server import Reply, calls
+from tests.support.services import api_of
 from tests.support.tools import answer, approvals, recorder, tighten, tool
 from wakeful.engine.approvals import MAX_GROUP
 from wakeful.engine.signals import cancel
 from wakeful.engine.start import NewRun, start_run
-from wakeful.engine.tool import Effect
+from wakeful.engine.tool import Effect, Result
 from wakeful.errors import Refused
-from wakeful.notify.inbox import is_waiting
+from wakeful.notify.inbox import open_card
+from wakeful.runs.jobs import answer as take
 from wakeful.store.lanes import Seat
 from wakeful.store.notifications import Notification
-from wakeful.store.runs import CallGroup
+from wakeful.store.runs import CallGroup, RunJob
 
 HOUR = 3600
 MAIL = {"to": "Grace"}
@@ -124,11 +126,41 @@ def test_the_card_lasts_until_its_last_run_lapses(world, install, sent):
         second.id,
         (),
     )
-    assert is_waiting(next(world.store.all(Notification.of(world.user.id))), [card])
+    assert open_card(next(world.store.all(Notification.of(world.user.id))), [card]) == card
     world.jump(5 * HOUR)
     with pytest.raises(Refused, match="lapsed"):
         answer(world, card)
     assert (sent, statuses(world, second), left_over(world)) == ([], ["expired"], [])
+
+
+def test_a_joined_run_does_not_expire_while_the_approved_call_is_queued(world, install, sent):
+    first, second = wake(world, install), wake(world, install)
+    world.clock.advance(23 * HOUR)
+    answer(world, approvals(world)[0])
+    world.clock.advance(2 * HOUR)
+    assert take(world.platform, RunJob.at(second.id).key)
+    assert (sent, statuses(world, second)) == ([], ["waiting"])
+    world.jump(60)
+    assert (sent, statuses(world, first, second), left_over(world)) == ([MAIL], ["success"] * 2, [])
+
+
+def test_a_shared_call_that_fails_is_a_failure_of_every_wake(world, model_server):
+    model_server.decide = send_once
+    world.tools.append(tool("send", lambda *_: Result("The mailbox is full.", failed=True), outside=True))
+    install = tighten(world, world.install(), approvals=["send"])
+    runs = wake(world, install), wake(world, install)
+    answer(world, approvals(world)[0])
+    world.drain()
+    assert statuses(world, *runs) == ["failed"] * 2
+
+
+def test_the_inbox_links_to_a_run_that_still_waits(world, install):
+    first, second = wake(world, install), wake(world, install)
+    stop(world, first)
+    world.drain()
+    with api_of(world) as api:
+        [note] = api.get("/v1/notifications").json()["items"]
+    assert (note["waiting"], note["link"].rpartition("/")[2]) == (True, second.id)
 
 
 def test_a_call_does_not_join_a_card_that_has_lapsed_unnoticed(world, install, sent):

@@ -10,7 +10,7 @@ from wakeful.api.outside import REACHES_OUTSIDE
 from wakeful.api.paging import Paging, items_of
 from wakeful.api.shapes import Body, Instant, Items, View
 from wakeful.notify.channel_kind import FormField
-from wakeful.notify.inbox import current_text, is_waiting, link_of
+from wakeful.notify.inbox import current_text, link_of, open_card
 from wakeful.notify.manage import NewChannel, add_channel, find_channel, remove_channel
 from wakeful.notify.sending import try_channel
 from wakeful.remedies import Remedy
@@ -91,7 +91,9 @@ def list_notifications(platform: ThePlatform, user: Caller, paging: Paging) -> I
     pending = list(platform.store.all(Approval.of(user.id)))
 
     def view(note: Notification) -> NotificationView:
-        waiting = is_waiting(note, pending)
+        if card := open_card(note, pending):
+            note = note.but(run_id=card.run_id)  # The run that opened a shared card may have left it.
+        waiting = card is not None
         fields = dict(note) | {"text": current_text(note, waiting)}
         return NotificationView(**fields, waiting=waiting, link=link_of(note, platform.public_url))
 

@@ -18,6 +18,7 @@ from wakeful.engine.tool import Arguments, Effect, Tool
 from wakeful.engine.transcript import OpenCall
 from wakeful.errors import Invalid
 from wakeful.store import log
+from wakeful.store.reader import Reader
 from wakeful.store.runs import Approval, CallGroup, Run, SharedResult
 from wakeful.store.transaction import Transaction
 from wakeful.store.trees import Tree
@@ -76,6 +77,15 @@ def ask(
     journal.write_result_of(change)
 
 
+def waits_until(store: Reader, run: Run, pending: OpenCall, request: log.ApprovalRequested) -> float:
+    """A call whose card was approved in time does not lapse: it waits for the first in line to run."""
+    if request.lapses_at <= store.clock.now():
+        group = store.get(CallGroup.at(run.user, request.fingerprint))
+        if group and group.answer and group.expires_at and pending.id in group.calls:
+            return group.expires_at
+    return request.lapses_at
+
+
 def leave(tx: Transaction, run: Run, pending: OpenCall, event: log.ToolDenied | log.ToolFinished) -> None:
     """Takes a call out of its group, in the transaction that stores `event`, which is how the call ended."""
     if (request := pending.request) is None:
@@ -119,7 +129,7 @@ def _result(run: Run, pending: OpenCall, event: log.ToolDenied | log.ToolFinishe
         return SharedResult(run_id=run.id, outcome="unknown", text=event.reason) if pending.waiting else None
     if event.outcome == "skipped":
         return None
-    return SharedResult(run_id=run.id, outcome=event.outcome, text=event.result)
+    return SharedResult(run_id=run.id, outcome=event.outcome, text=event.result, contact=event.contact)
 
 
 def _fingerprint(journal: Journal, tool: Tool, arguments: Arguments) -> str:

@@ -100,7 +100,11 @@ class Calls:
             if answer and (shared := answer.result):
                 journal.defer(
                     log.ToolFinished(
-                        **about, result=shared.text, outcome=shared.outcome, made_by=shared.run_id
+                        **about,
+                        result=shared.text,
+                        outcome=shared.outcome,
+                        made_by=shared.run_id,
+                        contact=shared.contact,
                     )
                 )
 

@@ -9,7 +9,7 @@ from wakeful.engine.tool import Effect, Result, Tool, typed_tool
 from wakeful.manifest.tools.grants import REPORT_FAILURE
 from wakeful.ports.data import Data
 from wakeful.store import log
-from wakeful.store.runs import Run
+from wakeful.store.runs import Contact, Run
 
 ERROR_CHARACTERS = 300
 
@@ -29,16 +29,16 @@ def report_failure_tool() -> Tool:
     )
 
 
-def contact_of(tool: Tool, result: Result, child: Run | None) -> log.Contact | None:
+def contact_of(tool: Tool, result: Result, child: Run | None) -> Contact | None:
     """How a call to the outside went. None for any other call, and for a hand-off that a person stopped."""
     if not tool.outside or (child and (child.status in ("cancelled", "expired") or child.capped)):
         return None
     # "There is no such thing" answers a look-up, but a write that gets that answer was not made.
     if not result.failed or (result.not_found and tool.effect is Effect.NONE):
-        return log.Contact()
+        return Contact()
     remedy = child.remedy if child else result.remedy
     text = result.text.removesuffix(str(remedy)) if remedy else result.text
-    return log.Contact(error=text.strip().partition("\n")[0][:ERROR_CHARACTERS], remedy=remedy)
+    return Contact(error=text.strip().partition("\n")[0][:ERROR_CHARACTERS], remedy=remedy)
 
 
 @dataclass
@@ -47,15 +47,13 @@ class JobFailure:
 
     reported: str | None = None
     answered: bool = False  # Some call to the outside worked.
-    last: tuple[str, log.Contact] | None = None  # The latest call to the outside that failed, with its tool.
+    last: tuple[str, Contact] | None = None  # The latest call to the outside that failed, with its tool.
 
     def note(self, started: log.ToolStarted | None, finished: log.ToolFinished) -> None:
         if started and finished.tool == REPORT_FAILURE and finished.outcome == "done":
             self.reported = started.arguments.get("reason")
-        elif finished.dry_run or (finished.made_by and finished.outcome == "done"):
-            self.answered = True  # A call that was only shown, or that another run made for this one.
-        elif finished.contact and finished.contact.error is None:
-            self.answered = True
+        elif finished.dry_run or (finished.contact and finished.contact.error is None):
+            self.answered = True  # A call that was only shown is taken to work.
         elif finished.contact:
             self.last = finished.tool, finished.contact
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from wakeful.engine.approvals import waits_until
 from wakeful.engine.calls import close, unfinished
 from wakeful.engine.journal import Journal
 from wakeful.engine.reply_notice import reply_notice
@@ -93,8 +94,9 @@ def park(journal: Journal, signals: Signals) -> None:
 
     def change(tx: Transaction) -> None:
         _unless_signalled(tx, signals)
-        if lapsed := next((request for request in requests if request.lapses_at <= now), None):
-            raise End("expired", f"Nobody answered in time whether {lapsed.tool} may run.")
+        ends = [(waits_until(tx.store, run, c, c.unanswered), c.call.name) for c in calls if c.unanswered]
+        if lapsed := next((tool for end, tool in ends if end <= now), None):
+            raise End("expired", f"Nobody answered in time whether {lapsed} may run.")
         if blocked:
             if tx.need(Lane.at(run.conversation_id)).waiting:
                 raise End("cancelled", "A new message came while this turn waited for approval.")
@@ -103,7 +105,7 @@ def park(journal: Journal, signals: Signals) -> None:
             if run.handed_on_by:
                 signal_run(tx, run.handed_on_by)
         tx.finish(journal.claim)
-        tx.plan(journal.claim.job, min([*(r.lapses_at for r in requests), *(wait.until for wait in waits)]))
+        tx.plan(journal.claim.job, min([*(end for end, _ in ends), *(wait.until for wait in waits)]))
         tx.put(run)
         if approvals := tuple(request.approval_id for request in requests):
             tx.plan(Settle(run_id=run.id, seq=journal.transcript.seq, status="waiting", approvals=approvals))

@@ -50,12 +50,10 @@ def notify(
     tx.plan(Announce(user=user, notification=notification.id))
 
 
-def is_waiting(note: Notification, pending: Sequence[Approval]) -> bool:
-    """Whether it asks for an approval that is still open. Release 0.1 recorded only the approval's run."""
-    return note.topic == "approval" and any(
-        approval.id == note.approval if note.approval else approval.run_id == note.run_id
-        for approval in pending
-    )
+def open_card(note: Notification, pending: Sequence[Approval]) -> Approval | None:
+    """The approval that it asks for, if that is still open. Release 0.1 recorded only the approval's run."""
+    cards = (c for c in pending if (c.id == note.approval if note.approval else c.run_id == note.run_id))
+    return next(cards, None) if note.topic == "approval" else None
 
 
 def current_text(note: Notification, waiting: bool) -> str:

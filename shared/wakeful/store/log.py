@@ -9,7 +9,7 @@ from wakeful.ports.data import Data
 from wakeful.ports.model import Image, Message, Native, ToolCall, UserMessage
 from wakeful.remedies import Remedy
 from wakeful.store.record import Timed
-from wakeful.store.runs import EffectRecord, Ending, Usage
+from wakeful.store.runs import Contact, EffectRecord, Ending, Usage
 
 GateCheck = Literal["grant", "arguments", "scope", "deny", "budget", "approval"]
 
@@ -113,13 +113,6 @@ class ToolWaiting(CallEvent):
     blocked: bool
     usd: float = 0
     state: dict[str, Any]
-
-
-class Contact(Data):
-    """How a call to the outside went."""
-
-    error: str | None = None
-    remedy: Remedy | None = None
 
 
 class RunEnd(Data):

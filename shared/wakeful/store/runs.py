@@ -123,12 +123,20 @@ class RunMark(Expiring):
         return f"{install}#{trigger}"
 
 
+class Contact(Data):
+    """How a call to the outside went."""
+
+    error: str | None = None
+    remedy: Remedy | None = None
+
+
 class SharedResult(Data):
     """How an approved call ended, for the identical calls that waited with it."""
 
     run_id: str
     outcome: Literal["done", "failed", "unknown"]
     text: str
+    contact: Contact | None = None
 
 
 class Answer(Data):

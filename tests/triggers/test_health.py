@@ -8,7 +8,7 @@ from tests.manifest.folders import agent as folder
 from tests.manifest.folders import problems
 from tests.support.github import GitHub
 from tests.support.model_server import Reply
-from tests.support.services import api_of, authorize, connect, connected
+from tests.support.services import agent_with, api_of, authorize, connect, connected, publish
 from tests.support.site import Page
 from wakeful.engine.signals import retry
 from wakeful.ports.model import ModelUnavailable
@@ -122,6 +122,25 @@ def test_which_wakes_have_failed_at_their_job(github, installed, model_server, s
     agent.fire()
     assert [run.status for run in agent.runs()] == [ending]
     assert topics(agent) == ["failure"] * (ending == "failed")
+
+
+def test_an_agent_that_reports_an_outage_is_heard_each_time_and_is_not_paused(site, installed, model_server):
+    agent = installed({"t": HOOK}, tools=["service:@terminus/web"])
+    fetch = "web_fetch", {"url": site.route("/shop", Page("", 503))}
+    model_server.decide = calls(fetch, reply="The shop is down.")
+    for _ in range(11):
+        agent.fire()
+    assert [note.text.endswith("It replied: The shop is down.") for note in agent.told()] == [True] * 11
+    assert (agent.state().paused, agent.state().succeeded_at) == (None, None)
+
+
+def test_a_parent_gets_the_reply_of_a_sub_agent_whose_calls_all_failed(world, site, model_server):
+    manifest = {"kind": "agent", "tools": ["service:@terminus/web"]}
+    publish(world, "one", {"AGENT.md": "Check.", "terminus.json": manifest})
+    steps = ("hand_to_one", {"task": "Go."}), ("web_fetch", {"url": site.route("/shop", Page("", 503))})
+    model_server.queue(*(Reply(calls=[step]) for step in steps), "The shop is down.", "Done.")
+    world.chat(agent_with(world, "agent:@ada/one"))
+    assert "The shop is down." in model_server.requests[-1].results[0]
 
 
 def test_a_chat_has_no_report_failure_and_ends_well_whatever_its_calls_did(

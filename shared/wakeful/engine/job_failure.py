@@ -12,6 +12,7 @@ from wakeful.store import log
 from wakeful.store.runs import Contact, Run
 
 ERROR_CHARACTERS = 300
+ALL_FAILED = "Every call to the outside failed."
 
 
 class Report(Data):
@@ -66,6 +67,6 @@ class JobFailure:
         if self.reported:
             return End("failed", f"The agent reports: {self.reported}", reply, remedy=remedy)
         if self.last and not self.answered:
-            error = f"Every call to the outside failed. The last was {self.last[0]}: {self.last[1].error}"
+            error = f"{ALL_FAILED} The last was {self.last[0]}: {self.last[1].error}"
             return End("failed", error, reply, remedy=remedy)
         return None

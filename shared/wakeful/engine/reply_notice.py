@@ -4,6 +4,7 @@ import json
 import re
 
 from wakeful.engine.answers import is_silent
+from wakeful.engine.job_failure import ALL_FAILED
 from wakeful.store.runs import Run
 
 LINE_CHARACTERS = 300
@@ -14,6 +15,15 @@ def reply_notice(run: Run) -> str | None:
     """None if the run has nothing to tell."""
     is_news = run.status == "success" and run.unattended and not run.parent and not is_silent(run.reply)
     return opening_line(run) if is_news else None
+
+
+def replied_despite_failure(run: Run) -> bool:
+    """Whether a run whose calls all failed has a reply for the user, as an agent that watches for outages has.
+
+    A missing or dead connection is reported once, in place of all the replies about it.
+    """
+    unconnected = run.remedy is not None and run.remedy.action == "connect"
+    return (run.error or "").startswith(ALL_FAILED) and not is_silent(run.reply) and not unconnected
 
 
 def opening_line(run: Run) -> str:

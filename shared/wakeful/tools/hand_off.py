@@ -91,6 +91,8 @@ def _copies(store: Store, call: Call, paths: list[str]) -> dict[str, StoredFile]
 def _result(child: Run) -> Result:
     if child.status != "success":
         text = f"{child.agent} ended as {child.status}. {child.error or ''}".strip()
+        if not is_silent(child.reply):
+            text += f"\nIt replied: {child.reply}"
         if child.effects:
             text += "\nBefore that, it called:"
             text += "".join(f"\n- {each.tool} {each.arguments}: {each.outcome}" for each in child.effects)

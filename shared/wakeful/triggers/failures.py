@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 
+from wakeful.engine.reply_notice import opening_line, replied_despite_failure
 from wakeful.notify.inbox import notify
 from wakeful.remedies import Remedy
 from wakeful.store.connections import Connection
@@ -14,6 +16,7 @@ from wakeful.store.triggers import InstalledTrigger, Streak
 from wakeful.triggers import planning
 
 PAUSE_AT = 10
+MAX_STREAK = 100  # Failures are counted no further, so that the trigger's record stays small.
 NOTIFY_AT_POLL = 3
 _FAILURES = ("failed", "timeout", "token_exceeded", "step_exceeded", "spend_exceeded")
 
@@ -48,19 +51,22 @@ def run_failed(
             streak = _after_success(streak, other)
     if _order(run) > streak.since:
         first = not streak.failed
-        streak = streak.model_copy(update={"failed": {**streak.failed, run.id: run.finished_at or 0}})
+        failed = sorted({**streak.failed, run.id: run.finished_at or 0}.items(), key=itemgetter(1, 0))
+        streak = streak.model_copy(update={"failed": dict(failed[-MAX_STREAK:])})
     else:  # A later success has ended its streak, but this run's work is still undone.
         earlier = [r for r in recent if (is_failure(r) or r.status == "success") and _order(r) < _order(run)]
         first = not earlier or max(earlier, key=_order).status == "success"
     # The notification of a dead connection stands for every failure that it causes, and for no other.
-    needs = _dead_connection(tx, run)
-    if (first or installed.needs) and not needs:
+    needs, replied = _dead_connection(tx, run), replied_despite_failure(run)
+    if (first or installed.needs or replied) and not needs:
         text = f'The trigger "{installed.name}" failed. {error_line(run)}'
+        if replied:
+            text += f" It replied: {opening_line(run)}"
         notify_installer(
             tx, installed, "failure", text, run.id, f"failure:{run.id}", _for_a_person(run.remedy)
         )
     installed = installed.but(streak=streak, needs=needs)
-    if len(streak.failed) >= PAUSE_AT:
+    if len(streak.failed) >= PAUSE_AT and not replied:
         why = f"{PAUSE_AT} runs in a row failed. The last: {error_line(run)}"
         installed = installed.but(paused=why) if needs else _paused(tx, installed, why, run.id)
     return planning.save(tx, installed)

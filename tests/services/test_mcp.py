@@ -91,6 +91,18 @@ def test_a_missing_connection_is_named_and_an_echoed_token_is_hidden(world, serv
     assert "personal-token" not in caplog.text
 
 
+def test_a_pasted_token_that_is_rejected_is_marked_until_it_works(world, server, api, call):
+    agent = notes(world, server.url, auth="connector")
+    connect(world, "@ada/notes", "personal-token")
+    for works, function in ((False, "notes_status"), (True, "notes_whoami")):
+        server.admits = lambda _, works=works: works
+        call(agent, function)
+        assert [item["name"] for item in api.get("/v1/status").json()["items"]] == (
+            [] if works else ["@ada/notes"]
+        )
+    assert [note["topic"] for note in api.get("/v1/notifications").json()["items"]] == ["connection"]
+
+
 def test_a_rejected_token_is_renewed(world, server, site, api, call):
     login = GitHub(site)
     login.lifetime = 3600

@@ -8,7 +8,7 @@ from tests.manifest.folders import agent as folder
 from tests.manifest.folders import problems
 from tests.support.github import GitHub
 from tests.support.model_server import Reply
-from tests.support.services import agent_with, api_of, authorize, connect, connected, publish
+from tests.support.services import agent_with, api_of, authorize, connect, connected, publish, publish_service
 from tests.support.site import Page
 from wakeful.engine.signals import retry
 from wakeful.ports.model import ModelUnavailable
@@ -88,6 +88,20 @@ def test_a_refused_renewal_is_told_once_too(world, github, installed, model_serv
     world.jump(DAY)
     agent.fire(), agent.fire()
     assert [(note.topic, note.remedy.action) for note in agent.told()] == [("connection", "reconnect")]
+
+
+def test_a_publisher_is_told_once_of_a_rejected_key(world, site, model_server, api, status):
+    site.route("/things", *[Page({}, 401)] * 2, Page([]), Page({}, 401))
+    publish_service(world, "maps", site.url(""), {"/things": {"get": {"operationId": "list"}}}, auth="key")
+    api.put("/v1/service-keys/ada/maps", json={"key": "the-first-key"})
+    install, model_server.decide = agent_with(world, "service:@ada/maps"), calls(("maps_list", {}))
+    for rejected in (True, True, False, True):
+        world.chat(install)
+        assert status() == [("connection", "@ada/maps")] * rejected
+    [note] = api.get("/v1/notifications").json()["items"]
+    assert (note["topic"], note["remedy"]["action"]) == ("connection", "set_key")
+    api.put("/v1/service-keys/ada/maps", json={"key": "the-second-key"})
+    assert status() == []
 
 
 def test_a_stray_401_marks_nothing_and_a_token_that_works_again_is_unmarked(

@@ -9,7 +9,8 @@ from wakeful.registry.people.caps import used_up_caps
 from wakeful.remedies import Remedy
 from wakeful.runs.delays import held_up_by, held_up_text
 from wakeful.store.channels import Channel
-from wakeful.store.connections import Connection, grants_of, missing_connections
+from wakeful.store.connections import Connection, ServiceSecret, grants_of, missing_connections
+from wakeful.store.creations import Keeper
 from wakeful.store.installs import Install, InstallMark
 from wakeful.store.runs import Approval, Run
 from wakeful.store.store import Store
@@ -42,7 +43,7 @@ def concerns(store: Store, user: User) -> list[Concern]:
     """Connections come first, since they cause failures further down."""
     marks = store.all(InstallMark.of(user.id))
     installs = list(filter(None, (store.get(Install.at(mark.install)) for mark in marks)))
-    found = [*_connections(store, user, installs), *_caps(store, user, installs)]
+    found = [*_connections(store, user, installs), *_keys(store, user), *_caps(store, user, installs)]
     for install in installs:
         found += (replace(c, install=install.id, agent=install.agent) for c in _of_install(store, install))
     return [*found, *_approvals(store, user), *_channels(store, user)]
@@ -65,6 +66,13 @@ def _connections(store: Store, user: User, installs: list[Install]) -> Iterator[
             text = f"Your {name} account is not connected for what {agents} needs."
         remedy = dead[name].remedy if name in dead else Remedy("reconnect", name)
         yield Concern("connection", text, "settings", remedy, name)
+
+
+def _keys(store: Store, user: User) -> Iterator[Concern]:
+    for address in (keeper.address for keeper in store.all(Keeper.of(user.id))):
+        for origin in (key.origin for key in store.all(ServiceSecret.of(address)) if key.rejected):
+            text = f"{origin} no longer accepts the key of {address}."
+            yield Concern("connection", text, f"creations/{address[1:]}", Remedy("set_key", address), address)
 
 
 def _of_install(store: Store, install: Install) -> Iterator[Concern]:

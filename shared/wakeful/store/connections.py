@@ -70,6 +70,7 @@ class ServiceSecret(Record):
     kind: Literal["key", "client"]
     origin: str
     sealed: str
+    rejected: bool = False  # The service answered 401 to this key. A call that works clears this.
 
 
 def connection_name(grant_id: str, release: Release | None) -> str | None:

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from wakeful.errors import Forbidden, Refused, Unavailable, WakefulError
 from wakeful.net import Net
-from wakeful.store.connections import Connection
+from wakeful.store.connections import Connection, ServiceSecret
 from wakeful.store.transaction import Transaction
 from wakeful.tools.services.api import Credential
 from wakeful.tools.services.connections.keyring import Keyring
 from wakeful.tools.services.connections.oauth import TIMEOUT, ReconnectNeeded, request_tokens
-from wakeful.tools.services.connections.rejections import mark_dead, mark_working, still_accepted
+from wakeful.tools.services.connections.rejections import mark_dead, mark_key, mark_working, still_accepted
 from wakeful.tools.services.provider import Provider, Tokens
 
 RENEW_EARLY = 60  # A token is renewed this many seconds before it expires.
@@ -21,15 +21,28 @@ class PublisherKey(Credential):
     def __init__(self, keyring: Keyring, provider: Provider) -> None:
         super().__init__()
         self._keyring, self._provider = keyring, provider
+        self._in_use: ServiceSecret | None = None
         self.remedy = keyring.remedy("set_key", provider)
 
     def secret(self) -> str:
         if self._secret is None:
-            if (key := self._keyring.key(self._provider)) is None:
+            if (stored := self._keyring.stored_key(self._provider)) is None:
                 raise Refused(f"{self._provider.title} has no key for {self._provider.origin}.", self.remedy)
-            self._used.add(key)
-            self._secret = key
+            self._in_use, self._secret = stored, self._keyring.open(stored)
+            self._used.add(self._secret)
         return self._secret
+
+    def rejected(self) -> None:
+        self._mark(rejected=True)
+
+    def accepted(self) -> None:
+        self._mark(rejected=False)
+
+    def _mark(self, rejected: bool) -> None:
+        if self._in_use and self._in_use.rejected != rejected:
+            self._in_use = self._in_use.but(rejected=rejected)
+            with suppress(Unavailable):  # The service's answer must still be what the call reports.
+                mark_key(self._keyring.store, self._in_use)
 
 
 class ConnectedAccount(Credential):

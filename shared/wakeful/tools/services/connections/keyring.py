@@ -69,6 +69,9 @@ class Keyring:
     def key(self, provider: Provider) -> str | None:
         return self._get(provider.name, "key", provider.origin)
 
+    def stored_key(self, provider: Provider) -> ServiceSecret | None:
+        return self.store.get(ServiceSecret.at(provider.name, "key", provider.origin))
+
     def set_client(self, provider: Provider, client_id: str, secret: str | None) -> None:
         secret = clean_secret(secret, "client secret") if secret else None
         client = Client(id=clean_secret(client_id, "client id"), secret=secret)
@@ -80,6 +83,9 @@ class Keyring:
         found = self._get(provider.name, "client", provider.token_origin)
         return Client.model_validate_json(found) if found else None
 
+    def open(self, secret: ServiceSecret) -> str:
+        return self.vault().open(secret.sealed, f"service:{secret.address}:{secret.kind}:{secret.origin}")
+
     def _set(self, address: str, kind: Literal["key", "client"], origin: str, secret: str) -> None:
         sealed = self.vault().seal(secret, f"service:{address}:{kind}:{origin}")
         record = ServiceSecret(address=address, kind=kind, origin=origin, sealed=sealed)
@@ -87,7 +93,7 @@ class Keyring:
 
     def _get(self, address: str, kind: str, origin: str) -> str | None:
         found = self.store.get(ServiceSecret.at(address, kind, origin))
-        return self.vault().open(found.sealed, f"service:{address}:{kind}:{origin}") if found else None
+        return self.open(found) if found else None
 
 
 def clean_secret(pasted: str, what: str) -> str:

@@ -1,10 +1,12 @@
-"""Marking a connection that its service no longer accepts, and telling its user once."""
+"""Marking a connection or a key that its service no longer accepts, and telling its user once."""
 
 from wakeful.errors import WakefulError
 from wakeful.net import Net
 from wakeful.notify.inbox import PLATFORM_NAME, notify
-from wakeful.store.connections import Connection
-from wakeful.store.store import DAY
+from wakeful.remedies import Remedy
+from wakeful.store.connections import Connection, ServiceSecret
+from wakeful.store.creations import Creation
+from wakeful.store.store import DAY, Store
 from wakeful.store.transaction import Transaction
 from wakeful.tools.services.api import Access, Api, Credential
 from wakeful.tools.services.connections.keyring import Keyring
@@ -56,3 +58,25 @@ def mark_working(keyring: Keyring, seen: Connection) -> None:
 
     keyring.store.transact(change)
     resume_after_reconnect(keyring.store, seen.user, seen.name)
+
+
+def mark_key(store: Store, marked: ServiceSecret) -> None:
+    """Stores whether a publisher's key is rejected, unless the key has been replaced since it was read."""
+
+    def change(tx: Transaction) -> None:
+        if tx.get(marked.ref) != marked.but(rejected=not marked.rejected):
+            return
+        tx.put(marked)
+        if marked.rejected and (creation := store.get(Creation.at(marked.address))):
+            notify(
+                tx,
+                creation.publisher,
+                marked.address,
+                "connection",
+                f"{marked.origin} no longer accepts this service's key, so no agent can use the service.",
+                remedy=Remedy("set_key", marked.address),
+                once=f"key:{marked.address}",
+                once_for=DAY,
+            )
+
+    store.transact(change)

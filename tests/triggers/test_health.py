@@ -148,6 +148,15 @@ def test_an_agent_that_reports_an_outage_is_heard_each_time_and_is_not_paused(si
     assert (agent.state().paused, agent.state().succeeded_at) == (None, None)
 
 
+def test_a_download_that_is_not_there_yet_is_no_failure(site, installed, model_server):
+    agent = installed({"t": HOOK}, tools=["service:@terminus/web"])
+    model_server.decide = calls(
+        ("web_fetch", {"url": site.route("/a.csv", Page("", 404)), "save_to": "a.csv"})
+    )
+    agent.fire()
+    assert ([run.status for run in agent.runs()], topics(agent)) == (["success"], [])
+
+
 def test_a_parent_gets_the_reply_of_a_sub_agent_whose_calls_all_failed(world, site, model_server):
     manifest = {"kind": "agent", "tools": ["service:@terminus/web"]}
     publish(world, "one", {"AGENT.md": "Check.", "terminus.json": manifest})

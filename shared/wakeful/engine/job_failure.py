@@ -35,7 +35,8 @@ def contact_of(tool: Tool, result: Result, child: Run | None) -> Contact | None:
     if not tool.outside or (child and (child.status in ("cancelled", "expired") or child.capped)):
         return None
     # "There is no such thing" answers a look-up, but a write that gets that answer was not made.
-    if not result.failed or (result.not_found and tool.effect is Effect.NONE):
+    looks_up = tool.effect is Effect.NONE or tool.save_argument is not None
+    if not result.failed or (result.not_found and looks_up):
         return Contact()
     remedy = child.remedy if child else result.remedy
     text = result.text.removesuffix(str(remedy)) if remedy else result.text

@@ -5,7 +5,7 @@ import typer
 
 from tests.support.api import api  # noqa: F401
 from tests.support.model_server import Fault, Reply, calls
-from tests.support.services import agent_with, publish
+from tests.support.services import agent_with, api_of, publish
 from tests.support.site import Page
 from tests.support.tools import approvals, recorder, tighten
 from wakeful.cli import session
@@ -75,6 +75,27 @@ def test_failures_are_not_counted_and_later_wakes_hear_only_of_real_ones(world, 
     agent.fire()
     told = model_server.requests[-1].prompt
     assert ("The real reply." in told, "A dry reply." in told) == (True, False)
+
+
+def test_a_bulk_retry_leaves_it_out_and_a_retry_by_id_stays_dry(world, model_server, installed, site):
+    sent, agent = recorder(world, "send"), installed(HOURLY, tools=["service:@terminus/web"])
+    model_server.queue(calls("report_failure", reason="Not yet."), "Sorry.")
+    run = dry(world, agent)
+    download = calls("web_fetch", url=site.route("/a.csv", "a,b\n"), save_to="a.csv")
+    append, read = calls("append_file", path="a.csv", content="1,2\n"), calls("read_file", path="a.csv")
+    model_server.queue(download, append, calls("send"), read, "Sent.")
+    with api_of(world) as client:
+        assert (run.status, client.get("/v1/runs?retryable=true").json()["items"]) == ("failed", [])
+        client.post("/v1/runs/retry", json={"runs": [run.id]})
+        world.drain()
+        assert client.get(f"/v1/installs/{agent.id}/file-versions").json()["items"] == []
+    assert "a,b\n1,2" in model_server.requests[-1].results[-1]
+    assert (world.run(run).status, sent, agent.told(), agent.state().succeeded_at) == (
+        "success",
+        [],
+        [],
+        None,
+    )
 
 
 def test_a_slot_is_not_skipped_for_a_dry_run(world, model_server, installed):

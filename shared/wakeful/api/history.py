@@ -20,7 +20,7 @@ router = APIRouter(prefix="/v1", tags=["runs"])
 MAX_RETRIES = 50
 RETRY_SECONDS = 15  # Of the 30 that API Gateway allows.
 _TIME = "A date, an ISO time (UTC unless it says otherwise), or an age such as `90m`, `12h` or `7d`."
-_RETRYABLE = "Only runs that can be retried. Cancelled runs are left out unless `status` names them."
+_RETRYABLE = "Only real runs that can be retried. Cancelled runs are left out unless `status` names them."
 
 
 class RetryRequest(Body):

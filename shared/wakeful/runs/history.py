@@ -31,7 +31,7 @@ class RunFilter:
     until: float | None = None
     trigger: str | None = None
     text: str | None = None  # In the reply, the error, the output or the first message, in any case.
-    retryable: bool = False  # Leaves out cancelled runs unless `statuses` names them: a person stopped those.
+    retryable: bool = False  # Leaves out dry runs, and cancelled runs unless `statuses` names them.
 
     def matches(self, store: Reader, run: Run) -> bool:
         wanted = (
@@ -42,7 +42,7 @@ class RunFilter:
             and (self.since is None or run.created_at >= self.since)
             and (self.until is None or run.created_at < self.until)
             and (not self.trigger or run.trigger == self.trigger)
-            and not (self.retryable and why_not_retryable(run))
+            and not (self.retryable and (run.dry_run or why_not_retryable(run)))
             and (not self.text or any(self.text.casefold() in text.casefold() for text in _texts(store, run)))
         )
 

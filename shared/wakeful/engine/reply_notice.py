@@ -18,7 +18,7 @@ def reply_notice(run: Run) -> str | None:
 
 
 def replied_despite_failure(run: Run) -> bool:
-    """Whether a run whose calls all failed has a reply for the user, as an agent that watches for outages has.
+    """Whether a run whose calls all failed still has a reply for the user, such as "the shop is down".
 
     A missing or dead connection is reported once, in place of all the replies about it.
     """

@@ -7,7 +7,6 @@ from pydantic import Field
 from wakeful.ports.clock import iso
 from wakeful.ports.data import Data
 from wakeful.ports.model import Image, Message, Native, ToolCall, UserMessage
-from wakeful.remedies import Remedy
 from wakeful.store.record import Timed
 from wakeful.store.runs import Contact, EffectRecord, Ending, Usage
 

@@ -4,14 +4,13 @@ import pytest
 
 from tests.support.faults import Counting
 from tests.support.model_server import Fault, Reply, calls
+from tests.support.pictures import tiny_png
 from tests.support.tools import assert_paired, tool
 from wakeful.engine.signals import retry
 from wakeful.engine.start import NewRun, start_run
 from wakeful.engine.tool import Effect
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.runs.chat import say
-
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
 
 def test_a_turn_calls_tools_and_replies(world, model_server):
@@ -204,7 +203,7 @@ def test_a_result_cannot_close_its_fence(world, model_server):
 
 def test_uploads_can_be_read_and_pictures_are_shown(world, model_server):
     model_server.queue(calls("read_file", path="/uploads/notes.txt"), "Seen.")
-    world.chat(world.install(), "Look.", attachments={"C:\\me\\notes.txt": b"milk", "../a.png": PNG})
+    world.chat(world.install(), "Look.", attachments={"C:\\me\\notes.txt": b"milk", "../a.png": tiny_png()})
     first, last = model_server.requests
     assert "/uploads/notes.txt, /uploads/a.png" in first.prompt
     assert "data:image/png;base64," in first.text

@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 from tests.support.model_server import calls
 from tests.support.pictures import pictures_in
 from tests.support.tools import tool
-from wakeful.engine.images import MAX_IMAGE_BYTES, SCALED_SIDE, as_image
+from wakeful.engine.images import MAX_IMAGE_BYTES, MAX_SIDE, as_image
 from wakeful.engine.tool import Effect
 
 
@@ -35,6 +35,15 @@ def test_a_large_photo_that_the_agent_reads_is_scaled_and_upright(world, model_s
     assert (shown.size, omitted) == ((200, 2000), [])
 
 
+@pytest.mark.parametrize(
+    ("size", "shown_as"), [((900, 9000), ("JPEG", (200, 2000))), ((2000, 9), ("PNG", (2000, 9)))]
+)
+def test_a_small_file_is_scaled_only_if_a_side_is_too_long(world, model_server, size, shown_as):
+    Image.new("1", size).save(saved := io.BytesIO(), "PNG")
+    [shown], _ = read_as_file(world, model_server, saved.getvalue())
+    assert (shown.format, shown.size) == shown_as
+
+
 def test_what_is_transparent_becomes_white(world, model_server):
     [shown], _ = read_as_file(world, model_server, large(Image.new("RGBA", (8, 8)), "PNG"))
     assert shown.getpixel((0, 0)) == (255, 255, 255)
@@ -44,6 +53,7 @@ def test_what_is_transparent_becomes_white(world, model_server):
     ("make", "why"),
     [
         (lambda: b"\xff\xd8\xff" + bytes(MAX_IMAGE_BYTES), "its file is damaged"),
+        (lambda: b"\x89PNG\r\n\x1a\n", "its file is damaged"),
         (lambda: large(Image.new("1", (8000, 6000)), "PNG"), "it has more than 40 megapixels"),
     ],
 )
@@ -53,5 +63,5 @@ def test_the_model_and_the_person_are_told_once_of_an_unusable_picture(world, mo
 
 
 def test_even_noise_fits_once_it_is_scaled():
-    noise = Image.frombytes("1", (SCALED_SIDE, SCALED_SIDE), random.Random(0).randbytes(SCALED_SIDE**2 // 8))
+    noise = Image.frombytes("1", (MAX_SIDE, MAX_SIDE), random.Random(0).randbytes(MAX_SIDE**2 // 8))
     assert len(as_image(large(noise, "PNG")).base64) <= 5_000_000

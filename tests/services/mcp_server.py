@@ -5,6 +5,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel
 
+from tests.support.pictures import tiny_png
+
 READS = ToolAnnotations(read_only_hint=True)
 
 
@@ -34,7 +36,7 @@ def build(notes):
 
     @server.tool(annotations=READS)
     def picture() -> Image:
-        return Image(data=b"\x89PNG\r\n\x1a\n", format="png")
+        return Image(data=tiny_png(), format="png")
 
     return server
 

@@ -9,6 +9,7 @@ import uvicorn
 
 from tests.services import mcp_server
 from tests.support.github import GitHub
+from tests.support.pictures import pictures_in
 from tests.support.services import agent_with, authorize, connect, publish
 from tests.support.site import Page
 from wakeful.engine.tool import Effect
@@ -76,7 +77,9 @@ def test_one_operation_can_be_granted_and_a_picture_reaches_the_model(world, ser
     agent = notes(world, server.url, f"{NOTES}#picture")
     call(agent, "notes_picture")
     assert [name for name in model_server.requests[-1].tools if name.startswith("notes")] == ["notes_picture"]
-    assert "data:image/png;base64,iVBORw0KGgo=" in str(model_server.requests[-1].body)
+    assert [(shown.format, shown.size) for shown in pictures_in(model_server.requests[-1])] == [
+        ("PNG", (1, 1))
+    ]
 
 
 def test_a_missing_connection_is_named_and_an_echoed_token_is_hidden(world, server, call, caplog):

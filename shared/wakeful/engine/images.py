@@ -7,7 +7,8 @@ import re
 from wakeful.ports.model import Image
 
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, the least that providers take.
-SCALED_SIDE = 2000  # Pixels. At this size a JPEG fits, even of pure noise.
+# Pixels. Anthropic refuses more once a request has over 20 pictures. At this size any JPEG fits the bytes.
+MAX_SIDE = 2000
 MAX_PIXELS = 40_000_000  # Decoded, these fit the memory of the smallest worker.
 _VIEWABLE = {
     "PNG": rb"\x89PNG\r\n\x1a\n",
@@ -26,22 +27,22 @@ def as_image(data: bytes) -> Image | None:
         return None
     if kind in _UNVIEWABLE:
         return _omitted(kind, f"models cannot read {kind}, only JPEG, PNG, GIF and WebP")
-    return _image(kind, data) if len(data) <= MAX_IMAGE_BYTES else _scaled(kind, data)
+    return _fitted(kind, data)
 
 
-def _scaled(kind: str, data: bytes) -> Image:
+def _fitted(kind: str, data: bytes) -> Image:
     from PIL import Image as Pillow
     from PIL import ImageOps
 
     too_large = _omitted(kind, f"it has more than {MAX_PIXELS // 10**6} megapixels")
     try:
         with Pillow.open(io.BytesIO(data), formats=[kind]) as picture:
-            picture.draft(
-                None, (SCALED_SIDE, SCALED_SIDE)
-            )  # A JPEG is then decoded at a fraction of its size.
+            if len(data) <= MAX_IMAGE_BYTES and max(picture.size) <= MAX_SIDE:
+                return _image(kind, data)
+            picture.draft(None, (MAX_SIDE, MAX_SIDE))  # A JPEG is then decoded at a fraction of its size.
             if picture.width * picture.height > MAX_PIXELS:
                 return too_large
-            picture.thumbnail((SCALED_SIDE, SCALED_SIDE))
+            picture.thumbnail((MAX_SIDE, MAX_SIDE))
             upright = ImageOps.exif_transpose(picture).convert("RGBA")
     except Pillow.DecompressionBombError:
         return too_large

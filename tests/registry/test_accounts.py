@@ -4,7 +4,8 @@ from tests.registry.samples import DAILY, DAY, rows
 from tests.support.model_server import Reply
 from wakeful.errors import Invalid, Unauthenticated
 from wakeful.registry.people.accounts import bootstrap, ensure_owner
-from wakeful.registry.people.tokens import authenticate, open_session, sign_out
+from wakeful.registry.people.tokens import authenticate, issue, open_session, redeem, sign_out
+from wakeful.store.users import Bearer
 
 
 def code_of(link):
@@ -137,3 +138,24 @@ def test_a_session_ends_when_its_token_is_replaced_or_expires(api, ada, world):
     assert [token["current"] for token in short.items("/v1/tokens") if token["kind"] == "session"] == [True]
     world.clock.advance(DAY + 1)
     short.get("/v1/me", status=401)
+
+
+def test_revoking_a_token_ends_the_first_releases_sessions_that_it_may_have_opened(api, ada, world):
+    def unrecorded_session():
+        issued = issue(world.store, ada.user, "Browser", "session", seconds=DAY)
+        ref = Bearer.at(issued.token.digest)
+        world.store.transact(lambda tx: tx.put(tx.need(ref).but(from_link=False)))
+        return api.bearer(issued.secret)
+
+    older = unrecorded_session()
+    world.clock.advance(1)
+    leaked = ada.post("/v1/tokens", {"name": "Leaked"})
+    younger, caller = unrecorded_session(), unrecorded_session()
+    code = ada.post("/v1/me/sign-in-link")["url"].partition("#")[2]
+    by_link = api.bearer(redeem(world.store, code).secret)
+    by_other_token = api.bearer(open_session(world.store, ada.token, timezone=None, device="Browser").secret)
+
+    caller.delete(f"/v1/tokens/{leaked['id']}")
+    younger.get("/v1/me", status=401)
+    for kept in (older, caller, by_link, by_other_token):
+        kept.get("/v1/me")

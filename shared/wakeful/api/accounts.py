@@ -188,9 +188,9 @@ def create_token(body: NewToken, platform: ThePlatform, user: Caller) -> IssuedT
 
 
 @router.delete("/tokens/{token_id}", status_code=204)
-def revoke_token(token_id: str, platform: ThePlatform, user: Caller) -> None:
+def revoke_token(token_id: str, request: Request, platform: ThePlatform, user: Caller) -> None:
     """Also ends the browser sessions that were opened with it, and its event streams."""
-    tokens.revoke(platform.store, user, token_id)
+    tokens.revoke(platform.store, user, token_id, getattr(request.state, "secret", ""))
 
 
 @router.get("/users")

@@ -57,4 +57,5 @@ class Bearer(Expiring):
     token: str
     kind: TokenKind
     parent: str | None = None  # For a session: the digest of the token that opened it, and that it ends with.
+    from_link: bool = False  # For a session. Release 0.1 recorded neither this nor `parent`.
     used_at: float | None = None

@@ -52,7 +52,8 @@ def grant(
         id=token_id, user=user, kind=kind, name=name, digest=digest, created_at=tx.now, expires_at=expires_at
     )
     tx.put(token)
-    tx.put(Bearer(digest=digest, user=user, token=token_id, kind=kind, expires_at=expires_at, parent=parent))
+    bearer = Bearer(digest=digest, user=user, token=token_id, kind=kind, expires_at=expires_at, parent=parent)
+    tx.put(bearer.but(from_link=kind == "session" and parent is None))
     return token
 
 
@@ -155,14 +156,25 @@ def has_secret(token: Token, secret: str) -> bool:
     return token.digest == _digest(secret)
 
 
-def revoke(store: Store, user: User, token_id: str) -> None:
+def revoke(store: Store, user: User, token_id: str, callers_secret: str) -> None:
     if (token := store.get(Token.at(user.id, token_id))) is None:
         raise NotFound(f"You have no token {token_id!r}.", Remedy("list_tokens"))
+    for other in store.all(Token.of(user.id)):
+        if _may_have_opened(store, token, other) and not has_secret(other, callers_secret):
+            store.transact(partial(drop, token=other))
     store.transact(partial(drop, token=token))
     # Its sessions have ended. They are deleted too, since WAKEFUL_OWNER_TOKEN may bring the same token back.
     for other in store.all(Token.of(user.id)):
         if working_bearer(store, other.digest) is None:
             store.transact(partial(drop, token=other))
+
+
+def _may_have_opened(store: Store, token: Token, session: Token) -> bool:
+    """Release 0.1 did not record what opened a session, so any token that is older than it may have."""
+    if (token.kind, session.kind) != ("token", "session") or session.created_at < token.created_at:
+        return False
+    bearer = store.get(Bearer.at(session.digest))
+    return bearer is not None and not (bearer.parent or bearer.from_link)
 
 
 def sign_out(store: Store, secret: str) -> None:

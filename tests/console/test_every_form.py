@@ -117,8 +117,7 @@ def test_every_form_keeps_its_input_and_carries_a_revision(tab, tabs, hosted, de
             for write in (write for form in page["forms"] for write in form["afterOneChange"]):
                 if write["method"] == "PATCH":
                     changes = {key: write["body"][key] for key in write["body"].keys() - {"revision", "base"}}
-                    # The API takes a policy whole.
-                    assert changes.keys() == {"policy"} or count_values(changes) == 1, write
+                    assert count_values(changes) == 1, write
             for write in {(write["method"], write["url"]): write for write in page["writes"][::-1]}.values():
                 check_revision(own, root, write)
     assert calls_in_the_source() - met == set()

@@ -75,6 +75,9 @@ class InstallChoices(Body):
 
 
 class InstallChange(InstallChoices):
+    policy_changes: dict[str, Any] | None = Field(
+        None, description="In place of `policy`: a JSON merge patch of it, in which null removes a key."
+    )
     pinned: Version | None = Field(None, description="The version to move to and stay on. Null unpins.")
     revision: Revision = None
 
@@ -144,8 +147,13 @@ def get_install(platform: ThePlatform, user: Caller, install: OwnInstall) -> Ins
 def change_install(
     body: InstallChange, platform: ThePlatform, user: Caller, install: OwnInstall
 ) -> InstallDetail:
-    known = platform.known_to(user)
-    changed = installs.configure(platform.store, known, install, body.choices(), body.revision)
+    choices, revision = body.choices(), body.revision
+    if body.policy_changes is not None:
+        if "policy" in choices:
+            raise Invalid("Send either `policy` or `policy_changes`.")
+        choices = {**choices, "policy": installs.patched_policy(install, body.policy_changes)}
+        revision = revision or revisions.of_install(install)  # A change made meanwhile would be lost.
+    changed = installs.configure(platform.store, platform.known_to(user), install, choices, revision)
     return _detail(platform, user, changed)
 
 

@@ -88,6 +88,21 @@ def configure(
     return configured
 
 
+def patched_policy(install: Install, patch: dict[str, Any]) -> dict[str, Any]:
+    """The installer's policy, as it is written, after a JSON merge patch (RFC 7396)."""
+
+    def merge(old: object, changes: dict[str, Any]) -> dict[str, Any]:
+        merged = dict(old) if isinstance(old, dict) else {}
+        for key, value in changes.items():
+            if value is None:
+                merged.pop(key, None)
+            else:
+                merged[key] = merge(merged.get(key), value) if isinstance(value, dict) else value
+        return merged
+
+    return merge(install.policy and install.policy.written(), patch)
+
+
 def missing(store: Store, user: str, closure: Closure) -> list[str]:
     """The connections that the agent or its sub-agents need, and the user has not made."""
     grants = (grant.id for _, agent in closure.agents.values() for grant in agent.manifest.tools)

@@ -19,8 +19,7 @@ const lines = (text) =>
     .filter(Boolean);
 
 export function editPolicy(record, address) {
-  const edit = { address, record, fields: policyFields, body: policyBody, whole: ["policy"] };
-  editDialog("Your policy", edit, refresh);
+  editDialog("Your policy", { address, record, fields: policyFields, body: policyBody }, refresh);
 }
 
 export function editPolicyText(record, address) {
@@ -63,12 +62,12 @@ function policyFields({ policy: own, terms }) {
   ];
 }
 
-function policyBody(values, { policy: own }) {
+function policyBody(values) {
   const given = Object.keys(NUMBERS)
     .filter((name) => values[name])
     .map((name) => [name, Number(values[name])]);
   const budgets = { ...Object.fromEntries(given), timeout: values.timeout.trim() || undefined };
-  return { policy: { ...own, budgets, approvals: lines(values.approvals), deny: lines(values.deny) } };
+  return { policy_changes: { budgets, approvals: lines(values.approvals), deny: lines(values.deny) } };
 }
 
 function textField({ policy }) {

@@ -208,3 +208,16 @@ def test_uploads_can_be_read_and_pictures_are_shown(world, model_server):
     assert "/uploads/notes.txt, /uploads/a.png" in first.prompt
     assert "data:image/png;base64," in first.text
     assert "milk" in last.results[0]
+
+
+def test_an_attachment_replaces_an_earlier_one_unless_it_is_to_be_renamed(world, model_server):
+    install, model_server.decide = world.install(), lambda _: "Seen."
+    talk = {"conversation_id": world.chat(install, "One.", attachments={"a.txt": b"first"}).conversation_id}
+    world.chat(install, "Two.", attachments={"a.txt": b"second"}, **talk)
+    model_server.queue(*(calls("read_file", path=f"/uploads/{name}.txt") for name in ("a", "a-2", "a-2-2")))
+    again = {"attachments": {"a.txt": b"third", "a-2.txt": b"fourth"}, "rename_attachments": True, **talk}
+    run = world.chat(install, "Three.", idempotency_key="once", **again)
+    assert "Attached: /uploads/a-2.txt, /uploads/a-2-2.txt" in model_server.requests[-1].text
+    fenced = model_server.requests[-1].results
+    assert [result.splitlines()[1] for result in fenced] == ["second", "third", "fourth"]
+    assert world.chat(install, "Three.", idempotency_key="once", **again).id == run.id

@@ -37,6 +37,9 @@ class ChatRequest(Body):
     dry_run: bool = Field(False, description="Only show what it would change, in a copy of the conversation.")
     wait: float = Field(MAX_WAIT, ge=0, description=f"Seconds to wait for the reply, {MAX_WAIT} at most.")
     attachments: list[Attachment] = Field([], max_length=MAX_ATTACHMENTS)
+    rename_attachments: bool = Field(
+        False, description="Number an attachment, as in notes-2.txt, instead of replacing an earlier one."
+    )
 
 
 class ConversationView(View):
@@ -138,5 +141,6 @@ def _send_message(store: Store, install: Install, body: ChatRequest, idempotency
         model=body.model,
         dry_run=body.dry_run,
         attachments=files,
+        rename_attachments=body.rename_attachments,
         idempotency_key=idempotency_key,
     )

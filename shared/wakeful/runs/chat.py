@@ -1,7 +1,8 @@
 """A person says something to an installed agent."""
 
+import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from wakeful.engine.files import MAX_FILE_BYTES, MAX_NAME_BYTES
 from wakeful.engine.images import as_image
@@ -13,7 +14,7 @@ from wakeful.store.installs import Install
 from wakeful.store.programs import PROGRAMS
 from wakeful.store.runs import Run
 from wakeful.store.store import Store
-from wakeful.store.trees import save_file
+from wakeful.store.trees import StoredFile, Tree, save_file
 
 MAX_ATTACHMENTS = 10
 
@@ -26,6 +27,7 @@ def say(
     conversation_id: str | None = None,
     model: str | None = None,
     attachments: Mapping[str, bytes] | None = None,
+    rename_attachments: bool = False,
     idempotency_key: str | None = None,
     dry_run: bool = False,
 ) -> Run:
@@ -39,10 +41,11 @@ def say(
     paths = {f"/uploads/{_file_name(name)}": data for name, data in attachments.items()}
     images = list(filter(None, map(as_image, paths.values())))
     files = {path: save_file(store, path, data) for path, data in paths.items()}
+    if rename_attachments and conversation_id and (earlier := store.get(Tree.at(conversation_id))):
+        files = _renamed(files, earlier.files)
+    # The id is made after the slow work, since pages look for new turns by the order of ids.
     new = NewRun(
-        id=store.new_id(
-            "run"
-        ),  # Made after the slow work, since pages look for new turns by the order of ids.
+        id=store.new_id("run"),
         install=install,
         text=message,
         title=message.strip() or ", ".join(attachments),
@@ -60,6 +63,18 @@ def say(
     if run.id != new.id:
         _discard(store, new)
     return run
+
+
+def _renamed(files: Mapping[str, StoredFile], earlier: Collection[str]) -> dict[str, StoredFile]:
+    """A file that would replace an earlier one, such as notes.txt, becomes notes-2.txt, or notes-3.txt."""
+    renamed: dict[str, StoredFile] = {}
+    for wanted, file in files.items():
+        (stem, extension), path, number = posixpath.splitext(wanted), wanted, 1
+        while path in earlier or path in renamed:
+            number += 1
+            path = f"/uploads/{_file_name(f'{stem}-{number}{extension}')}"
+        renamed[path] = file
+    return renamed
 
 
 def _discard(store: Store, new: NewRun) -> None:

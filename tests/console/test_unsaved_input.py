@@ -266,3 +266,17 @@ def test_the_dev_page_writes_over_neither_a_newer_edit_nor_another_folder(tabs, 
         holds(tab, "Tool", "")
         tab.page.close()
     tab.faults[:] = [fault for fault in tab.faults if not fault.startswith("Failed to load resource")]
+
+
+def test_edits_go_with_their_deleted_draft(tab, hosted):
+    hosted.owner.push("poet")
+    tab.page.goto(f"{hosted.url}/creations/ada/poet")
+    tab.type("AGENT.md", "Never saved.")
+    tab.press("Listing", "link")
+    tab.press("Delete")
+    tab.press("Delete")
+    tab.sees("Make your first agent")
+    expect(tab.page.locator("main")).not_to_contain_text("wakeful push")
+    hosted.owner.push("poet", {"AGENT.md": "Another poet."})
+    tab.page.goto(f"{hosted.url}/creations/ada/poet")
+    holds(tab, "AGENT.md", "Another poet.")

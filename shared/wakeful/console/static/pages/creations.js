@@ -2,7 +2,7 @@
 
 import { api } from "../api.js";
 import { under } from "../parts/addresses.js";
-import { badge, empty, heading, message } from "../parts/blocks.js";
+import { badge, empty, heading } from "../parts/blocks.js";
 import { ask, button, field, input, paged, select } from "../parts/controls.js";
 import { tile } from "../parts/tile.js";
 import { go } from "../router.js";
@@ -19,7 +19,7 @@ export default async function creationsPage({ user }) {
   const none = empty(
     "creations",
     "Make your first agent",
-    message("Write its instructions here, or send a folder with `wakeful push`."),
+    "Write its instructions here, try it in a chat, and publish it when it works.",
     start("Create an agent"),
   );
   const list = await paged("v1/creations", creationTile, none, { tag: "ul.tiles" });

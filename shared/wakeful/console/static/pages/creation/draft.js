@@ -82,6 +82,10 @@ class Draft {
     this.#setEdit(name, null);
   }
 
+  discardAll() {
+    this.#kept.clear();
+  }
+
   /** Saves the edits. Each conflict is put to the person first. */
   save() {
     return this.#inTurn(async () => {

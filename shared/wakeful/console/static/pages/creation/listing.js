@@ -29,7 +29,7 @@ const VISITOR_LIMITS = {
 
 const saved = () => refresh().then(() => toast("Saved."));
 
-export function listing(creation, { user }) {
+export function listing(creation, { user, draft }) {
   const { route, version, withdrawn } = creation;
   const publishes = creation.publisher === user.handle;
   const sells = publishes && creation.kind === "agent";
@@ -56,14 +56,14 @@ export function listing(creation, { user }) {
   const [verb, warning] = version
     ? ["Withdraw", "Nobody new can install it. Installs keep working and get no updates, and their installers are told."]
     : ["Delete", "A draft that was never published is deleted for good, with its trials and their chats."];
-  const withdraw = () =>
-    confirm(
-      `${verb} ${creation.id}?`,
-      warning,
-      verb,
-      () => actOn(releaseOnScreen(creation), (revision) => api.delete(withQuery(route, { revision }))),
-      () => go("creations"),
-    );
+
+  async function remove() {
+    await actOn(releaseOnScreen(creation), (revision) => api.delete(withQuery(route, { revision })));
+    // Edits of a deleted draft would turn up in the next creation at this address.
+    if (!version) draft.discardAll();
+  }
+
+  const withdraw = () => confirm(`${verb} ${creation.id}?`, warning, verb, remove, () => go("creations"));
   return [
     h(".card", editForm("Save", { address: route, record: creation, fields, body }, saved)),
     sells && visitors(creation),

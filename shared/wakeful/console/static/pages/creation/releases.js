@@ -97,7 +97,7 @@ function restore({ id }, draft, version) {
 
   async function send() {
     await actOn(onScreen, (base) => api.post(`${draft.address}/restore`, { version, base }));
-    for (const name of edited) draft.discard(name);
+    draft.discardAll();
   }
 
   const text = [

@@ -2,10 +2,12 @@
 
 import json
 
+import httpx2
 from playwright.sync_api import expect
 
 from tests.support.browser import chromium, tabs  # noqa: F401
 from tests.support.model_server import calls
+from tests.support.served import api_of, eventually
 from tests.support.stack import on_the_stack
 from wakeful.api.files import MAX_DIRECT_BYTES
 
@@ -72,3 +74,45 @@ def test_a_browser_reads_a_large_file_from_the_bucket(stack, tabs, tmp_path):  #
     tab.press("Sign in")
     tab.press("Open large.txt")
     tab.sees("It arrived.")
+
+
+def test_a_browser_edits_publishes_and_hears_from_a_webhook(stack, tabs, tmp_path):  # noqa: F811
+    folder, api, tab = tmp_path / "herald", api_of(stack), tabs()
+    folder.mkdir()
+    (folder / "AGENT.md").write_text("Report.")
+    (folder / "terminus.json").write_text('{"kind": "agent", "triggers": {"shipped": {"webhook": {}}}}')
+    creation = "creations/" + json.loads(stack.wakeful("push", folder, "--json").stdout)["id"][1:]
+    draft = f"/v1/{creation}/draft"
+
+    tab.page.goto(f"{stack.url}/{creation}")
+    tab.page.get_by_label("Token or sign-in link").fill(stack.token)
+    tab.press("Sign in")
+    tab.type("AGENT.md", "Report in French.")
+    tab.page.reload()
+    expect(tab.page.get_by_role("textbox", name="AGENT.md")).to_have_value("Report in French.")
+    elsewhere = {"base": api.get(draft).json()["revision"], "files": {"AGENT.md": "Report in Greek."}}
+    api.patch(draft, json=elsewhere).raise_for_status()
+    tab.press("Publish")
+    expect(tab.page.locator("del, ins")).to_have_text(["-Report in Greek.", "+Report in French."])
+    tab.was_refused(409)
+    tab.press("Keep mine")
+    tab.type("What changed", "In French.")
+    tab.press("Publish")
+    tab.sees("0.0.1: In French.")
+
+    tab.press("Install")
+    tab.sees("It may use")
+    tab.press("Install")
+    tab.press("Make a URL")
+    tab.press("Make the URL")
+    hook = tab.page.get_by_role("textbox", name="Webhook URL").input_value()
+    tab.press("Done")
+    stack.model.queue("La version est sortie.")
+    httpx2.post(hook, json={"tag": "v-from-the-console"}, timeout=90).raise_for_status()
+    eventually(lambda: "La version est sortie." in api.get("/v1/notifications").text)
+    asked = next(asked for asked in stack.model.requests if "v-from-the-console" in asked.text)
+    assert asked.instructions.startswith("Report in French.")
+    tab.press("Inbox", "link")
+    tab.sees("Notifications")
+    tab.page.get_by_role("link", name="La version est sortie.").click()
+    tab.sees("Woken by shipped")

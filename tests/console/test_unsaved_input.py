@@ -268,6 +268,22 @@ def test_the_dev_page_writes_over_neither_a_newer_edit_nor_another_folder(tabs, 
     tab.faults[:] = [fault for fault in tab.faults if not fault.startswith("Failed to load resource")]
 
 
+def test_a_webhook_url_that_was_made_elsewhere_is_not_replaced_unseen(tab, hosted):
+    install = hosted.owner.install(hosted.owner.publish("poet", triggers={"orders": {"webhook": {}}}))
+    trigger = f"/v1/installs/{install.id}/triggers/orders"
+    tab.page.goto(f"{hosted.url}/installs/{install.id}")
+    tab.press("Make a URL")
+    hosted.owner.post(f"{trigger}/url")
+    theirs = hosted.owner.get(trigger)["revision"]
+    tab.press("Make the URL")
+    tab.sees("The URL that would stop")
+    tab.was_refused(409)
+    assert hosted.owner.get(trigger)["revision"] == theirs
+    tab.page.get_by_role("button", name="Go ahead").click()
+    tab.sees("Copy it now.")
+    assert hosted.owner.get(trigger)["revision"] != theirs
+
+
 def test_edits_go_with_their_deleted_draft(tab, hosted):
     hosted.owner.push("poet")
     tab.page.goto(f"{hosted.url}/creations/ada/poet")

@@ -10,10 +10,11 @@ from pydantic import Field, StrictBool
 
 from wakeful.api.access import Caller, OwnInstall, ThePlatform
 from wakeful.api.paging import Paging, items_of
-from wakeful.api.shapes import Body, Instant, Items, View
+from wakeful.api.shapes import Body, Instant, Items, Revision, View
 from wakeful.engine.following import pauses
 from wakeful.errors import Unavailable
 from wakeful.manifest.triggers import KindName
+from wakeful.registry import revisions
 from wakeful.runs.firing import fire_or_queue
 from wakeful.store.deliveries import Delivery, Endpoint
 from wakeful.store.runs import Run, Status
@@ -103,6 +104,7 @@ class TriggerView(View):
     last: OccurrenceView | None
     backlog: BacklogView | None = Field(description="What a paused or switched-off webhook holds.")
     has_baseline: bool = Field(description="A watch has had a first look at what it watches today.")
+    revision: str = Field(description="Of its URL.")
 
 
 class WaitingView(View):
@@ -127,6 +129,7 @@ class Firing(Body):
 class Verification(Body):
     verify: SchemeName | None = None
     secret: str | None = Field(None, description="The sender's signing secret.")
+    revision: Revision = None
 
 
 def view_of(store: Store, installed: InstalledTrigger, user_zone: str) -> TriggerView:
@@ -161,6 +164,7 @@ def view_of(store: Store, installed: InstalledTrigger, user_zone: str) -> Trigge
         last=OccurrenceView.model_validate(last[0]) if last else None,
         backlog=_backlog(store, installed) if endpoint and not installed.live else None,
         has_baseline=definition.takes == "pages" and store.get(WatchMemory.at(installed.id)) is not None,
+        revision=revisions.of_trigger(installed),
     )
 
 
@@ -228,7 +232,11 @@ def make_url(
 ) -> UrlView:
     """A webhook's secret URL, shown only here. The previous URL stops at once."""
     body = body or Verification()
-    path = make_endpoint(platform.store, platform.vault, install.id, name, body.verify, body.secret)
+
+    def check(installed: InstalledTrigger) -> None:
+        revisions.check(body.revision, revisions.of_trigger(installed), f"The URL of {name}")
+
+    path = make_endpoint(platform.store, platform.vault, install.id, name, body.verify, body.secret, check)
     response.headers["Cache-Control"] = "no-store"
     return UrlView(url=platform.public_url + path)
 

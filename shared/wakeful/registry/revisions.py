@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from wakeful.errors import Refused
 from wakeful.store.creations import Creation
 from wakeful.store.installs import Install
+from wakeful.store.triggers import InstalledTrigger
 from wakeful.store.users import User
 
 
@@ -24,6 +25,10 @@ def of_creation(creation: Creation) -> str:
 
 def of_install(install: Install) -> str:
     return revision_of(install.model, install.policy and install.policy.written(), install.pinned)
+
+
+def of_trigger(trigger: InstalledTrigger) -> str:
+    return revision_of(trigger.endpoint)
 
 
 def of_user(user: User) -> str:

@@ -1,12 +1,14 @@
 """Making a webhook's secret URL."""
 
 import secrets
+from collections.abc import Callable
 
 from wakeful.errors import Invalid, Refused
 from wakeful.ports.vault import Vault
 from wakeful.store.deliveries import Endpoint
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
+from wakeful.store.triggers import InstalledTrigger
 from wakeful.triggers import planning
 from wakeful.triggers.kind import kind_of
 from wakeful.triggers.webhook.kind import KIND
@@ -23,11 +25,16 @@ def make_endpoint(
     name: str,
     verify: str | None = None,
     signing_secret: str | None = None,
+    check: Callable[[InstalledTrigger], None] = lambda _: None,
 ) -> str:
-    """Returns the new URL's path, which is not stored. The old URL stops in the same transaction."""
+    """Returns the new URL's path, which is not stored. The old URL stops in the same transaction.
+
+    `check` may refuse the trigger as it stands. It is asked first, and again in that transaction.
+    """
     installed = planning.find(store, install_id, name)
     if kind_of(installed) is not KIND:
         raise Refused(f"{name} is a {installed.trigger.kind}. Only a webhook has a URL.")
+    check(installed)
     secret = secrets.token_urlsafe(32)
     endpoint = Endpoint(
         digest=digest_of(secret),
@@ -41,7 +48,7 @@ def make_endpoint(
         endpoint = endpoint.but(sealed=vault.seal(_checked(verify, signing_secret), endpoint.vault_context))
 
     def change(tx: Transaction) -> None:
-        found = planning.reread(tx, installed)
+        check(found := planning.reread(tx, installed))
         if found.endpoint:
             tx.delete(Endpoint.at(found.endpoint))
         KIND.save_endpoint(tx, found, endpoint)

@@ -28,11 +28,12 @@ import {
   showOnce,
   toggle,
 } from "../../parts/controls.js";
+import { actOn } from "../../parts/edits.js";
 import { fireButtons, triggerAddress } from "../../parts/fire.js";
 import { icon } from "../../parts/icons.js";
 import { runTitle } from "../../parts/runs.js";
 import { refresh, watched } from "../../router.js";
-import { count, moment, number, soon, triggerWords, when } from "../../words.js";
+import { count, exactly, moment, number, soon, triggerWords, when } from "../../words.js";
 
 const RECENT = 3;
 const CHARTED = 200;
@@ -193,7 +194,8 @@ function chart(condition = {}, history) {
   return readingsChart(readings.reverse(), limits);
 }
 
-function makeUrl(address, { name, endpoint, schemes }) {
+function makeUrl(address, trigger) {
+  const { name, endpoint, schemes } = trigger;
   const secret = h(
     "fieldset.fields",
     field(
@@ -211,10 +213,17 @@ function makeUrl(address, { name, endpoint, schemes }) {
     field("Signed by", signer),
     secret,
   ];
-  const make = (values) => api.post(`${address}/url`, values.verify ? values : {});
+  const onScreen = { record: trigger, read: () => api.get(address), describe: urlFacts };
+  const make = ({ verify, secret }) =>
+    actOn(onScreen, (revision) => api.post(`${address}/url`, { verify: verify || null, secret, revision }));
   const show = ({ url }) =>
     refresh().then(() =>
       showOnce("Webhook URL", `A POST to this address wakes the agent through ${name}.`, url),
     );
   ask(`A URL for ${name}`, fields, "Make the URL", make, show);
 }
+
+const urlFacts = ({ endpoint, schemes }) => ({
+  "The URL that would stop": endpoint ? `Made ${exactly(endpoint.created_at)}` : "None",
+  "Signed by": schemes[endpoint?.verify] ?? "Nobody",
+});

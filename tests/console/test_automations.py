@@ -73,7 +73,7 @@ def test_a_paused_webhook_says_what_it_holds_and_can_be_switched_off(tab, hosted
     agent.deliver("one", "two", "three", "four")
     asked = len(model_server.requests)
     tab.page.goto(f"{hosted.url}/inbox")
-    tab.page.get_by_role("link", name="is paused until").click()
+    tab.page.get_by_role("link", name="is paused until you resume it").click()
     tab.sees("It still accepts deliveries. It holds 4 deliveries, and keeps each for 7 days")
     expect(tab.page.get_by_role("switch")).to_be_checked()
     tab.audit()

@@ -94,7 +94,7 @@ def _of_trigger(store: Store, installed: InstalledTrigger) -> Iterator[Concern]:
     named, subject = f'The trigger "{installed.name}"', f"{installed.install} {installed.name}"
     page, history = f"installs/{installed.install}/automations", Remedy("trigger_history", subject)
     if installed.paused is not None:
-        until = f"until {installed.needs} is connected again" if installed.needs else "until you switch it on"
+        until = f"until {installed.needs} is connected again" if installed.needs else "until you resume it"
         remedy = Remedy("reconnect", installed.needs) if installed.needs else Remedy("switch_on", subject)
         yield Concern("paused", f"{named} is paused {until}. {installed.paused}", page, remedy)
     elif failed := installed.streak.failed:

@@ -112,7 +112,7 @@ def _paused(
 ) -> InstalledTrigger:
     if installed.paused is not None:
         return installed
-    paused = f'The trigger "{installed.name}" is paused until you switch it on again.'
+    paused = f'The trigger "{installed.name}" is paused until you resume it.'
     text = " ".join(filter(None, [paused, installed.trigger.definition.words.paused, why]))
     notify_installer(tx, installed, "pause", text, run_id)
     return installed.but(paused=why)

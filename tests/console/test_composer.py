@@ -57,9 +57,15 @@ def test_nothing_that_is_pasted_or_attached_is_lost(tab, hosted, model_server):
     expect(chips).to_have_text(["notes-2.txt"])
     assert len(pictures_in(model_server.requests[0])) == 2
     tab.say("And this.")
-    for name, content in {"notes-2.txt": "The second notes", "notes.txt": "The first notes"}.items():
+    expect(chips).to_have_count(0)
+    attach(tab, "notes.txt", b"The third notes")
+    expect(chips).to_have_text(
+        ["notes.txt"]
+    )  # The server numbers it, since a page has only the latest turns.
+    tab.say("And the last.")
+    for name, place in {"notes-3.txt": "third", "notes-2.txt": "second", "notes.txt": "first"}.items():
         tab.page.locator(".said").get_by_role("button", name=name).click()
-        tab.sees(content)
+        tab.sees(f"The {place} notes")
         tab.press("Close")
 
 

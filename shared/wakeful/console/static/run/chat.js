@@ -70,7 +70,7 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
       files.map(async (file) => ({ name: file.name, upload: await client.upload(file) })),
     );
     const body = { message: text, conversation_id, wait: 0, model, dry_run, ...line.extra };
-    if (files.length) body.attachments = attachments;
+    if (files.length) Object.assign(body, { attachments, rename_attachments: true });
     const run = await client.post(`${base}/chat`, body, { "Idempotency-Key": key });
     if (signal.aborted) return;
     // A dry run carries on a copy of the conversation.
@@ -118,7 +118,6 @@ export async function chat({ line, name, greeting, picker, address, wanted, sign
     offersDryRun: !line.visitor,
     tools: picker?.node,
     target: () => ({ conversation_id: conversation, model: picker?.value() }),
-    takenNames: () => turns.flatMap((turn) => turn.attachments),
     send,
     stop,
   });

@@ -5,12 +5,8 @@ import { attempt, checkbox, explained, iconButton } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { unsaved } from "../unsaved.js";
 
-/**
- * `send({text, files, key, dry_run, ...target()})` and `stop()` may throw. `tools` go beside the buttons.
- * A file is given a name that is not among `takenNames()`, since it would replace an earlier attachment.
- */
-export function composer(options) {
-  const { name, placeholder, attaches, offersDryRun, tools, target, takenNames, send, stop } = options;
+/** `send({text, files, key, dry_run, ...target()})` and `stop()` may throw. `tools` go beside the buttons. */
+export function composer({ name, placeholder, attaches, offersDryRun, tools, target, send, stop }) {
   const kept = unsaved(name);
   // Files outlive a move to another page, but not a reload.
   let files = kept.get()?.files.filter((file) => file instanceof File) ?? [];
@@ -58,7 +54,7 @@ export function composer(options) {
 
   function attach(given) {
     for (const file of given) {
-      const free = freeName(file.name, [...takenNames(), ...files.map((other) => other.name)]);
+      const free = freeName(file.name, files.map((other) => other.name));
       hold([...files, new File([file], free, { type: file.type })]);
     }
     picker.value = "";

@@ -44,10 +44,10 @@ export class Turn {
   showAttachments(paths) {
     const { line, conversation, signal } = this.#options;
     const open = (name) => openFile(attachmentLine(line, conversation), name, signal);
-    this.attachments = paths.map((file) => file.split("/").at(-1));
+    const names = paths.map((file) => file.split("/").at(-1));
     fill(
       this.#attached,
-      this.attachments.map((name) => fileChip(name, "Open", () => open(name))),
+      names.map((name) => fileChip(name, "Open", () => open(name))),
     );
     this.#attached.hidden = !paths.length;
   }

@@ -219,6 +219,22 @@ def test_input_waits_through_an_expired_sign_in_for_its_own_user_only(tab, hoste
     tab.faults.clear()
 
 
+def test_a_refusal_is_shown_although_its_dialog_was_closed(tab, hosted):
+    hosted.owner.push("poet")
+    tab.page.goto(f"{hosted.url}/creations/ada/poet/listing")
+    tab.press("Add a maintainer")
+    tab.type("Handle", "nobody")
+    held = []
+    tab.page.route("**/maintainers/*", lambda route: held.append(route))
+    with tab.page.expect_request("**/maintainers/*"):
+        tab.press("Add")
+    tab.press("Close")
+    expect(tab.page.locator("dialog")).to_have_count(0)
+    held[0].continue_()
+    tab.was_told('"Add" did not work. There is no user')
+    tab.was_refused(404)
+
+
 def test_a_dialog_opens_with_its_input_again_but_without_a_secret_address(tab):
     tab.press("Settings", "link")
     tab.press("Add a channel")

@@ -143,10 +143,16 @@ export function form(fields, label, submit, options = {}) {
     await then?.(result);
   }
 
+  /** The person may have closed the dialog or left the page while the request was on its way. */
+  function showFault(error) {
+    if (made.isConnected) fill(faults, explained(error));
+    else toast(`"${label}" did not work. ${error.message}`, "bad");
+  }
+
   made.addEventListener("submit", (event) => {
     event.preventDefault();
     fill(faults);
-    attempt(send, finish, (error) => fill(faults, explained(error)));
+    attempt(send, finish, showFault);
   });
   return made;
 }

@@ -300,6 +300,24 @@ def test_a_webhook_url_that_was_made_elsewhere_is_not_replaced_unseen(tab, hoste
     assert hosted.owner.get(trigger)["revision"] != theirs
 
 
+def test_the_editor_and_a_conflict_can_be_read_on_a_phone(tab, hosted, grace):
+    def is_on_one_line(words):
+        lines = "(e) => { const r = new Range(); r.selectNodeContents(e); return r.getClientRects().length; }"
+        return words.evaluate(lines) == 1
+
+    tab.page.set_viewport_size({"width": 320, "height": 640})
+    tab.page.goto(f"{hosted.url}/creations/ada/poet")
+    tab.type("AGENT.md", "Rhyme better.")
+    assert is_on_one_line(tab.page.locator(".editor .bar code"))
+    tab.press("Listing", "link")
+    tab.type("Description", "Mine.")
+    grace.patch(ROUTE, {"description": "Theirs."})
+    tab.press("Save")
+    tab.sees("This was changed elsewhere.")
+    tab.was_refused(409)
+    assert [is_on_one_line(title) for title in tab.page.locator(".changes th").all()] == [True] * 4
+
+
 def test_edits_go_with_their_deleted_draft(tab, hosted):
     hosted.owner.push("poet")
     tab.page.goto(f"{hosted.url}/creations/ada/poet")

@@ -202,6 +202,9 @@ def test_a_visit_on_a_phone_from_first_message_to_closed_door(tabs, hosted, mode
     tab.was_refused(429)
 
     hosted.owner.patch(POET, {"visitors": {"allowed": False}})
+    tab.press("Send")
+    tab.sees("This agent takes no visitors now")
+    tab.faults[:] = [fault for fault in tab.faults if "status of 404" not in fault]
     tab.page.reload()
     tab.press("Delete my chats")
     tab.press("Delete")

@@ -19,9 +19,11 @@ export default async function visitPage({ params, query, user, signal }) {
   if (install && !localStorage.getItem(key)) return go(path`installs/${install.id}/chat`, { replace: true });
   const line = visitorLine(localStorage.getItem(key));
   const visit = localStorage.getItem(key) && (await line.client.get(line.base).catch(unlessEnded));
-  const agent = await api.get(under("v1/visits", address)).catch((error) => {
-    if (!visit || error.status !== 404) throw error;
-  });
+  const readAgent = () =>
+    api.get(under("v1/visits", address)).catch((error) => {
+      if (!visit || error.status !== 404) throw error;
+    });
+  const agent = await readAgent();
 
   async function begin() {
     const body = {
@@ -33,12 +35,14 @@ export default async function visitPage({ params, query, user, signal }) {
     await (visit ? refresh() : go(page, { replace: true }));
   }
 
-  /** An agent that has turned observed refuses the message. The page then asks, and the text is kept. */
+  /** A message is refused once the agent has turned observed, or closed. The page then says so, and keeps the text. */
   async function post(...request) {
     try {
       return await line.client.post(...request);
     } catch (error) {
-      if (error.status !== 409 || !(await line.client.get(line.base)).notice) throw error;
+      const observed = error.status === 409 && (await line.client.get(line.base)).notice;
+      const gone = error.status === 404 && !(await readAgent());
+      if (!observed && !gone) throw error;
       agreed.delete(key);
       await refresh();
       return stop();

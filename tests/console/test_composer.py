@@ -68,6 +68,11 @@ def test_nothing_that_is_pasted_or_attached_is_lost(tab, hosted, model_server):
         tab.sees(f"The {place} notes")
         tab.press("Close")
 
+    attach(tab, "late.txt", b"Not sent")
+    expect(chips).to_have_count(1)
+    tab.page.reload()
+    tab.sees("Attach again: late.txt")
+
 
 def test_a_message_whose_answer_was_lost_runs_once(tab, hosted, model_server):
     def lose_the_answer(route):

@@ -1,6 +1,7 @@
 // The box that a message is written in. What was typed outlives a reload, and a send that fails.
 
 import { fill, h } from "../dom.js";
+import { notice } from "../parts/blocks.js";
 import { attempt, checkbox, explained, iconButton } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { unsaved } from "../unsaved.js";
@@ -10,6 +11,7 @@ export function composer({ name, placeholder, attaches, offersDryRun, tools, tar
   const kept = unsaved(name);
   // Files outlive a move to another page, but not a reload.
   let files = kept.get()?.files.filter((file) => file instanceof File) ?? [];
+  const lost = files.length ? "" : kept.get()?.names?.join(", ");
   let unanswered = kept.get()?.unanswered; // The last send, if it may have arrived.
   const box = h("textarea", {
     rows: 1,
@@ -26,7 +28,7 @@ export function composer({ name, placeholder, attaches, offersDryRun, tools, tar
   });
   const dry = dryChoice.firstChild;
   const chosen = h(".actions");
-  const faults = h("div", { role: "alert" });
+  const faults = h("div", { role: "alert" }, lost && notice("warn", ["A reload drops files. Attach again: ", lost]));
   const picker = h("input", {
     type: "file",
     multiple: true,
@@ -37,7 +39,8 @@ export function composer({ name, placeholder, attaches, offersDryRun, tools, tar
   const stopper = iconButton("stop", "Stop", stop, null);
 
   function store() {
-    if (box.value || files.length) kept.set({ text: box.value, files, unanswered, dry: dry.checked });
+    const names = files.map((file) => file.name);
+    if (box.value || files.length) kept.set({ text: box.value, files, names, unanswered, dry: dry.checked });
     else kept.clear();
   }
 

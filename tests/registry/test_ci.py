@@ -9,6 +9,8 @@ import pytest
 
 from tests.registry.samples import WEB, skill
 from tests.support.programs import require
+from wakeful.errors import Invalid
+from wakeful.sdk.client import Client
 
 NOTES = "/v1/creations/ada/notes"
 
@@ -90,3 +92,18 @@ def test_a_checkout_under_another_name_publishes_the_same_agent(wakeful, publish
     Path("template/AGENT.md").write_text("Another agent.")
     assert "remote add" in wakeful("publish", "template", "--note", "First.", status=1).err
     assert [creation["id"] for creation in ada.items("/v1/creations")] == ["@ada/notes"]
+
+
+def test_a_deployment_of_the_first_release_can_still_be_published_to(publish, ada, monkeypatch):
+    def call(client, method, route, body=None, **options):
+        if "unless_released" in (body or {}):
+            raise Invalid("unless_released: Extra inputs are not permitted")
+        answer = real(client, method, route, body, **options)
+        for view in (answer, *answer.get("items", ())):
+            for key in ("released", "waiting", "draft_revision", "repositories"):
+                view.pop(key, None)
+        return answer
+
+    real = Client.call
+    monkeypatch.setattr(Client, "call", call)
+    assert [publish(checkout(name, name))["id"] for name in ("one", "two")] == ["@ada/one", "@ada/two"]

@@ -101,7 +101,7 @@ def publish(
     release = deployment.call("POST", route("creations", pushed["id"], "releases"), body)
     published = f"Published {release['id']} {release['version']}.\n{release['page']}"
     print_result(as_json, {**release, "changed": True}, published)
-    for install in release["waiting"]:
+    for install in release.get("waiting", ()):
         review = Remedy("review_update", install["id"])
         warn(f"Your install of {install['agent']} waits for your consent to this release. {review}")
     return None
@@ -123,10 +123,16 @@ def push_folder(deployment: Client, folder: Path, force: bool = False, unless_re
         "upload": deployment.upload(package.pack()),
         "base": link.seen_revision(folder, deployment.url, address),
         "force": force,
-        "unless_released": unless_released,
-        "repository": next(iter(repositories), None),
     }
-    pushed = deployment.call("PUT", route("creations", address, "draft"), body)
+    draft = route("creations", address, "draft")
+    for_ci = {"unless_released": unless_released, "repository": next(iter(repositories), None)}
+    try:
+        pushed = deployment.call("PUT", draft, body | for_ci)
+    except Invalid as error:
+        if not error.message.startswith("unless_released"):
+            raise
+        # A deployment of release 0.1 refuses both keys.
+        pushed = deployment.call("PUT", draft, body) | {"released": None}
     # A folder that was only recognised stays unlinked, since it may be a copy that is to become a new agent.
     if package.digest != found.digest and not recognised:
         save(folder / MANIFEST, package.files[MANIFEST])
@@ -160,8 +166,8 @@ def _recognise(deployment: Client, folder: Path, package: Package, repositories:
     handle = deployment.call("GET", "/v1/me")["handle"]
     if any(creation["id"] == f"@{handle}/{slug_of(folder.resolve().name)}" for creation in kept):
         return None
-    same_files = [c["id"] for c in kept if c["draft_revision"] == _named(package, c["id"]).digest]
-    matches = same_files or [c["id"] for c in kept if set(c["repositories"]) & set(repositories)]
+    same_files = [c["id"] for c in kept if c.get("draft_revision") == _named(package, c["id"]).digest]
+    matches = same_files or [c["id"] for c in kept if set(c.get("repositories", ())) & set(repositories)]
     if not matches:
         return None
     advice = (

@@ -97,7 +97,7 @@ def diff(id: Id, as_json: AsJson = False) -> None:
 def use(id: Id, version: str, as_json: AsJson = False) -> None:
     """Make a release the current one. Installs treat it like any other update."""
     deployment = client()
-    for warning in deployment.call("GET", route("creations", id, "releases", version))["warnings"]:
+    for warning in deployment.call("GET", route("creations", id, "releases", version)).get("warnings", ()):
         warn(f"warning: {warning}")
     changed = deployment.call("PUT", route("creations", id, "current"), {"version": version})
     print_result(as_json, changed, f"The current release of {changed['id']} is {changed['version']}.")

@@ -11,6 +11,7 @@ from tests.registry.samples import WEB, skill
 from tests.support.programs import require
 from wakeful.errors import Invalid
 from wakeful.sdk.client import Client
+from wakeful.store.releases import Release
 
 NOTES = "/v1/creations/ada/notes"
 
@@ -107,3 +108,11 @@ def test_a_deployment_of_the_first_release_can_still_be_published_to(publish, ad
     real = Client.call
     monkeypatch.setattr(Client, "call", call)
     assert [publish(checkout(name, name))["id"] for name in ("one", "two")] == ["@ada/one", "@ada/two"]
+
+
+def test_a_folder_is_unchanged_since_a_release_that_was_stored_without_shebangs(publish, ada, world):
+    publish(checkout("notes"))
+    release = world.store.get(Release.at("@ada/notes@0.0.1"))
+    files = {path: file.model_copy(update={"shebang": None}) for path, file in release.files.items()}
+    world.store.transact(lambda tx: tx.put(release.but(files=files)))
+    assert not publish(checkout("notes"))["changed"]

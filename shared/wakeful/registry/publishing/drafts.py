@@ -17,7 +17,7 @@ from wakeful.ports.blobs import BlobMissing
 from wakeful.registry.installing.closure import check_names, resolve
 from wakeful.registry.publishing import creations
 from wakeful.registry.publishing.catalogue import finder
-from wakeful.registry.publishing.packages import Loaded, listing_of, store_package
+from wakeful.registry.publishing.packages import Loaded, listing_of, same_files, store_package
 from wakeful.remedies import Remedy
 from wakeful.store.creations import Creation, Draft
 from wakeful.store.releases import Release
@@ -145,7 +145,7 @@ def _loses_no_edits(store: Store, creation: Creation, draft: Draft, version: str
         return True
     highest = creation.highest
     release = store.get(Release.at(Release.published_id(creation.address, highest))) if highest else None
-    if release is None or release.files != draft.files:
+    if release is None or not same_files(release.files, draft.files):
         return False
     return version_order(version) > version_order(release.version) if version else draft.edited is None
 

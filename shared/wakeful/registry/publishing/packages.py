@@ -24,6 +24,11 @@ def store_package(store: Store, package: Package) -> str:
     return blob
 
 
+def same_files(one: dict[str, FileInfo], other: dict[str, FileInfo]) -> bool:
+    """Compares contents alone, since a listing that Wakeful 0.1 stored has no shebangs."""
+    return one.keys() == other.keys() and all(one[path].version == other[path].version for path in one)
+
+
 def listing_of(package: Package) -> dict[str, FileInfo]:
     return {
         path: FileInfo(

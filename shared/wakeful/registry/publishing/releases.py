@@ -11,7 +11,13 @@ from wakeful.manifest.reading.problems import shown
 from wakeful.registry.installing.closure import resolve
 from wakeful.registry.publishing import creations, drafts
 from wakeful.registry.publishing.catalogue import current_release, finder
-from wakeful.registry.publishing.packages import FIRST_VERSION, ReleaseFolder, listing_of, store_release
+from wakeful.registry.publishing.packages import (
+    FIRST_VERSION,
+    ReleaseFolder,
+    listing_of,
+    same_files,
+    store_release,
+)
 from wakeful.remedies import Remedy
 from wakeful.store.creations import Creation
 from wakeful.store.releases import Release, ReleaseMark
@@ -44,7 +50,7 @@ def publish(
         changes = {MANIFEST: set_value(manifest, ["version"], version)}
         package = drafts.edit(store, user, address, package.digest, changes, by_hand=False)
         loaded = load(package, known)
-    if (latest := last_release(store, creation)) and latest.files == listing_of(package):
+    if (latest := last_release(store, creation)) and same_files(latest.files, listing_of(package)):
         remedy = None if creation.current == latest.version else Remedy("use_release")
         raise Refused(f"Nothing has changed since {address} {latest.version}.", remedy)
     version = loaded.manifest.version or next_version(creation)
@@ -99,7 +105,9 @@ def released_as(store: Store, user: User, address: str, package: Package) -> str
     if creation is None or not creation.is_kept_by(user.id):
         return None
     releases, files = (current_release(store, address), last_release(store, creation)), listing_of(package)
-    return next((release.version for release in releases if release and release.files == files), None)
+    return next(
+        (release.version for release in releases if release and same_files(release.files, files)), None
+    )
 
 
 def webhook_warnings(store: Store, address: str, agent: Agent) -> list[str]:

@@ -111,6 +111,12 @@ finder.fillAll = async (address) => {
   return { forms, links, writes: finder.writes.splice(0), calls: [...finder.calls] };
 };
 
+/** Waits until the forms of these names can be opened. A chat draws its approval cards after the page. */
+finder.waitFor = async (names) => {
+  const offered = () => [...document.querySelectorAll("main :is(button, select)")].map(nameOf);
+  while (!names.every((name) => offered().includes(name))) await settled();
+};
+
 /** Reads each form's fields, then presses its Cancel or Discard, or else deletes its text. */
 finder.readAll = async () => {
   const values = {};

@@ -67,6 +67,7 @@ def visit_every_page(tab, start):
             continue
         assert "a-secret" not in tab.page.evaluate("JSON.stringify([sessionStorage, localStorage])"), address
         tab.page.reload()
+        tab.page.evaluate("(names) => finder.waitFor(names)", [form["name"] for form in page["forms"]])
         restored = tab.page.evaluate("finder.readAll()")
         for form in page["forms"]:
             assert form["typed"] == form["afterFailure"] == restored[form["name"]], (address, form["name"])

@@ -24,7 +24,7 @@ async def _platform(request: Request) -> Platform:
     return platform
 
 
-ThePlatform = Annotated[Platform, Depends(_platform)]
+PlatformDep = Annotated[Platform, Depends(_platform)]
 BearerToken = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
@@ -65,14 +65,14 @@ def _owner(user: Caller) -> User:
     return user
 
 
-def _own_install(install_id: str, platform: ThePlatform, user: Caller) -> Install:
+def _own_install(install_id: str, platform: PlatformDep, user: Caller) -> Install:
     install = platform.store.get(Install.at(install_id))
     if install is None or install.user != user.id:
         raise NotFound(f"You have no install {install_id!r}.", Remedy("list_installs"))
     return install
 
 
-def _own_run(run_id: str, platform: ThePlatform, user: Caller) -> Run:
+def _own_run(run_id: str, platform: PlatformDep, user: Caller) -> Run:
     run = platform.store.get(Run.at(run_id))
     if run is None or run.user != user.id:
         raise NotFound(f"You have no run {run_id!r}.", Remedy("list_runs"))

@@ -1,12 +1,13 @@
-"""Signing in, one's own account and tokens, and the owner's list of users."""
+"""Signing in, the caller's account and tokens, and the owner's list of users."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from pydantic import Field, StringConstraints
 
-from wakeful.api.access import Caller, Owner, ThePlatform
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, View
+from wakeful.api.access import Caller, Owner, PlatformDep
+from wakeful.api.paging import Paging
+from wakeful.api.schemas import Body, Instant, Items, Revision, View
 from wakeful.errors import Forbidden, NotFound
 from wakeful.registry import revisions
 from wakeful.registry.people import accounts, export, removal, tokens
@@ -102,18 +103,18 @@ class ExportView(View):
 
 
 @router.post("/sign-in", status_code=201)
-def sign_in(body: SignIn, platform: ThePlatform) -> IssuedToken:
-    """Spends the code of a sign-in link or an invitation."""
+def sign_in(body: SignIn, platform: PlatformDep) -> IssuedToken:
+    """Exchanges the one-time code of a sign-in link or an invitation for a token."""
     return _issued(tokens.redeem(platform.store, body.code, name=body.name, timezone=body.timezone))
 
 
 @router.get("/me")
-def get_me(platform: ThePlatform, user: Caller) -> UserView:
+def get_me(platform: PlatformDep, user: Caller) -> UserView:
     return _view(platform.store, user)
 
 
 @router.patch("/me")
-def change_me(body: OwnChange, platform: ThePlatform, user: Caller) -> UserView:
+def change_me(body: OwnChange, platform: PlatformDep, user: Caller) -> UserView:
     if "allowance" in body.model_fields_set and not user.owner:
         raise Forbidden("Only the deployment's owner can change an allowance.")
     if body.timezone is not None:
@@ -123,21 +124,21 @@ def change_me(body: OwnChange, platform: ThePlatform, user: Caller) -> UserView:
 
 
 @router.delete("/me", status_code=204)
-def delete_me(platform: ThePlatform, user: Caller) -> None:
+def delete_me(platform: PlatformDep, user: Caller) -> None:
     removal.remove_user(platform.store, user)
 
 
 @router.post("/me/sign-in-link", status_code=201)
-def create_sign_in_link(platform: ThePlatform, user: Caller) -> Link:
+def create_sign_in_link(platform: PlatformDep, user: Caller) -> Link:
     return Link(url=tokens.sign_in_link(platform.store, user, platform.public_url))
 
 
 @router.get("/me/spend")
 def list_spend(
-    platform: ThePlatform,
+    platform: PlatformDep,
     user: Caller,
     month: Annotated[
-        str | None, Query(pattern=r"^[0-9]{4}-[0-9]{2}$", description="This one if absent.")
+        str | None, Query(pattern=r"^[0-9]{4}-[0-9]{2}$", description="Default: this month.")
     ] = None,
 ) -> Items[SpendView]:
     """By day (UTC) and agent."""
@@ -152,28 +153,27 @@ def list_spend(
 
 
 @router.get("/me/caps")
-def list_used_up_caps(platform: ThePlatform, user: Caller) -> Items[CapView]:
+def list_used_up_caps(platform: PlatformDep, user: Caller) -> Items[CapView]:
     """The monthly caps that are used up. Runs that cost money stop at these until the new month."""
     return Items(items=list(map(CapView.model_validate, used_up_caps(platform.store, user))))
 
 
 @router.post("/me/export", status_code=202)
-def begin_export(platform: ThePlatform, user: Caller) -> ExportView:
+def begin_export(platform: PlatformDep, user: Caller) -> ExportView:
     return _export(platform.store, export.begin_export(platform.store, user))
 
 
 @router.get("/me/export")
-def get_export(platform: ThePlatform, user: Caller) -> ExportView:
+def get_export(platform: PlatformDep, user: Caller) -> ExportView:
     if (found := platform.store.get(Export.at(user.id))) is None:
         raise NotFound("You have asked for no export in the last day. POST here to begin one.")
     return _export(platform.store, found)
 
 
 @router.get("/tokens")
-def list_tokens(
-    request: Request, platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
-) -> Items[TokenView]:
-    page, secret = platform.store.page(Token.of(user.id), cursor, limit), getattr(request.state, "secret", "")
+def list_tokens(request: Request, platform: PlatformDep, user: Caller, paging: Paging) -> Items[TokenView]:
+    page = platform.store.page(Token.of(user.id), paging.cursor, paging.limit)
+    secret = getattr(request.state, "secret", "")
     views = [
         TokenView(**dict(token), used_at=bearer.used_at, current=tokens.has_secret(token, secret))
         for token in page.items
@@ -183,38 +183,39 @@ def list_tokens(
 
 
 @router.post("/tokens", status_code=201)
-def create_token(body: NewToken, platform: ThePlatform, user: Caller) -> IssuedToken:
+def create_token(body: NewToken, platform: PlatformDep, user: Caller) -> IssuedToken:
     return _issued(tokens.issue(platform.store, user, body.name, seconds=body.days and body.days * DAY))
 
 
 @router.delete("/tokens/{token_id}", status_code=204)
-def revoke_token(token_id: str, request: Request, platform: ThePlatform, user: Caller) -> None:
+def revoke_token(token_id: str, request: Request, platform: PlatformDep, user: Caller) -> None:
     """Also ends the browser sessions that were opened with it, and its event streams."""
     tokens.revoke(platform.store, user, token_id, getattr(request.state, "secret", ""))
 
 
 @router.get("/users")
-def list_users(platform: ThePlatform, _: Owner, cursor: Cursor = None, limit: Limit = 50) -> Items[UserView]:
-    store = platform.store
-    page = store.page(Handle.of(), cursor, limit)
-    users = filter(None, (store.get(User.at(handle.user)) for handle in page.items))
-    return Items(items=[_view(store, user) for user in users], next=page.next)
+def list_users(platform: PlatformDep, _: Owner, paging: Paging) -> Items[UserView]:
+    def view(handle: Handle) -> UserView | None:
+        user = platform.store.get(User.at(handle.user))
+        return _view(platform.store, user) if user else None
+
+    return paging.read(Handle.of(), view)
 
 
 @router.post("/users", status_code=201)
-def invite_user(body: NewUser, platform: ThePlatform, _: Owner) -> Invitation:
+def invite_user(body: NewUser, platform: PlatformDep, _: Owner) -> Invitation:
     """The link works for seven days. Until it is used, inviting again replaces it."""
     user, code = accounts.invite(platform.store, body.handle, body.allowance)
     return Invitation(user=_view(platform.store, user), url=tokens.link_to(platform.public_url, code))
 
 
 @router.patch("/users/{handle}")
-def change_user(handle: str, body: UserChange, platform: ThePlatform, _: Owner) -> UserView:
+def change_user(handle: str, body: UserChange, platform: PlatformDep, _: Owner) -> UserView:
     return _changed(platform.store, accounts.user_named(platform.store, handle), body)
 
 
 @router.delete("/users/{handle}", status_code=204)
-def remove_user(handle: str, platform: ThePlatform, _: Owner) -> None:
+def remove_user(handle: str, platform: PlatformDep, _: Owner) -> None:
     removal.remove_user(platform.store, accounts.user_named(platform.store, handle))
 
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends
 
-from wakeful.api.access import Caller, ThePlatform
-from wakeful.registry.publishing.creations import kept
+from wakeful.api.access import Caller, PlatformDep
+from wakeful.registry.publishing.creations import maintained
 from wakeful.store.creations import Creation
 
 
@@ -16,9 +16,9 @@ async def _address(publisher: str, slug: str) -> str:
 Address = Annotated[str, Depends(_address)]
 
 
-def _kept(address: Address, platform: ThePlatform, user: Caller) -> Creation:
-    return kept(platform.store, user, address)
+def _maintained(address: Address, platform: PlatformDep, user: Caller) -> Creation:
+    return maintained(platform.store, user, address)
 
 
 # A creation that the caller publishes or maintains. Any other creation is a 404.
-Kept = Annotated[Creation, Depends(_kept)]
+Maintained = Annotated[Creation, Depends(_maintained)]

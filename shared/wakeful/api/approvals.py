@@ -5,9 +5,9 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import Field, StrictBool
 
-from wakeful.api.access import Caller, ThePlatform
+from wakeful.api.access import Caller, PlatformDep
 from wakeful.api.paging import Paging
-from wakeful.api.shapes import Body, Instant, Items, View
+from wakeful.api.schemas import Body, Instant, Items, View
 from wakeful.engine.signals import decide
 from wakeful.errors import NotFound, Refused
 from wakeful.store.runs import Answer, Approval
@@ -52,7 +52,7 @@ class DecisionOutcome(View):
 
 
 @router.get("")
-def list_approvals(platform: ThePlatform, user: Caller, paging: Paging) -> Items[ApprovalView]:
+def list_approvals(platform: PlatformDep, user: Caller, paging: Paging) -> Items[ApprovalView]:
     now = platform.clock.now()
     return paging.read(
         Approval.of(user.id), lambda a: ApprovalView.model_validate(a) if a.lapses_at > now else None
@@ -60,13 +60,13 @@ def list_approvals(platform: ThePlatform, user: Caller, paging: Paging) -> Items
 
 
 @router.post("/{approval_id}")
-def answer_approval(approval_id: str, body: Decision, platform: ThePlatform, user: Caller) -> Decided:
+def answer_approval(approval_id: str, body: Decision, platform: PlatformDep, user: Caller) -> Decided:
     run_id = decide(platform.store, user.id, approval_id, Answer(**dict(body)))
     return Decided(id=approval_id, run_id=run_id, approved=body.approved)
 
 
 @router.post("")
-def answer_approvals(body: Decisions, platform: ThePlatform, user: Caller) -> Items[DecisionOutcome]:
+def answer_approvals(body: Decisions, platform: PlatformDep, user: Caller) -> Items[DecisionOutcome]:
     """Gives several calls the same answer. A call that no longer waits does not stop the others."""
 
     def outcome(approval_id: str) -> DecisionOutcome:

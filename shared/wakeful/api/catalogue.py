@@ -5,11 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from wakeful.api.access import Caller, ThePlatform
+from wakeful.api.access import Caller, PlatformDep
 from wakeful.api.addresses import Address
-from wakeful.api.creations import ReleaseView, history
+from wakeful.api.creations import ReleaseView, list_own_releases
 from wakeful.api.files import DOWNLOAD_SECONDS
-from wakeful.api.shapes import Body, Cursor, Items, Limit, View
+from wakeful.api.paging import Paging
+from wakeful.api.schemas import Body, Items, View
 from wakeful.errors import Invalid
 from wakeful.manifest.models import Models
 from wakeful.manifest.openapi import Operation
@@ -92,24 +93,23 @@ def entry(store: Store, address: str, kind: Kind, version: str, listing: Listing
 
 @router.get("/catalogue")
 def search_catalogue(
-    platform: ThePlatform,
+    platform: PlatformDep,
     _: Caller,
+    paging: Paging,
     q: Annotated[str, Query(max_length=200, description="Words of its address, name or description.")] = "",
     kind: Kind | None = None,
-    cursor: Cursor = None,
-    limit: Limit = 50,
 ) -> Items[Entry]:
-    page = catalogue.search(platform.store, q, kind, cursor, limit)
+    page = catalogue.search(platform.store, q, kind, paging.cursor, paging.limit)
     entries = [entry(platform.store, e.address, e.kind, e.version, e.listing) for e in page.items]
     return Items(items=entries, next=page.next)
 
 
 @router.get(ONE)
-def get_entry(platform: ThePlatform, user: Caller, address: Address) -> Detail:
+def get_entry(platform: PlatformDep, user: Caller, address: Address) -> Detail:
     store = platform.store
     creation, release = catalogue.published(store, address), catalogue.release_of(store, address)
     head = entry(store, address, creation.kind, release.version, creation.listing)
-    detail = Detail(**dict(head), maintained=creation.is_kept_by(user.id))
+    detail = Detail(**dict(head), maintained=creation.is_maintained_by(user.id))
     if service := release.service:
         hosts, operations = list(service.hosts), list(service.operations)
         detail.service = ServiceView(hosts=hosts, auth=service.manifest.auth.type, operations=operations)
@@ -130,16 +130,14 @@ def get_entry(platform: ThePlatform, user: Caller, address: Address) -> Detail:
 
 
 @router.get(ONE + "/releases")
-def list_releases(
-    platform: ThePlatform, _: Caller, address: Address, cursor: Cursor = None, limit: Limit = 50
-) -> Items[ReleaseView]:
+def list_releases(platform: PlatformDep, _: Caller, address: Address, paging: Paging) -> Items[ReleaseView]:
     """Newest first."""
-    return history(platform, catalogue.published(platform.store, address), cursor, limit)
+    return list_own_releases(catalogue.published(platform.store, address), paging)
 
 
 @router.get(ONE + "/package")
 def get_package(
-    platform: ThePlatform, user: Caller, address: Address, version: str | None = None
+    platform: PlatformDep, user: Caller, address: Address, version: str | None = None
 ) -> PackageView:
     """The files of a release. An agent with a price must have been paid for."""
     store = platform.store
@@ -152,7 +150,7 @@ def get_package(
 
 
 @router.post("/grants/check")
-def check_grants(body: GrantIds, platform: ThePlatform, _: Caller) -> Items[GrantProblem]:
+def check_grants(body: GrantIds, platform: PlatformDep, _: Caller) -> Items[GrantProblem]:
     """Lists each tool id that an agent could not be granted here, with the reason."""
     found = []
     for grant_id in dict.fromkeys(body.ids):

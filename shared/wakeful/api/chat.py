@@ -7,11 +7,11 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from wakeful.api.access import OwnInstall, ThePlatform
+from wakeful.api.access import OwnInstall, PlatformDep
 from wakeful.api.files import FilePath, download
 from wakeful.api.paging import Paging
 from wakeful.api.runs import RunView, settled
-from wakeful.api.shapes import Body, Instant, Items, View
+from wakeful.api.schemas import Body, Instant, Items, View
 from wakeful.errors import Invalid, NotFound
 from wakeful.runs.chat import MAX_ATTACHMENTS, say
 from wakeful.store.conversations import Chat, Conversation, Turn
@@ -67,7 +67,7 @@ class TurnView(View):
 @router.post("/chat", responses={202: {"model": RunView, "description": "The run is still under way."}})
 async def chat(
     body: ChatRequest,
-    platform: ThePlatform,
+    platform: PlatformDep,
     install: OwnInstall,
     response: Response,
     idempotency_key: Annotated[str | None, Header()] = None,
@@ -88,7 +88,7 @@ def list_conversations(install: OwnInstall, paging: Paging) -> Items[Conversatio
 
 @router.get("/conversations/{conversation_id}")
 def list_turns(
-    conversation_id: str, platform: ThePlatform, install: OwnInstall, paging: Paging
+    conversation_id: str, platform: PlatformDep, install: OwnInstall, paging: Paging
 ) -> Items[TurnView]:
     """The conversation's turns, newest first. They are kept after their runs have expired."""
     conversation = _conversation(platform.store, install, conversation_id)
@@ -98,7 +98,7 @@ def list_turns(
 @router.get("/conversations/{conversation_id}/usage")
 def sum_usage(
     conversation_id: str,
-    platform: ThePlatform,
+    platform: PlatformDep,
     install: OwnInstall,
     cursor: Annotated[str | None, Query(description="A page's `next`: only earlier turns count.")] = None,
 ) -> Usage:
@@ -109,7 +109,7 @@ def sum_usage(
 
 @router.get("/conversations/{conversation_id}/files/{path:path}", response_class=Response)
 def download_attachment(
-    conversation_id: str, path: FilePath, platform: ThePlatform, install: OwnInstall
+    conversation_id: str, path: FilePath, platform: PlatformDep, install: OwnInstall
 ) -> Response:
     """The latest attachment of this name. It comes as a workspace file does."""
     tree = platform.store.get(Tree.at(_conversation(platform.store, install, conversation_id).id))

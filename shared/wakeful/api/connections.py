@@ -7,10 +7,10 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import RedirectResponse
 from pydantic import Field
 
-from wakeful.api.access import Caller, ThePlatform
-from wakeful.api.addresses import Kept
+from wakeful.api.access import Caller, PlatformDep
+from wakeful.api.addresses import Maintained
 from wakeful.api.outside import REACHES_OUTSIDE
-from wakeful.api.shapes import Body, Items, View
+from wakeful.api.schemas import Body, Items, View
 from wakeful.errors import Invalid, Refused, Unauthenticated
 from wakeful.manifest.tools.connectors import CONNECTORS
 from wakeful.registry.publishing.catalogue import current_release
@@ -77,7 +77,7 @@ class SecretsView(View):
 
 
 @router.get("/v1/connections")
-def list_connections(platform: ThePlatform, user: Caller) -> Items[ConnectionStatus]:
+def list_connections(platform: PlatformDep, user: Caller) -> Items[ConnectionStatus]:
     """The installed connectors, and the published ones that the caller has connected."""
     names = connecting.connection_names(keyring_of(platform, user.id), user.id, list(CONNECTORS.working()))
     return Items(
@@ -86,13 +86,13 @@ def list_connections(platform: ThePlatform, user: Caller) -> Items[ConnectionSta
 
 
 @router.get("/v1/connections/{name:path}")
-def get_connection(name: str, platform: ThePlatform, user: Caller) -> ConnectionStatus:
+def get_connection(name: str, platform: PlatformDep, user: Caller) -> ConnectionStatus:
     provider = provider_named(platform, user.id, connection_of(name))
     return _status(platform, user, provider.name, provider)
 
 
 @router.put("/v1/connections/{name:path}", dependencies=REACHES_OUTSIDE)
-def connect_with_token(name: str, body: Pasted, platform: ThePlatform, user: Caller) -> ConnectionStatus:
+def connect_with_token(name: str, body: Pasted, platform: PlatformDep, user: Caller) -> ConnectionStatus:
     provider = provider_named(platform, user.id, connection_of(name))
     connecting.connect_token(
         keyring_of(platform, user.id), platform.net, user.id, provider, body.token, body.grants
@@ -101,20 +101,20 @@ def connect_with_token(name: str, body: Pasted, platform: ThePlatform, user: Cal
 
 
 @router.delete("/v1/connections/{name:path}", dependencies=REACHES_OUTSIDE)
-def disconnect(name: str, platform: ThePlatform, user: Caller) -> Disconnected:
+def disconnect(name: str, platform: PlatformDep, user: Caller) -> Disconnected:
     name = connection_of(name)
     return Disconnected(name=name, revoked=connections.disconnect(platform, user.id, name))
 
 
 @router.post("/v1/oauth")
-def begin_oauth(body: Beginning, platform: ThePlatform, user: Caller) -> Begun:
+def begin_oauth(body: Beginning, platform: PlatformDep, user: Caller) -> Begun:
     keyring, base_url = keyring_of(platform, user.id), platform.public_url
     provider = provider_named(platform, user.id, connection_of(body.connector))
     return Begun(url=connecting.begin_oauth(keyring, user.id, provider, base_url, body.grants, body.port))
 
 
 @router.post("/v1/oauth/finish", dependencies=REACHES_OUTSIDE)
-def finish_oauth(body: Returned, platform: ThePlatform, user: Caller) -> ConnectionStatus:
+def finish_oauth(body: Returned, platform: PlatformDep, user: Caller) -> ConnectionStatus:
     keyring = keyring_of(platform, user.id)
     flow = connecting.find_flow(keyring.store, body.state, user.id)
     provider = provider_named(platform, user.id, flow.name)
@@ -126,7 +126,7 @@ def finish_oauth(body: Returned, platform: ThePlatform, user: Caller) -> Connect
 def oauth_callback(
     connector: str,
     request: Request,
-    platform: ThePlatform,
+    platform: PlatformDep,
     state: Short = "",
     code: Short = "",
     error: Short = "",
@@ -157,7 +157,7 @@ def oauth_callback(
 
 
 @router.get(KEYS)
-def get_service_keys(platform: ThePlatform, user: Caller, creation: Kept) -> SecretsView:
+def get_service_keys(platform: PlatformDep, user: Caller, creation: Maintained) -> SecretsView:
     keyring, provider = keyring_of(platform, user.id), _service_at(platform, creation.address)
     client = keyring.client(provider)
     return SecretsView(
@@ -170,7 +170,7 @@ def get_service_keys(platform: ThePlatform, user: Caller, creation: Kept) -> Sec
 
 
 @router.put(KEYS)
-def set_service_keys(body: Secrets, platform: ThePlatform, user: Caller, creation: Kept) -> SecretsView:
+def set_service_keys(body: Secrets, platform: PlatformDep, user: Caller, creation: Maintained) -> SecretsView:
     """For the hosts of the current release, and no others."""
     keyring, provider = keyring_of(platform, user.id), _service_at(platform, creation.address)
     if body.key is not None and body.client_id is None:
@@ -183,7 +183,7 @@ def set_service_keys(body: Secrets, platform: ThePlatform, user: Caller, creatio
 
 
 @router.delete(KEYS, status_code=204)
-def delete_service_keys(platform: ThePlatform, creation: Kept) -> None:
+def delete_service_keys(platform: PlatformDep, creation: Maintained) -> None:
     delete_service_secrets(platform.store, creation.address)
 
 

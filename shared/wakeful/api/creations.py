@@ -6,10 +6,11 @@ from fastapi import APIRouter, Response
 from pydantic import Field, StrictBool
 
 from wakeful.api import drafts
-from wakeful.api.access import Caller, ThePlatform
-from wakeful.api.addresses import Kept
+from wakeful.api.access import Caller, PlatformDep
+from wakeful.api.addresses import Maintained
 from wakeful.api.files import FilePath
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, RevisionQuery, View
+from wakeful.api.paging import Paging, items_of
+from wakeful.api.schemas import Body, Instant, Items, Revision, RevisionQuery, View
 from wakeful.manifest.names import Version
 from wakeful.manifest.packages.package import Kind
 from wakeful.registry import revisions
@@ -115,28 +116,30 @@ class ObservedTurn(View):
 
 
 @router.get("")
-def list_creations(
-    platform: ThePlatform, user: Caller, cursor: Cursor = None, limit: Limit = 50
-) -> Items[CreationView]:
-    page = platform.store.page(Keeper.of(user.id), cursor, limit)
-    found = filter(None, (platform.store.get(Creation.at(keeper.address)) for keeper in page.items))
-    return Items(items=[_view(platform, creation) for creation in found], next=page.next)
+def list_creations(platform: PlatformDep, user: Caller, paging: Paging) -> Items[CreationView]:
+    def view(maintainer: Keeper) -> CreationView | None:
+        creation = platform.store.get(Creation.at(maintainer.address))
+        return _view(platform, creation) if creation else None
+
+    return paging.read(Keeper.of(user.id), view)
 
 
 @router.post("", status_code=201)
-def create_creation(body: NewCreation, platform: ThePlatform, user: Caller) -> CreationView:
+def create_creation(body: NewCreation, platform: PlatformDep, user: Caller) -> CreationView:
     """Its draft is blank, and reads as the starter files."""
     address = body.id if "/" in body.id else f"@{user.handle}/{body.id}"
     return _view(platform, creations.create(platform.store, user, address, body.kind))
 
 
 @router.get(ONE)
-def get_creation(platform: ThePlatform, creation: Kept) -> CreationView:
+def get_creation(platform: PlatformDep, creation: Maintained) -> CreationView:
     return _view(platform, creation)
 
 
 @router.patch(ONE)
-def change_listing(body: ListingChange, platform: ThePlatform, user: Caller, creation: Kept) -> CreationView:
+def change_listing(
+    body: ListingChange, platform: PlatformDep, user: Caller, creation: Maintained
+) -> CreationView:
     changes = body.model_dump(exclude={"revision"}, exclude_none=True)
     changed = creations.edit_listing(platform.store, user, creation.address, changes, body.revision)
     return _view(platform, changed)
@@ -144,21 +147,20 @@ def change_listing(body: ListingChange, platform: ThePlatform, user: Caller, cre
 
 @router.delete(ONE, status_code=204)
 def withdraw_creation(
-    platform: ThePlatform, user: Caller, creation: Kept, revision: RevisionQuery = None
+    platform: PlatformDep, user: Caller, creation: Maintained, revision: RevisionQuery = None
 ) -> None:
-    """Installs keep working. One that was never published is deleted."""
+    """Existing installs keep working. A creation that was never published is deleted."""
     removal.withdraw(platform.store, user, creation.address, revision)
 
 
 @router.get(ONE + "/releases")
-def list_own_releases(
-    platform: ThePlatform, creation: Kept, cursor: Cursor = None, limit: Limit = 50
-) -> Items[ReleaseView]:
-    return history(platform, creation, cursor, limit)
+def list_own_releases(creation: Maintained, paging: Paging) -> Items[ReleaseView]:
+    """Newest first."""
+    return paging.read(ReleaseMark.of(creation.address), ReleaseView.model_validate, reverse=True)
 
 
 @router.post(ONE + "/releases", status_code=201)
-def publish(body: NewRelease, platform: ThePlatform, user: Caller, creation: Kept) -> Published:
+def publish(body: NewRelease, platform: PlatformDep, user: Caller, creation: Maintained) -> Published:
     store, address, revision = platform.store, creation.address, body.revision
     mark = releases.publish(store, platform.known_to(user), user, address, body.note, revision, body.version)
     waiting = [
@@ -170,7 +172,7 @@ def publish(body: NewRelease, platform: ThePlatform, user: Caller, creation: Kep
 
 
 @router.get(ONE + "/releases/{version}")
-def get_own_release(version: str, platform: ThePlatform, creation: Kept) -> ReleaseFiles:
+def get_own_release(version: str, platform: PlatformDep, creation: Maintained) -> ReleaseFiles:
     release = releases.own_release(platform.store, creation, version)
     warnings = (
         releases.webhook_warnings(platform.store, creation.address, release.agent) if release.agent else []
@@ -179,56 +181,45 @@ def get_own_release(version: str, platform: ThePlatform, creation: Kept) -> Rele
 
 
 @router.get(ONE + "/releases/{version}/files/{path:path}", response_class=Response)
-def get_release_file(version: str, path: FilePath, platform: ThePlatform, creation: Kept) -> Response:
+def get_release_file(version: str, path: FilePath, platform: PlatformDep, creation: Maintained) -> Response:
     release = releases.own_release(platform.store, creation, version)
     package = ReleaseFolder(platform.store, release).package
     return drafts.file_response(package, path, f"The release {release.version}")
 
 
 @router.put(ONE + "/current")
-def make_current(body: Current, platform: ThePlatform, user: Caller, creation: Kept) -> CreationView:
+def make_current(body: Current, platform: PlatformDep, user: Caller, creation: Maintained) -> CreationView:
     changed = releases.make_current(platform.store, user, creation.address, body.version, body.revision)
     return _view(platform, changed)
 
 
 @router.put(ONE + "/maintainers/{handle}")
-def add_maintainer(handle: str, platform: ThePlatform, user: Caller, creation: Kept) -> CreationView:
+def add_maintainer(handle: str, platform: PlatformDep, user: Caller, creation: Maintained) -> CreationView:
     other = user_named(platform.store, handle)
     return _view(platform, creations.add_maintainer(platform.store, user, creation.address, other))
 
 
 @router.delete(ONE + "/maintainers/{handle}", status_code=204)
-def remove_maintainer(handle: str, platform: ThePlatform, user: Caller, creation: Kept) -> None:
+def remove_maintainer(handle: str, platform: PlatformDep, user: Caller, creation: Maintained) -> None:
     creations.remove_maintainer(platform.store, user, creation.address, user_named(platform.store, handle))
 
 
 @router.get(ONE + "/conversations")
-def list_observed_chats(
-    platform: ThePlatform, creation: Kept, cursor: Cursor = None, limit: Limit = 50
-) -> Items[ObservedChat]:
-    """Of an observed agent: the chats begun after their person accepted the notice."""
-    page = observed.observed_chats(platform.store, creation, cursor, limit)
-    return Items(items=list(map(ObservedChat.model_validate, page.items)), next=page.next)
+def list_observed_chats(platform: PlatformDep, creation: Maintained, paging: Paging) -> Items[ObservedChat]:
+    """The chats of an observed agent that were begun after the user accepted the notice."""
+    page = observed.observed_chats(platform.store, creation, paging.cursor, paging.limit)
+    return items_of(page, ObservedChat.model_validate)
 
 
 @router.get(ONE + "/conversations/{install_id}/{conversation_id}")
 def list_observed_turns(
-    install_id: str,
-    conversation_id: str,
-    platform: ThePlatform,
-    creation: Kept,
-    cursor: Cursor = None,
-    limit: Limit = 50,
+    install_id: str, conversation_id: str, platform: PlatformDep, creation: Maintained, paging: Paging
 ) -> Items[ObservedTurn]:
     """Oldest first."""
-    page = observed.observed_turns(platform.store, creation, install_id, conversation_id, cursor, limit)
-    return Items(items=list(map(ObservedTurn.model_validate, page.items)), next=page.next)
-
-
-def history(platform: Platform, creation: Creation, cursor: str | None, limit: int) -> Items[ReleaseView]:
-    """Newest first."""
-    page = platform.store.page(ReleaseMark.of(creation.address), cursor, limit, reverse=True)
-    return Items(items=list(map(ReleaseView.model_validate, page.items)), next=page.next)
+    page = observed.observed_turns(
+        platform.store, creation, install_id, conversation_id, paging.cursor, paging.limit
+    )
+    return items_of(page, ObservedTurn.model_validate)
 
 
 def _view(platform: Platform, creation: Creation) -> CreationView:

@@ -8,9 +8,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from wakeful.api.access import OwnRun, ThePlatform
+from wakeful.api.access import OwnRun, PlatformDep
 from wakeful.api.files import attachment, download
-from wakeful.api.shapes import Items, Limit, View
+from wakeful.api.schemas import Items, Limit, View
 from wakeful.errors import NotFound
 from wakeful.ports.clock import iso
 from wakeful.runs.platform import Platform
@@ -38,7 +38,7 @@ class _Found:
 
 @router.get("")
 def list_deliveries(
-    platform: ThePlatform, run: OwnRun, cursor: Annotated[int, Query(ge=0)] = 0, limit: Limit = 50
+    platform: PlatformDep, run: OwnRun, cursor: Annotated[int, Query(ge=0)] = 0, limit: Limit = 50
 ) -> Items[DeliveryView]:
     """A webhook's deliveries, oldest first, or the two sides of a watched page. Empty for other runs."""
     found, end = _deliveries(platform, run), cursor + limit
@@ -46,7 +46,7 @@ def list_deliveries(
 
 
 @router.get("/{delivery_id}", response_class=Response)
-def download_delivery(delivery_id: str, platform: ThePlatform, run: OwnRun) -> Response:
+def download_delivery(delivery_id: str, platform: PlatformDep, run: OwnRun) -> Response:
     """The body, as an attachment. A large one answers with a redirect."""
     for each in _deliveries(platform, run):
         if each.view.id == delivery_id:

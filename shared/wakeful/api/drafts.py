@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from fastapi import APIRouter, Response
 from pydantic import Field, StrictBool
 
-from wakeful.api.access import Caller, ThePlatform
-from wakeful.api.addresses import Address, Kept
+from wakeful.api.access import Caller, PlatformDep
+from wakeful.api.addresses import Address, Maintained
 from wakeful.api.files import DOWNLOAD_SECONDS, MAX_DIRECT_BYTES, FilePath, attachment
-from wakeful.api.shapes import Body, Instant, Items, View
+from wakeful.api.schemas import Body, Instant, Items, View
 from wakeful.errors import NotFound, TooLarge
 from wakeful.manifest.agent import Agent
 from wakeful.manifest.packages.package import Kind, Package, unpack
@@ -85,7 +85,7 @@ class DraftView(Verdict):
 
 class DraftPackage(View):
     kind: Kind
-    url: str | None = Field(description="Of a zip, with no token. Null for a blank draft.")
+    url: str | None = Field(description="Downloads a zip file, and needs no token. Null for a blank draft.")
 
 
 def page_of(platform: Platform, address: str) -> str:
@@ -105,7 +105,7 @@ def file_response(package: Package, path: str, whose: str, if_too_large: Remedy 
 
 
 @router.put("")
-def push(body: Push, platform: ThePlatform, user: Caller, address: Address) -> Pushed:
+def push(body: Push, platform: PlatformDep, user: Caller, address: Address) -> Pushed:
     """Makes the creation if the address is the caller's and new. A package with problems is refused."""
     store, package = platform.store, unpack(read_upload(platform.store, user.id, body.upload))
     pushed = Pushed(
@@ -129,12 +129,12 @@ def push(body: Push, platform: ThePlatform, user: Caller, address: Address) -> P
 
 
 @router.get("")
-def get_draft(platform: ThePlatform, user: Caller, creation: Kept) -> DraftView:
+def get_draft(platform: PlatformDep, user: Caller, creation: Maintained) -> DraftView:
     return _view(platform, user, creation, drafts.read_draft(platform.store, creation))
 
 
 @router.patch("")
-def edit_draft(body: Edit, platform: ThePlatform, user: Caller, creation: Kept) -> DraftView:
+def edit_draft(body: Edit, platform: PlatformDep, user: Caller, creation: Maintained) -> DraftView:
     """Saves work that still has problems, and answers with them. Only a secret is refused."""
     changes = _contents(platform, user.id, body)
     return _view(
@@ -143,33 +143,33 @@ def edit_draft(body: Edit, platform: ThePlatform, user: Caller, creation: Kept) 
 
 
 @router.post("/restore")
-def restore_draft(body: Restore, platform: ThePlatform, user: Caller, creation: Kept) -> DraftView:
+def restore_draft(body: Restore, platform: PlatformDep, user: Caller, creation: Maintained) -> DraftView:
     package = releases.restore(platform.store, user, creation.address, body.version, body.base)
     return _view(platform, user, creation, package)
 
 
 @router.post("/check")
-def check_draft(body: Changes, platform: ThePlatform, user: Caller, creation: Kept) -> Verdict:
+def check_draft(body: Changes, platform: PlatformDep, user: Caller, creation: Maintained) -> Verdict:
     """The problems that the draft would have with these changes. Nothing is saved."""
     package = drafts.changed(drafts.read_draft(platform.store, creation), _contents(platform, user.id, body))
     return _verdict(platform, user, creation, package)
 
 
 @router.get("/files/{path:path}", response_class=Response)
-def get_draft_file(path: FilePath, platform: ThePlatform, creation: Kept) -> Response:
+def get_draft_file(path: FilePath, platform: PlatformDep, creation: Maintained) -> Response:
     package = drafts.read_draft(platform.store, creation)
     return file_response(package, path, "The draft", Remedy("clone", creation.address))
 
 
 @router.get("/package")
-def get_draft_package(platform: ThePlatform, creation: Kept) -> DraftPackage:
+def get_draft_package(platform: PlatformDep, creation: Maintained) -> DraftPackage:
     draft, name = platform.store.get(Draft.at(creation.address)), creation.address.partition("/")[2]
     url = platform.store.blobs.download(draft.blob, DOWNLOAD_SECONDS, f"{name}.zip").url if draft else None
     return DraftPackage(kind=creation.kind, url=url)
 
 
 @router.get("/difference")
-def get_difference(platform: ThePlatform, creation: Kept) -> Items[Difference]:
+def get_difference(platform: PlatformDep, creation: Maintained) -> Items[Difference]:
     """From the current release to the draft. For a withdrawn creation, from its highest release."""
     store, release = platform.store, releases.replaced_release(platform.store, creation)
     released = ReleaseFolder(store, release).package if release else None

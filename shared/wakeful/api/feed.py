@@ -15,7 +15,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 from pydantic import BaseModel, Field, StringConstraints
 
-from wakeful.api.access import Caller, ThePlatform
+from wakeful.api.access import Caller, PlatformDep
 from wakeful.api.chat import turn_view
 from wakeful.api.runs import GATEWAY_SECONDS, KEEP_ALIVE_SECONDS, MAX_RESPONSE_BYTES
 from wakeful.engine import following
@@ -43,7 +43,7 @@ class Wanted(BaseModel):
 
 
 @router.get("/events", response_class=StreamingResponse)
-def stream_feed(wanted: Annotated[Wanted, Query()], platform: ThePlatform, user: Caller) -> Response:
+def stream_feed(wanted: Annotated[Wanted, Query()], platform: PlatformDep, user: Caller) -> Response:
     """Server-sent events of several runs. `log.ended` is each run's last. Resume by asking again."""
     return feed_stream(platform, user.id, wanted)
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field
 
-from wakeful.api.access import OwnInstall, ThePlatform
-from wakeful.api.shapes import Instant, Items, View
+from wakeful.api.access import OwnInstall, PlatformDep
+from wakeful.api.schemas import Instant, Items, View
 from wakeful.errors import Invalid
 from wakeful.runs import workspaces
 from wakeful.runs.platform import Platform
@@ -53,7 +53,7 @@ class FileView(View):
 
 
 @router.get("/files")
-def list_files(platform: ThePlatform, install: OwnInstall, deleted: Deleted = False) -> Items[FileView]:
+def list_files(platform: PlatformDep, install: OwnInstall, deleted: Deleted = False) -> Items[FileView]:
     if deleted:
         return Items(items=list(map(_view, workspaces.deleted_files(platform.store, install.id))))
     files = workspaces.current_files(platform.store, install.id)
@@ -63,7 +63,7 @@ def list_files(platform: ThePlatform, install: OwnInstall, deleted: Deleted = Fa
 @router.get("/files/{path:path}", response_class=Response)
 def download_file(
     path: FilePath,
-    platform: ThePlatform,
+    platform: PlatformDep,
     install: OwnInstall,
     version: Annotated[str | None, Query(description="This version, instead of the current one.")] = None,
     run: Annotated[str | None, Query(description="The version that this run left.")] = None,
@@ -83,7 +83,7 @@ def download_file(
 @router.put("/files/{path:path}", openapi_extra={"requestBody": {"content": _BYTES}})
 def put_file(
     path: FilePath,
-    platform: ThePlatform,
+    platform: PlatformDep,
     install: OwnInstall,
     content: Annotated[bytes, Depends(_body)],
     upload: Annotated[str | None, Query(description="The id from /v1/uploads, instead of a body.")] = None,
@@ -98,7 +98,7 @@ def put_file(
 
 @router.delete("/files/{path:path}", status_code=204)
 def delete_file(
-    path: FilePath, platform: ThePlatform, install: OwnInstall, revision: FileRevision = None
+    path: FilePath, platform: PlatformDep, install: OwnInstall, revision: FileRevision = None
 ) -> None:
     """The file can be restored for the retention period."""
     workspaces.delete_file(platform.store, install, path, revision)
@@ -106,7 +106,7 @@ def delete_file(
 
 @router.get("/file-versions")
 def list_file_versions(
-    platform: ThePlatform, install: OwnInstall, path: str | None = None
+    platform: PlatformDep, install: OwnInstall, path: str | None = None
 ) -> Items[FileView]:
     """The current and earlier versions of one file, or of all. Newest first."""
     return Items(items=list(map(_view, workspaces.versions_of(platform.store, install.id, path))))
@@ -114,7 +114,7 @@ def list_file_versions(
 
 @router.post("/file-versions/{version}/restore")
 def restore_file_version(
-    version: str, platform: ThePlatform, install: OwnInstall, revision: FileRevision = None
+    version: str, platform: PlatformDep, install: OwnInstall, revision: FileRevision = None
 ) -> FileView:
     """Writes this version's content to its file, as a new version."""
     return _view(workspaces.restore(platform.store, install, version, revision))

@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field
 
-from wakeful.api.access import Caller, OwnInstall, OwnRun, ThePlatform
+from wakeful.api.access import Caller, OwnInstall, OwnRun, PlatformDep
 from wakeful.api.files import download
 from wakeful.api.paging import Pager, Paging, items_of
 from wakeful.api.runs import RunView
-from wakeful.api.shapes import Body, Items, View
+from wakeful.api.schemas import Body, Items, View
 from wakeful.engine import signals
 from wakeful.errors import NotFound, Refused, Unavailable
 from wakeful.runs.history import RunFilter, find_runs, parse_time, whole_results
@@ -45,7 +45,7 @@ class WholeResult(View):
 
 
 async def _filter(
-    platform: ThePlatform,
+    platform: PlatformDep,
     status: Annotated[list[Status] | None, Query(description="Repeat it to allow several.")] = None,
     since: Annotated[str | None, Query(description=f"Created at or after. {_TIME}")] = None,
     until: Annotated[str | None, Query(description=f"Created before. {_TIME}")] = None,
@@ -74,7 +74,7 @@ def list_install_runs(install: OwnInstall, paging: Paging, wanted: Filter) -> It
 
 
 @router.post("/runs/retry", status_code=202)
-def retry_runs(body: RetryRequest, platform: ThePlatform, user: Caller) -> Retried:
+def retry_runs(body: RetryRequest, platform: PlatformDep, user: Caller) -> Retried:
     """Find the ids with `retryable=true`. A run that cannot be retried is skipped, and the others go on."""
     store, outcome = platform.store, Retried()
     deadline = store.clock.now() + RETRY_SECONDS
@@ -91,14 +91,14 @@ def retry_runs(body: RetryRequest, platform: ThePlatform, user: Caller) -> Retri
 
 
 @router.get("/runs/{run_id}/results")
-def list_whole_results(platform: ThePlatform, run: OwnRun) -> Items[WholeResult]:
+def list_whole_results(platform: PlatformDep, run: OwnRun) -> Items[WholeResult]:
     """The results that are cut in the log, each by the `seq` of its `tool.finished` event."""
     results = whole_results(platform.store, run)
     return Items(items=[WholeResult(seq=seq, size=file.size) for seq, file in results.items()])
 
 
 @router.get("/runs/{run_id}/results/{seq}", response_class=Response)
-def download_whole_result(seq: int, platform: ThePlatform, run: OwnRun) -> Response:
+def download_whole_result(seq: int, platform: PlatformDep, run: OwnRun) -> Response:
     """UTF-8 text, as an attachment."""
     if (file := whole_results(platform.store, run).get(seq)) is None:
         raise NotFound(f"Event {seq} of this run is no result that was cut.")

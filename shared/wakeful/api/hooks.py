@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from wakeful.api.access import ThePlatform
+from wakeful.api.access import PlatformDep
 from wakeful.triggers.settings import TriggerSettings
 from wakeful.triggers.webhook.payloads import MAX_BYTES
 from wakeful.triggers.webhook.receiving import HookRequest, receive
@@ -13,7 +13,7 @@ router = APIRouter(tags=["webhooks"])
 
 
 @router.post("/hooks/{secret}", status_code=202)
-async def deliver(secret: str, request: Request, platform: ThePlatform) -> Response:
+async def deliver(secret: str, request: Request, platform: PlatformDep) -> Response:
     """Answers 202 once the delivery is stored. The URL is the only credential."""
     body = bytearray()
     try:

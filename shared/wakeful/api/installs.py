@@ -5,8 +5,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import Field, StrictBool
 
-from wakeful.api.access import Caller, OwnInstall, ThePlatform
-from wakeful.api.shapes import Body, Cursor, Instant, Items, Limit, Revision, View
+from wakeful.api.access import Caller, OwnInstall, PlatformDep
+from wakeful.api.paging import Paging
+from wakeful.api.schemas import Body, Instant, Items, Revision, View
 from wakeful.errors import Invalid, Refused
 from wakeful.manifest.models import Models
 from wakeful.manifest.names import Version
@@ -41,9 +42,9 @@ class InstallView(View):
     pinned: str | None = Field(description="The version that it stays on, or waits to move to.")
     source: Source
     model: str | None = Field(description="The installer's own choice.")
-    policy: dict[str, Any] | None = Field(description="The installer's own.")
+    policy: dict[str, Any] | None = Field(description="The installer's own policy.")
     observed: bool
-    held: HeldUpdate | None = Field(description="An update that waits.")
+    held: HeldUpdate | None = Field(description="An update that is held back.")
     withdrawal: str | None = Field(description="Set if the agent, or a package that it uses, was withdrawn.")
     revision: str = Field(description="Of `model`, `policy` and `pinned`.")
     created_at: Instant
@@ -106,23 +107,24 @@ class Consent(Body):
 
 @router.get("")
 def list_installs(
-    platform: ThePlatform,
+    platform: PlatformDep,
     user: Caller,
+    paging: Paging,
     local: Annotated[bool, Query(description="List those of `dev`, routines and the SDK instead.")] = False,
-    cursor: Cursor = None,
-    limit: Limit = 50,
 ) -> Items[InstallView]:
-    store = platform.store
-    page = store.page(InstallMark.of(user.id, "local" if local else "registry"), cursor, limit)
-    found = filter(None, (store.get(Install.at(mark.install)) for mark in page.items))
-    return Items(items=[_view(store, i, store.get(Release.at(i.release))) for i in found], next=page.next)
+    def view(mark: InstallMark) -> InstallView | None:
+        if (install := platform.store.get(Install.at(mark.install))) is None:
+            return None
+        return _view(platform.store, install, platform.store.get(Release.at(install.release)))
+
+    return paging.read(InstallMark.of(user.id, "local" if local else "registry"), view)
 
 
 @router.post(
     "", status_code=201, responses={200: {"model": InstallDetail, "description": "It was installed."}}
 )
 def create_install(
-    body: NewInstall, platform: ThePlatform, user: Caller, response: Response
+    body: NewInstall, platform: PlatformDep, user: Caller, response: Response
 ) -> InstallDetail:
     """Takes the agent's price, and starts its triggers. A user has one install of an agent."""
     store, known = platform.store, platform.known_to(user)
@@ -139,13 +141,13 @@ def create_install(
 
 
 @router.get("/{install_id}")
-def get_install(platform: ThePlatform, user: Caller, install: OwnInstall) -> InstallDetail:
+def get_install(platform: PlatformDep, user: Caller, install: OwnInstall) -> InstallDetail:
     return _detail(platform, user, install)
 
 
 @router.patch("/{install_id}")
 def change_install(
-    body: InstallChange, platform: ThePlatform, user: Caller, install: OwnInstall
+    body: InstallChange, platform: PlatformDep, user: Caller, install: OwnInstall
 ) -> InstallDetail:
     choices, revision = body.choices(), body.revision
     if body.policy_changes is not None:
@@ -158,7 +160,7 @@ def change_install(
 
 
 @router.delete("/{install_id}", status_code=204)
-def remove_install(platform: ThePlatform, install: OwnInstall) -> None:
+def remove_install(platform: PlatformDep, install: OwnInstall) -> None:
     """Cancels its runs, and deletes its conversations, history and workspace."""
     if install.source == "local":
         raise Invalid("This install belongs to a routine or a program. Remove it there.")
@@ -166,7 +168,7 @@ def remove_install(platform: ThePlatform, install: OwnInstall) -> None:
 
 
 @router.get("/{install_id}/update")
-def get_update(platform: ThePlatform, user: Caller, install: OwnInstall) -> UpdateView:
+def get_update(platform: PlatformDep, user: Caller, install: OwnInstall) -> UpdateView:
     new, held = updates.next_closure(platform.store, install)
     return UpdateView(
         available=new is not None,
@@ -179,7 +181,7 @@ def get_update(platform: ThePlatform, user: Caller, install: OwnInstall) -> Upda
 
 
 @router.post("/{install_id}/update")
-def accept_update(body: Consent, platform: ThePlatform, user: Caller, install: OwnInstall) -> InstallDetail:
+def accept_update(body: Consent, platform: PlatformDep, user: Caller, install: OwnInstall) -> InstallDetail:
     """Consents to the terms, with their notice and their price."""
     if install.source != "published":
         raise Refused("Only an install of a published agent has updates.")

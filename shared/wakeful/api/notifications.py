@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends
 from pydantic import Field, StrictBool
 
-from wakeful.api.access import Caller, ThePlatform
+from wakeful.api.access import Caller, PlatformDep
 from wakeful.api.outside import REACHES_OUTSIDE
 from wakeful.api.paging import Paging, items_of
-from wakeful.api.shapes import Body, Instant, Items, View
+from wakeful.api.schemas import Body, Instant, Items, View
 from wakeful.notify.channel_kind import FormField
 from wakeful.notify.inbox import current_text, link_of, open_card
 from wakeful.notify.manage import NewChannel, add_channel, find_channel, remove_channel
@@ -77,7 +77,7 @@ class Tried(View):
     error: str | None
 
 
-def _own_channel(channel_id: str, platform: ThePlatform, user: Caller) -> Channel:
+def _own_channel(channel_id: str, platform: PlatformDep, user: Caller) -> Channel:
     return find_channel(platform.store, user.id, channel_id)
 
 
@@ -85,7 +85,7 @@ OwnChannel = Annotated[Channel, Depends(_own_channel)]
 
 
 @router.get("/notifications")
-def list_notifications(platform: ThePlatform, user: Caller, paging: Paging) -> Items[NotificationView]:
+def list_notifications(platform: PlatformDep, user: Caller, paging: Paging) -> Items[NotificationView]:
     """Newest first."""
     page = platform.store.page(Notification.of(user.id), paging.cursor, paging.limit, reverse=True)
     pending = list(platform.store.all(Approval.of(user.id)))
@@ -101,7 +101,7 @@ def list_notifications(platform: ThePlatform, user: Caller, paging: Paging) -> I
 
 
 @router.get("/channel-kinds")
-def list_channel_kinds(platform: ThePlatform, _: Caller) -> Items[ChannelKindView]:
+def list_channel_kinds(platform: PlatformDep, _: Caller) -> Items[ChannelKindView]:
     context = channel_context(platform)
     views = [
         ChannelKindView(kind=name, title=k.title, to=k.to, secret=k.secret, available=k.available(context))
@@ -111,12 +111,12 @@ def list_channel_kinds(platform: ThePlatform, _: Caller) -> Items[ChannelKindVie
 
 
 @router.get("/channels")
-def list_channels(platform: ThePlatform, user: Caller) -> Items[ChannelView]:
+def list_channels(platform: PlatformDep, user: Caller) -> Items[ChannelView]:
     return Items(items=list(map(ChannelView.model_validate, platform.store.all(Channel.of(user.id)))))
 
 
 @router.post("/channels", status_code=201, dependencies=REACHES_OUTSIDE)
-def create_channel(body: ChannelBody, platform: ThePlatform, user: Caller) -> AddedChannel:
+def create_channel(body: ChannelBody, platform: PlatformDep, user: Caller) -> AddedChannel:
     new = NewChannel(**dict(body))
     channel, secret = add_channel(platform.store, platform.vault, channel_context(platform), user.id, new)
     return AddedChannel(**dict(channel), secret=secret)
@@ -129,12 +129,12 @@ def get_channel(channel: OwnChannel) -> ChannelView:
 
 
 @router.post("/channels/{channel_id}/test", dependencies=REACHES_OUTSIDE)
-def test_channel(platform: ThePlatform, channel: OwnChannel) -> Tried:
+def test_channel(platform: PlatformDep, channel: OwnChannel) -> Tried:
     """Sends a test message, once, and waits for how it went."""
     error = try_channel(platform.store, channel).error
     return Tried(ok=error is None, error=error)
 
 
 @router.delete("/channels/{channel_id}", status_code=204)
-def delete_channel(platform: ThePlatform, channel: OwnChannel) -> None:
+def delete_channel(platform: PlatformDep, channel: OwnChannel) -> None:
     remove_channel(platform.store, channel)

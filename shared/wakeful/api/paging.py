@@ -6,8 +6,8 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends
 
-from wakeful.api.access import ThePlatform
-from wakeful.api.shapes import Cursor, Items, Limit
+from wakeful.api.access import PlatformDep
+from wakeful.api.schemas import Cursor, Items, Limit
 from wakeful.store.reader import Page
 from wakeful.store.record import R, Span
 from wakeful.store.store import Store
@@ -31,7 +31,7 @@ def items_of(page: Page[T], view: Callable[[T], V | None]) -> Items[V]:
     return Items(items=[shown for shown in map(view, page.items) if shown is not None], next=page.next)
 
 
-async def _pager(platform: ThePlatform, cursor: Cursor = None, limit: Limit = 50) -> Pager:
+async def _pager(platform: PlatformDep, cursor: Cursor = None, limit: Limit = 50) -> Pager:
     return Pager(platform.store, cursor, limit)
 
 

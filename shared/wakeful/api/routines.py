@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Response
 from pydantic import Field, StrictBool
 
-from wakeful.api.access import Caller, ThePlatform
+from wakeful.api.access import Caller, PlatformDep
 from wakeful.api.paging import Paging
 from wakeful.api.runs import RunView
-from wakeful.api.shapes import Body, Items
+from wakeful.api.schemas import Body, Items
 from wakeful.errors import NotFound
 from wakeful.registry.installing import routines
 from wakeful.registry.installing.routines import RoutineRun, RoutineStatus
@@ -37,7 +37,7 @@ class RoutineDetail(RoutineStatus):
     warnings: list[str]
 
 
-def _own_routine(routine_id: str, platform: ThePlatform, user: Caller) -> SavedRoutine:
+def _own_routine(routine_id: str, platform: PlatformDep, user: Caller) -> SavedRoutine:
     if (saved := platform.store.get(SavedRoutine.at(user.id, routine_id))) is None:
         raise NotFound(f"You have no routine {routine_id!r}.", Remedy("list_remote_routines"))
     return saved
@@ -47,43 +47,43 @@ OwnRoutine = Annotated[SavedRoutine, Depends(_own_routine)]
 
 
 @router.get("")
-def list_routines(platform: ThePlatform, user: Caller, paging: Paging) -> Items[RoutineStatus]:
+def list_routines(platform: PlatformDep, user: Caller, paging: Paging) -> Items[RoutineStatus]:
     return paging.read(SavedRoutine.of(user.id), lambda saved: _status(platform.store, saved))
 
 
 @router.post("", status_code=201)
-def create_routine(body: RoutineBody, platform: ThePlatform, user: Caller) -> RoutineDetail:
+def create_routine(body: RoutineBody, platform: PlatformDep, user: Caller) -> RoutineDetail:
     saved, warnings = host_routine(platform, user, body.routine, body.servers, new=True)
     return RoutineDetail(**dict(_status(platform.store, saved)), warnings=warnings)
 
 
 @router.get("/{routine_id}")
-def get_routine(platform: ThePlatform, saved: OwnRoutine) -> RoutineStatus:
+def get_routine(platform: PlatformDep, saved: OwnRoutine) -> RoutineStatus:
     return _status(platform.store, saved)
 
 
 @router.put("/{routine_id}")
 def replace_routine(
-    body: RoutineBody, platform: ThePlatform, user: Caller, saved: OwnRoutine
+    body: RoutineBody, platform: PlatformDep, user: Caller, saved: OwnRoutine
 ) -> RoutineDetail:
     saved, warnings = host_routine(platform, user, body.routine | {"id": saved.routine.id}, body.servers)
     return RoutineDetail(**dict(_status(platform.store, saved)), warnings=warnings)
 
 
 @router.patch("/{routine_id}")
-def switch_routine(body: RoutineSwitch, platform: ThePlatform, saved: OwnRoutine) -> RoutineStatus:
+def switch_routine(body: RoutineSwitch, platform: PlatformDep, saved: OwnRoutine) -> RoutineStatus:
     """`true` also ends a pause."""
     return _status(platform.store, routines.switch_routine(platform.store, saved, body.enabled))
 
 
 @router.delete("/{routine_id}", status_code=204, response_class=Response)
-def delete_routine(platform: ThePlatform, saved: OwnRoutine) -> None:
+def delete_routine(platform: PlatformDep, saved: OwnRoutine) -> None:
     """Cancels its runs, and deletes its history and its workspace."""
     unhost_routine(platform, saved)
 
 
 @router.post("/{routine_id}/run", status_code=202)
-def run_routine(platform: ThePlatform, saved: OwnRoutine) -> RunView:
+def run_routine(platform: PlatformDep, saved: OwnRoutine) -> RunView:
     run_id = routines.start_routine(platform.store, platform.config.read(TriggerSettings), saved)
     return RunView.model_validate(platform.store.get(Run.at(run_id)))
 

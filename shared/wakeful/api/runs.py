@@ -10,8 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 
-from wakeful.api.access import OwnRun, ThePlatform
-from wakeful.api.shapes import Instant, Items, View
+from wakeful.api.access import OwnRun, PlatformDep
+from wakeful.api.schemas import Instant, Items, View
 from wakeful.engine import following, signals
 from wakeful.errors import TooLarge
 from wakeful.runs.platform import Platform
@@ -68,19 +68,19 @@ def get_run(run: OwnRun) -> RunView:
 
 
 @router.post("/runs/{run_id}/cancel")
-async def cancel_run(platform: ThePlatform, run: OwnRun) -> RunView:
+async def cancel_run(platform: PlatformDep, run: OwnRun) -> RunView:
     """Waits a moment for the run to stop. A run that has already finished is unchanged."""
     await run_in_threadpool(platform.store.transact, lambda tx: signals.cancel(tx, run.id))
     return RunView.model_validate(await settled(platform.store, run, CANCEL_SECONDS, until_blocked=False))
 
 
 @router.post("/runs/{run_id}/retry", status_code=202)
-def retry_run(platform: ThePlatform, run: OwnRun) -> RunView:
+def retry_run(platform: PlatformDep, run: OwnRun) -> RunView:
     return RunView.model_validate(signals.retry(platform.store, run.id))
 
 
 @router.get("/runs/{run_id}/log")
-def get_log(platform: ThePlatform, run: OwnRun, cursor: Seq = 0) -> Items[dict[str, Any]]:
+def get_log(platform: PlatformDep, run: OwnRun, cursor: Seq = 0) -> Items[dict[str, Any]]:
     """The events so far, without waiting for more."""
     events = _events_after(platform.store, run.id, cursor)
     more = events and following.entries_after(platform.store, run.id, events[-1]["seq"], limit=1)
@@ -90,7 +90,7 @@ def get_log(platform: ThePlatform, run: OwnRun, cursor: Seq = 0) -> Items[dict[s
 @router.get(
     "/runs/{run_id}/test", response_class=Response, responses={200: {"content": {"application/json": {}}}}
 )
-def export_test(platform: ThePlatform, run: OwnRun) -> Response:
+def export_test(platform: PlatformDep, run: OwnRun) -> Response:
     """What woke the run, what it found and what its tools answered, as a file for the agent's tests/."""
     from wakeful.testing.export import as_test
 
@@ -105,7 +105,7 @@ def export_test(platform: ThePlatform, run: OwnRun) -> Response:
 
 @router.get("/runs/{run_id}/events", response_class=StreamingResponse)
 async def stream_events(
-    platform: ThePlatform,
+    platform: PlatformDep,
     run: OwnRun,
     after: Seq = 0,
     last_event_id: Annotated[int | None, Header(ge=0, lt=10**9)] = None,

@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from wakeful.api.access import Caller, ThePlatform
-from wakeful.api.shapes import Items, View
+from wakeful.api.access import Caller, PlatformDep
+from wakeful.api.schemas import Items, View
 from wakeful.remedies import Remedy
 from wakeful.runs.health import ConcernKind, concerns
 
@@ -24,7 +24,7 @@ class ConcernView(View):
 
 
 @router.get("")
-def get_status(platform: ThePlatform, user: Caller) -> Items[ConcernView]:
+def get_status(platform: PlatformDep, user: Caller) -> Items[ConcernView]:
     """All that needs the caller. It is empty when all is well."""
     found = concerns(platform.store, user)
     return Items(items=[ConcernView(**vars(c), link=f"{platform.public_url}/{c.page}") for c in found])

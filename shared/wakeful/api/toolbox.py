@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 from pydantic import Field, StrictBool
 
-from wakeful.api.access import Caller, OwnRun, ThePlatform
+from wakeful.api.access import Caller, OwnRun, PlatformDep
 from wakeful.api.files import attachment, download
 from wakeful.api.outside import REACHES_OUTSIDE
 from wakeful.api.runs import RunView
-from wakeful.api.shapes import Body, Items
+from wakeful.api.schemas import Body, Items
 from wakeful.registry.installing import programs
 from wakeful.registry.installing.programs import Operation, Question, Signature
 from wakeful.runs.programs import programs_of, signatures
@@ -25,26 +25,26 @@ class Rejection(Body):
 
 
 @router.post("/questions", status_code=202)
-def ask(body: Question, platform: ThePlatform, user: Caller, key: Key = None) -> RunView:
+def ask(body: Question, platform: PlatformDep, user: Caller, key: Key = None) -> RunView:
     """Starts a run of an agent that has no folder."""
     new = programs_of(platform, user).asking(body)
     return RunView.model_validate(start_once(platform.store, new, key))
 
 
 @router.post("/toolbox", status_code=202)
-def call(body: Operation, platform: ThePlatform, user: Caller, key: Key = None) -> RunView:
+def call(body: Operation, platform: PlatformDep, user: Caller, key: Key = None) -> RunView:
     """Starts a run that makes this one call, with no model."""
     new = programs_of(platform, user).calling(body)
     return RunView.model_validate(start_once(platform.store, new, key))
 
 
 @router.get("/toolbox", dependencies=REACHES_OUTSIDE)
-def list_operations(service: str, platform: ThePlatform, user: Caller) -> Items[Signature]:
+def list_operations(service: str, platform: PlatformDep, user: Caller) -> Items[Signature]:
     return Items(items=signatures(platform, programs_of(platform, user), service))
 
 
 @router.get("/runs/{run_id}/result", response_class=Response)
-def get_result(platform: ThePlatform, run: OwnRun) -> Response:
+def get_result(platform: PlatformDep, run: OwnRun) -> Response:
     """The whole result of a toolbox call. A large one answers with a redirect."""
     result = programs.whole_result(platform.store, run)
     if isinstance(result, str):
@@ -53,6 +53,6 @@ def get_result(platform: ThePlatform, run: OwnRun) -> Response:
 
 
 @router.post("/runs/{run_id}/reject")
-def reject(body: Rejection, platform: ThePlatform, run: OwnRun) -> RunView:
+def reject(body: Rejection, platform: PlatformDep, run: OwnRun) -> RunView:
     """The program found the answer to its question invalid. The run fails, or is queued for a repair."""
     return RunView.model_validate(programs.reject(platform.store, run.id, body.reason, body.repair))

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from wakeful.api.access import Caller, ThePlatform
+from wakeful.api.access import Caller, PlatformDep
 from wakeful.api.files import attachment
-from wakeful.api.shapes import Body, View
+from wakeful.api.schemas import Body, View
 from wakeful.errors import Invalid, NotFound, TooLarge
 from wakeful.runs.platform import Platform
 from wakeful.store.uploads import MAX_UPLOAD_BYTES, begin_upload
@@ -31,14 +31,14 @@ class Upload(View):
 
 
 @router.post("/v1/uploads", status_code=201)
-def create_upload(body: UploadRequest, platform: ThePlatform, user: Caller) -> Upload:
+def create_upload(body: UploadRequest, platform: PlatformDep, user: Caller) -> Upload:
     """Send the content as the answer says, with no token. Then give the id to the route that needs it."""
     upload, transfer = begin_upload(platform.store, user.id, body.size)
     return Upload(id=upload, **transfer.model_dump())
 
 
 @router.put("/transfer/{token}", include_in_schema=False)
-async def receive(token: str, request: Request, platform: ThePlatform) -> None:
+async def receive(token: str, request: Request, platform: PlatformDep) -> None:
     signed, body = _local(platform).redeem(token, "PUT"), bytearray()
     most = MAX_UPLOAD_BYTES if signed.size is None else signed.size
     async for chunk in request.stream():
@@ -51,7 +51,7 @@ async def receive(token: str, request: Request, platform: ThePlatform) -> None:
 
 
 @router.get("/transfer/{token}", include_in_schema=False)
-def send(token: str, platform: ThePlatform) -> Response:
+def send(token: str, platform: PlatformDep) -> Response:
     signed = _local(platform).redeem(token, "GET")
     return attachment(platform.store.blobs.get(signed.key), signed.filename)
 

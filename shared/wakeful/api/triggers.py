@@ -8,9 +8,9 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, StrictBool
 
-from wakeful.api.access import Caller, OwnInstall, ThePlatform
+from wakeful.api.access import Caller, OwnInstall, PlatformDep
 from wakeful.api.paging import Paging, items_of
-from wakeful.api.shapes import Body, Instant, Items, Revision, View
+from wakeful.api.schemas import Body, Instant, Items, Revision, View
 from wakeful.engine.following import pauses
 from wakeful.errors import Unavailable
 from wakeful.manifest.triggers import KindName
@@ -174,33 +174,33 @@ def _backlog(store: Store, installed: InstalledTrigger) -> BacklogView:
 
 
 @router.get("")
-def list_triggers(platform: ThePlatform, install: OwnInstall, user: Caller) -> Items[TriggerView]:
+def list_triggers(platform: PlatformDep, install: OwnInstall, user: Caller) -> Items[TriggerView]:
     triggers = platform.store.all(InstalledTrigger.of(install.id))
     return Items(items=[view_of(platform.store, installed, user.timezone) for installed in triggers])
 
 
 @router.get("/{name}")
-def get_trigger(platform: ThePlatform, install: OwnInstall, user: Caller, name: str) -> TriggerView:
+def get_trigger(platform: PlatformDep, install: OwnInstall, user: Caller, name: str) -> TriggerView:
     return view_of(platform.store, find(platform.store, install.id, name), user.timezone)
 
 
 @router.patch("/{name}")
 def switch_trigger(
-    platform: ThePlatform, install: OwnInstall, user: Caller, name: str, body: Switch
+    platform: PlatformDep, install: OwnInstall, user: Caller, name: str, body: Switch
 ) -> TriggerView:
     """The choice survives every update. `true` also ends a pause."""
     return view_of(platform.store, switch(platform.store, install.id, name, body.enabled), user.timezone)
 
 
 @router.delete("/{name}", status_code=204)
-def remove_trigger(platform: ThePlatform, install: OwnInstall, name: str) -> None:
+def remove_trigger(platform: PlatformDep, install: OwnInstall, name: str) -> None:
     """Removes a trigger that the agent made. A release's triggers are switched off instead."""
     remove_own(platform.store, install.id, name)
 
 
 @router.post("/{name}/run", status_code=202)
 async def run_trigger(
-    platform: ThePlatform, install: OwnInstall, name: str, body: Firing | None = None
+    platform: PlatformDep, install: OwnInstall, name: str, body: Firing | None = None
 ) -> OccurrenceView:
     """Fires it now, even if it is off. A watch reads its page, and `run_id` is null if nothing woke."""
     payload = body.payload if body else None
@@ -224,7 +224,7 @@ async def _outcome(store: Store, poll: ManualPoll) -> Occurrence:
 
 @router.post("/{name}/url", status_code=201)
 def make_url(
-    platform: ThePlatform,
+    platform: PlatformDep,
     install: OwnInstall,
     name: str,
     response: Response,
@@ -243,7 +243,7 @@ def make_url(
 
 @router.get("/{name}/history")
 def get_history(
-    platform: ThePlatform,
+    platform: PlatformDep,
     install: OwnInstall,
     name: str,
     paging: Paging,
@@ -274,7 +274,7 @@ def _summary(run: Run) -> RunSummary:
 
 
 @router.get("/{name}/waiting")
-def list_waiting(platform: ThePlatform, install: OwnInstall, name: str, paging: Paging) -> Items[WaitingView]:
+def list_waiting(platform: PlatformDep, install: OwnInstall, name: str, paging: Paging) -> Items[WaitingView]:
     """The deliveries that no wake holds yet, oldest first."""
     page = platform.store.page(
         Delivery.of(find(platform.store, install.id, name).id), paging.cursor, paging.limit

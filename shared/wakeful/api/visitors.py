@@ -9,10 +9,10 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, StrictBool
 
 from wakeful.api import approvals, chat, feed, files, runs
-from wakeful.api.access import BearerToken, ThePlatform
+from wakeful.api.access import BearerToken, PlatformDep
 from wakeful.api.addresses import Address
 from wakeful.api.paging import Paging
-from wakeful.api.shapes import Body, Items, View
+from wakeful.api.schemas import Body, Items, View
 from wakeful.errors import NotFound
 from wakeful.registry.installing.terms import NOTICE
 from wakeful.registry.people import visitors
@@ -26,14 +26,14 @@ router = APIRouter(prefix="/v1", tags=["visitors"])
 Ended = TypeVar("Ended", runs.RunView, chat.TurnView)
 
 
-def _visit(platform: ThePlatform, bearer: BearerToken) -> Visit:
+def _visit(platform: PlatformDep, bearer: BearerToken) -> Visit:
     return visitors.find_visit(platform.store, bearer.credentials if bearer else "")
 
 
-TheVisit = Annotated[Visit, Depends(_visit)]
+CurrentVisit = Annotated[Visit, Depends(_visit)]
 
 
-def _own_run(run_id: str, platform: ThePlatform, visit: TheVisit) -> Run:
+def _own_run(run_id: str, platform: PlatformDep, visit: CurrentVisit) -> Run:
     run = platform.store.get(Run.at(run_id))
     if run is None or run.user != visit.user.id:
         raise NotFound(f"This visit has no run {run_id!r}.")
@@ -74,7 +74,7 @@ class VisitorMessage(Body):
 
 
 @router.get("/visits/{publisher}/{slug}")
-def get_welcome(platform: ThePlatform, address: Address) -> Welcome:
+def get_welcome(platform: PlatformDep, address: Address) -> Welcome:
     listing = visitors.open_to_visitors(platform.store, address).listing
     agent = release_of(platform.store, address).agent
     notice = NOTICE if agent and agent.manifest.type == "observed" else None
@@ -82,7 +82,7 @@ def get_welcome(platform: ThePlatform, address: Address) -> Welcome:
 
 
 @router.post("/visits/{publisher}/{slug}", status_code=201)
-def begin_visit(body: NewVisit, request: Request, platform: ThePlatform, address: Address) -> BegunVisit:
+def begin_visit(body: NewVisit, request: Request, platform: PlatformDep, address: Address) -> BegunVisit:
     _, token = visitors.begin_visit(
         platform.store, address, _network(request), body.accept_notice, body.timezone
     )
@@ -90,12 +90,12 @@ def begin_visit(body: NewVisit, request: Request, platform: ThePlatform, address
 
 
 @router.get("/visit")
-def get_visit(platform: ThePlatform, visit: TheVisit) -> VisitView:
+def get_visit(platform: PlatformDep, visit: CurrentVisit) -> VisitView:
     return VisitView(agent=visit.install.agent, notice=visitors.notice_for(platform.store, visit.install))
 
 
 @router.delete("/visit", status_code=204)
-def end_visit(request: Request, platform: ThePlatform, visit: TheVisit) -> None:
+def end_visit(request: Request, platform: PlatformDep, visit: CurrentVisit) -> None:
     """Deletes its conversations and its workspace, also when the agent takes no more visitors."""
     visitors.end_visit(platform.store, visit, _network(request))
 
@@ -103,8 +103,8 @@ def end_visit(request: Request, platform: ThePlatform, visit: TheVisit) -> None:
 @router.post("/visit/chat", responses={202: {"model": runs.RunView, "description": "The run is under way."}})
 async def visit_chat(
     body: VisitorMessage,
-    platform: ThePlatform,
-    visit: TheVisit,
+    platform: PlatformDep,
+    visit: CurrentVisit,
     response: Response,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> runs.RunView:
@@ -114,13 +114,13 @@ async def visit_chat(
 
 
 @router.get("/visit/conversations")
-def list_visit_conversations(visit: TheVisit, paging: Paging) -> Items[chat.ConversationView]:
+def list_visit_conversations(visit: CurrentVisit, paging: Paging) -> Items[chat.ConversationView]:
     return chat.list_conversations(visit.install, paging)
 
 
 @router.get("/visit/conversations/{conversation_id}")
 def list_visit_turns(
-    conversation_id: str, platform: ThePlatform, visit: TheVisit, paging: Paging
+    conversation_id: str, platform: PlatformDep, visit: CurrentVisit, paging: Paging
 ) -> Items[chat.TurnView]:
     page = chat.list_turns(conversation_id, platform, visit.install, paging)
     return Items(items=list(map(_redacted, page.items)), next=page.next)
@@ -133,7 +133,7 @@ def get_visit_run(run: VisitRun) -> runs.RunView:
 
 @router.get("/visit/runs/{run_id}/events", response_class=StreamingResponse)
 async def stream_visit_events(
-    platform: ThePlatform,
+    platform: PlatformDep,
     run: VisitRun,
     after: runs.Seq = 0,
     last_event_id: Annotated[int | None, Header(ge=0, lt=10**9)] = None,
@@ -143,38 +143,38 @@ async def stream_visit_events(
 
 @router.get("/visit/events", response_class=StreamingResponse)
 def stream_visit_feed(
-    wanted: Annotated[feed.Wanted, Query()], platform: ThePlatform, visit: TheVisit
+    wanted: Annotated[feed.Wanted, Query()], platform: PlatformDep, visit: CurrentVisit
 ) -> Response:
     wanted = wanted.model_copy(update={"install": visit.install.id})
     return feed.feed_stream(platform, visit.user.id, wanted, event_for_visitor)
 
 
 @router.post("/visit/runs/{run_id}/cancel")
-async def cancel_visit_run(platform: ThePlatform, run: VisitRun) -> runs.RunView:
+async def cancel_visit_run(platform: PlatformDep, run: VisitRun) -> runs.RunView:
     return _redacted(await runs.cancel_run(platform, run))
 
 
 @router.get("/visit/approvals")
 def list_visit_approvals(
-    platform: ThePlatform, visit: TheVisit, paging: Paging
+    platform: PlatformDep, visit: CurrentVisit, paging: Paging
 ) -> Items[approvals.ApprovalView]:
     return approvals.list_approvals(platform, visit.user, paging)
 
 
 @router.post("/visit/approvals/{approval_id}")
 def answer_visit_approval(
-    approval_id: str, body: approvals.Decision, platform: ThePlatform, visit: TheVisit
+    approval_id: str, body: approvals.Decision, platform: PlatformDep, visit: CurrentVisit
 ) -> approvals.Decided:
     return approvals.answer_approval(approval_id, body, platform, visit.user)
 
 
 @router.get("/visit/files")
-def list_visit_files(platform: ThePlatform, visit: TheVisit) -> Items[files.FileView]:
+def list_visit_files(platform: PlatformDep, visit: CurrentVisit) -> Items[files.FileView]:
     return files.list_files(platform, visit.install)
 
 
 @router.get("/visit/files/{path:path}", response_class=Response)
-def download_visit_file(path: files.FilePath, platform: ThePlatform, visit: TheVisit) -> Response:
+def download_visit_file(path: files.FilePath, platform: PlatformDep, visit: CurrentVisit) -> Response:
     return files.download_file(path, platform, visit.install)
 
 

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeful.api.app import create_app
 from wakeful.api.problems import problem
-from wakeful.api.shapes import Body, Revision, View
+from wakeful.api.schemas import Body, Revision, View
 from wakeful.console import markdown, menus, session
 from wakeful.console.pages import add_pages
 from wakeful.dev.workbench import Workbench, trigger_revision

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from wakeful.api.access import Caller
-from wakeful.api.shapes import Body, View
+from wakeful.api.schemas import Body, View
 from wakeful.manifest.packages.package import Package
 from wakeful.registry.publishing.differences import differences
 

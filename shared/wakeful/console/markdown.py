@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Depends, Request
 from pydantic import Field
 
-from wakeful.api.access import ThePlatform
-from wakeful.api.shapes import Body, Items
+from wakeful.api.access import PlatformDep
+from wakeful.api.schemas import Body, Items
 from wakeful.errors import Unauthenticated
 from wakeful.registry.people.tokens import authenticate
 
@@ -29,7 +29,7 @@ class Texts(Body):
     texts: list[str] = Field(max_length=100)
 
 
-def _user_or_visitor(request: Request, platform: ThePlatform) -> None:
+def _user_or_visitor(request: Request, platform: PlatformDep) -> None:
     if secret := request.headers.get("authorization", "").partition(" ")[2]:
         authenticate(platform.store, secret, ("token", "visit"))
     elif not request.app.state.identify(request):

@@ -4,8 +4,8 @@ import re
 
 from fastapi import APIRouter
 
-from wakeful.api.access import Caller, ThePlatform
-from wakeful.api.shapes import View
+from wakeful.api.access import Caller, PlatformDep
+from wakeful.api.schemas import View
 from wakeful.manifest.tools.grants import known_ids
 
 router = APIRouter()
@@ -39,7 +39,7 @@ class Menus(View):
 
 
 @router.get("/menus")
-def get_menus(platform: ThePlatform, _: Caller) -> Menus:
+def get_menus(platform: PlatformDep, _: Caller) -> Menus:
     from wakeful.models.prices import listed_models
     from wakeful.runs.models import missing_key
 

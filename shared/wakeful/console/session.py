@@ -6,8 +6,8 @@ from contextlib import suppress
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
-from wakeful.api.access import ThePlatform, authenticate
-from wakeful.api.shapes import Body, View
+from wakeful.api.access import PlatformDep, authenticate
+from wakeful.api.schemas import Body, View
 from wakeful.errors import Forbidden, Invalid, Unauthenticated
 from wakeful.manifest.zones import zone_name
 from wakeful.registry.people import tokens
@@ -61,7 +61,7 @@ def get_session(request: Request, response: Response) -> Session:
 
 
 @router.post("", status_code=204)
-def sign_in(body: SignIn, platform: ThePlatform, request: Request, response: Response) -> None:
+def sign_in(body: SignIn, platform: PlatformDep, request: Request, response: Response) -> None:
     secret = _begin(platform, body, device_name(request.headers.get("user-agent", "")))
     if old := request.cookies.get(_cookie(platform)):
         tokens.sign_out(platform.store, old)
@@ -69,7 +69,7 @@ def sign_in(body: SignIn, platform: ThePlatform, request: Request, response: Res
 
 
 @router.delete("", status_code=204)
-def sign_out(platform: ThePlatform, request: Request, response: Response) -> None:
+def sign_out(platform: PlatformDep, request: Request, response: Response) -> None:
     if secret := request.cookies.get(_cookie(platform)):
         tokens.sign_out(platform.store, secret)
     _set_cookie(platform, response, "", 0)

@@ -58,7 +58,7 @@ class Creation(Record):
     def keepers(self) -> tuple[str, ...]:
         return self.publisher, *self.maintainers
 
-    def is_kept_by(self, user: str) -> bool:
+    def is_maintained_by(self, user: str) -> bool:
         return user == self.publisher or user in self.maintainers
 
 

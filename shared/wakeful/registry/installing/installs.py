@@ -10,7 +10,7 @@ from wakeful.manifest.models import check_model_id
 from wakeful.manifest.rules.policy import in_scope, limits, parse_policy, scopes_of
 from wakeful.registry import revisions
 from wakeful.registry.installing.closure import Closure, check_names, closure_of
-from wakeful.registry.installing.placing import place
+from wakeful.registry.installing.indexes import put_install
 from wakeful.registry.installing.terms import NOTICE
 from wakeful.registry.installing.updates import advance, agree, align, is_at_pin, moved, next_closure
 from wakeful.registry.publishing.catalogue import current_closure, release_of
@@ -22,7 +22,7 @@ from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 from wakeful.store.users import User
 
-# An installer's `policy`, as written, `model` and `pinned`. One that is absent stays, and None removes it.
+# An installer's `policy`, `model` and `pinned`. An absent key is unchanged, and None removes the value.
 Choices = Mapping[str, Any]
 
 
@@ -58,7 +58,7 @@ def install(
         )
         made = moved(tx, tx.need(Install.at(mark.install)) if mark else new, closure, consented=True)
         tx.plan(Refresh(install=made.id))
-        return place(tx, made.but(**chosen))
+        return put_install(tx, made.but(**chosen))
 
     made = store.transact(change)
     align(store, made.id)
@@ -110,7 +110,7 @@ def missing(store: Store, user: str, closure: Closure) -> list[str]:
 
 
 def overruled(install: Install, agent: Agent) -> list[str]:
-    """What the installer's policy asks for in vain, since it can tighten the agent's and never loosen it."""
+    """A warning for each value of the installer's policy that is ignored, being looser than the agent's."""
     if (own := install.policy) is None:
         return []
     both = [agent.policy, own]

@@ -6,8 +6,8 @@ from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.manifest.agent import Agent
 from wakeful.manifest.known import Known
 from wakeful.registry.installing.closure import Closure, closure_of
+from wakeful.registry.installing.indexes import delete_install
 from wakeful.registry.installing.installs import Choices, check_choices, configure, installed
-from wakeful.registry.installing.placing import displace
 from wakeful.registry.installing.terms import widenings
 from wakeful.registry.installing.unpublished import install_unpublished
 from wakeful.registry.people import credits
@@ -23,7 +23,7 @@ from wakeful.store.users import User
 
 def try_draft(store: Store, known: Known, user: User, address: str, choices: Choices) -> Install:
     """Makes the user's trial, or moves it to the draft as it stands, whatever that allows."""
-    creation, trial = creations.kept(store, user, address), installed(store, user, address, "draft")
+    creation, trial = creations.maintained(store, user, address), installed(store, user, address, "draft")
     return configure(store, known, _move(store, known, user, creation, trial, choices, True), choices)
 
 
@@ -44,8 +44,8 @@ def refresh_trials(store: Store, known_to: Callable[[User], Known], claim: Claim
 
 def _follow(store: Store, known: Known, user: User, trial: Install, consented: bool) -> None:
     creation = store.get(Creation.at(trial.agent))
-    if creation is None or not creation.is_kept_by(user.id):
-        store.transact(lambda tx: displace(tx, trial.id))
+    if creation is None or not creation.is_maintained_by(user.id):
+        store.transact(lambda tx: delete_install(tx, trial.id))
         return
     try:
         _move(store, known, user, creation, trial, {}, consented)

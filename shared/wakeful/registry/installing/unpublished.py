@@ -10,7 +10,7 @@ from wakeful.manifest.packages.folder import load
 from wakeful.manifest.packages.package import MANIFEST, Package
 from wakeful.manifest.tools.grants import Grant
 from wakeful.registry.installing.closure import resolve
-from wakeful.registry.installing.placing import place
+from wakeful.registry.installing.indexes import put_install
 from wakeful.registry.publishing.packages import FIRST_VERSION, store_release
 from wakeful.store.due import Claim
 from wakeful.store.installs import Install, InstallMark
@@ -61,7 +61,7 @@ def install_unpublished(
         if old and old.release != release_id:
             tx.plan(Retire(install=install_id, release=old.release), tx.now + RETIRE_SECONDS)
         new = Install(id=install_id, user=user, agent=name, release="", created_at=tx.now, source=source)
-        return place(tx, (old or new).but(agent=name, release=release_id, closure=closure))
+        return put_install(tx, (old or new).but(agent=name, release=release_id, closure=closure))
 
     return store.transact(change)
 

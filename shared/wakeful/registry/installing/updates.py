@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from wakeful.errors import Invalid, NotFound, Refused
 from wakeful.notify.inbox import notify
 from wakeful.registry.installing.closure import Closure, check_names, closure_of
-from wakeful.registry.installing.placing import place
+from wakeful.registry.installing.indexes import put_install
 from wakeful.registry.installing.terms import Terms, terms_of, widenings
 from wakeful.registry.people import credits
 from wakeful.registry.publishing.catalogue import current_closure, release_of
@@ -95,7 +95,7 @@ def advance(store: Store, tx: Transaction, install: Install) -> Install:
     """Moves the install to its next closure, or notes what holds that back. `align` must follow."""
     new, held = next_closure(store, install)
     if new and not held:
-        return place(tx, moved(tx, install, new, consented=False))
+        return put_install(tx, moved(tx, install, new, consented=False))
     if held != install.held:
         tx.put(install := install.but(held=held))
         if held and held.widenings:

@@ -21,7 +21,7 @@ RESERVED_HANDLES = ("terminus", "wakeful")
 
 
 def ensure_owner(store: Store, handle: str, token: str | None, zone: str) -> str | None:
-    """Makes the owner if there is none. Gives their token only if it has just made one up."""
+    """Creates the owner if there is none. Returns their token only if this call generated it."""
     if token is not None and not (token.strip() and token.isascii() and token.strip().isprintable()):
         raise Invalid("WAKEFUL_OWNER_TOKEN must fit in an HTTP header. Use ASCII letters, digits and signs.")
     user_id, made = store.new_id("user"), tokens.new_secret()
@@ -46,9 +46,9 @@ def ensure_owner(store: Store, handle: str, token: str | None, zone: str) -> str
 
 
 def bootstrap(store: Store, handle: str | None, zone: str) -> tuple[User, str]:
-    """A token for whoever can reach the store itself. It replaces the one that this gave before.
+    """Issues a token to someone with direct access to the store, replacing the last bootstrap token.
 
-    It is the owner's, who is made if there is none, unless `handle` names another user.
+    The token is the owner's, unless `handle` names another user. A missing owner is created.
     """
     made = ensure_owner(store, "you" if handle is None else handle, None, zone)
     user = owner_of(store) if made or handle is None else user_named(store, handle)

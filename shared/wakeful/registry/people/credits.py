@@ -66,7 +66,7 @@ def prices(store: Store, user: str, addresses: Sequence[str]) -> dict[str, int]:
     for address in addresses:
         creation = store.get(Creation.at(address))
         if creation and not store.get(Purchase.at(user, address)):
-            owed[address] = 0 if creation.is_kept_by(user) else creation.listing.price
+            owed[address] = 0 if creation.is_maintained_by(user) else creation.listing.price
     return owed
 
 

@@ -112,8 +112,8 @@ def _account(store: Store, user: User) -> Iterator[Source]:
     }
     for name, span in spans.items():
         yield f"{name}.json", partial(store.all, span)
-    for keeper in store.all(Keeper.of(user.id)):
-        yield from _creation(store, keeper.address)
+    for maintainer in store.all(Keeper.of(user.id)):
+        yield from _creation(store, maintainer.address)
     for mark in store.all(InstallMark.of(user.id)):
         if install := store.get(Install.at(mark.install)):
             yield from _install(store, install)

@@ -10,7 +10,7 @@ from wakeful.engine.signals import cancel
 from wakeful.errors import Refused, WakefulError
 from wakeful.notify import manage as channels
 from wakeful.registry import revisions
-from wakeful.registry.installing.placing import displace
+from wakeful.registry.installing.indexes import delete_install
 from wakeful.registry.installing.unpublished import delete_release
 from wakeful.registry.people import tokens
 from wakeful.registry.publishing import creations
@@ -46,7 +46,7 @@ Disconnect = Callable[[str, str], object]
 
 
 def uninstall(store: Store, install: Install) -> None:
-    store.transact(lambda tx: displace(tx, install.id))
+    store.transact(lambda tx: delete_install(tx, install.id))
     remove_triggers(store, install.id)
 
 
@@ -67,7 +67,7 @@ def remove_user(store: Store, user: User) -> None:
 
 def withdraw(store: Store, user: User, address: str, revision: str | None = None) -> None:
     """The key of a service with no release goes first, so that no later holder of the address gets it."""
-    creation = creations.kept(store, user, address)
+    creation = creations.maintained(store, user, address)
     revisions.check(revision, revisions.of_creation(creation), address)  # Before the key is deleted.
     if creation.publisher == user.id and not creation.releases:
         delete_service_secrets(store, address)
@@ -165,20 +165,20 @@ def _user_steps(store: Store, claim: Claim[EraseUser], disconnect: Disconnect) -
             disconnect(user, connection.name)
         yield None
     for mark in store.all(InstallMark.of(user)):
-        store.transact(partial(displace, install_id=mark.install))
+        store.transact(partial(delete_install, install_id=mark.install))
         yield None
     delete_connections(store, user)
     channels.forget(store, user)
     for token in store.all(Token.of(user)):
         store.transact(partial(tokens.drop, token=token))
         yield None
-    for keeper in store.all(Keeper.of(user)):
-        _leave(store, keeper)
+    for maintainer in store.all(Keeper.of(user)):
+        _leave(store, maintainer)
     if store.page(EraseInstall.of(user), limit=1).items:
         yield True
         return
-    for keeper in store.all(Keeper.of(user)):
-        yield from _unpublish(store, keeper.address)
+    for maintainer in store.all(Keeper.of(user)):
+        yield from _unpublish(store, maintainer.address)
     forget_spend(store, user)
     store.blobs.delete_under(Export.folder(user))
     delete_uploads(store, user)
@@ -186,18 +186,20 @@ def _user_steps(store: Store, claim: Claim[EraseUser], disconnect: Disconnect) -
         yield from erase_partition(store, holding)
 
 
-def _leave(store: Store, keeper: Keeper) -> None:
+def _leave(store: Store, maintainer: Keeper) -> None:
     """A creation that nobody inherits keeps its `Keeper` row, so that `_unpublish` finds it later."""
-    found = store.get(Creation.at(keeper.address))
-    if found and found.publisher == keeper.user and not found.maintainers:
-        delete_service_secrets(store, keeper.address)
+    found = store.get(Creation.at(maintainer.address))
+    if found and found.publisher == maintainer.user and not found.maintainers:
+        delete_service_secrets(store, maintainer.address)
 
     def change(tx: Transaction) -> None:
-        tx.delete(keeper.ref)
-        if (creation := tx.get(Creation.at(keeper.address))) and creation.is_kept_by(keeper.user):
-            creations.leave(tx, creation, keeper.user)
-        if (left := tx.get(Creation.at(keeper.address))) and left.publisher == keeper.user:
-            tx.put(keeper)
+        tx.delete(maintainer.ref)
+        if (creation := tx.get(Creation.at(maintainer.address))) and creation.is_maintained_by(
+            maintainer.user
+        ):
+            creations.leave(tx, creation, maintainer.user)
+        if (left := tx.get(Creation.at(maintainer.address))) and left.publisher == maintainer.user:
+            tx.put(maintainer)
 
     store.transact(change)
 

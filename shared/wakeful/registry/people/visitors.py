@@ -8,7 +8,7 @@ from wakeful.manifest.reading.problems import shown
 from wakeful.manifest.rules.policy import Budgets, Policy
 from wakeful.manifest.zones import zone_name
 from wakeful.notify.inbox import notify
-from wakeful.registry.installing.placing import place
+from wakeful.registry.installing.indexes import put_install
 from wakeful.registry.installing.terms import NOTICE
 from wakeful.registry.installing.updates import moved
 from wakeful.registry.people import credits, removal, tokens
@@ -78,7 +78,7 @@ def begin_visit(
         tokens.grant(tx, user.id, secret, "visit", "Visit")
         tx.plan(EraseUser(user=user.id), tx.now + SILENT_SECONDS)
         tx.plan(Refresh(install=new.id))
-        return place(tx, moved(tx, new, closure, consented=True))
+        return put_install(tx, moved(tx, new, closure, consented=True))
 
     return Visit(user, store.transact(change)), secret
 

@@ -1,4 +1,4 @@
-"""Making a creation, and who keeps it: its publisher and their maintainers."""
+"""Creating a creation, editing its listing, and managing its publisher and maintainers."""
 
 import re
 from collections.abc import Mapping
@@ -24,13 +24,13 @@ MAX_MAINTAINERS = 50
 MAX_REPOSITORIES = 20
 
 
-def kept(store: Store, user: User, address: str) -> Creation:
-    return _if_kept(store.get(Creation.at(address)), user, address)
+def maintained(store: Store, user: User, address: str) -> Creation:
+    return _if_maintained(store.get(Creation.at(address)), user, address)
 
 
 def hold(tx: Transaction, user: User, address: str, revision: str | None = None) -> Creation:
-    """As `kept`, and the user must still keep it when the transaction commits."""
-    creation = _if_kept(tx.get(Creation.at(address)), user, address)
+    """As `maintained`, and the user must still maintain it when the transaction commits."""
+    creation = _if_maintained(tx.get(Creation.at(address)), user, address)
     revisions.check(revision, revisions.of_creation(creation), address)
     return creation
 
@@ -125,7 +125,7 @@ def add_maintainer(store: Store, user: User, address: str, other: User) -> Creat
     def change(tx: Transaction) -> Creation:
         creation = hold(tx, user, address)
         _only_publisher(creation, user, "add a maintainer")
-        if creation.is_kept_by(tx.need(other.ref).id):
+        if creation.is_maintained_by(tx.need(other.ref).id):
             return creation
         if len(creation.maintainers) >= MAX_MAINTAINERS:
             raise Refused(f"A creation has at most {MAX_MAINTAINERS} maintainers. Remove one first.")
@@ -151,7 +151,7 @@ def remove_maintainer(store: Store, user: User, address: str, other: User) -> No
 
 
 def withdraw(store: Store, user: User, address: str, revision: str | None = None) -> None:
-    """Ends new installs and updates. One that was never published is deleted."""
+    """Ends new installs and updates. A creation that was never published is deleted."""
 
     def change(tx: Transaction) -> None:
         creation = hold(tx, user, address, revision)
@@ -173,7 +173,7 @@ def leave(tx: Transaction, creation: Creation, user: str) -> None:
     if user != creation.publisher:
         tx.put(creation.but(maintainers=others))
     elif others:
-        # The heir has not agreed to pay for visitors.
+        # The new publisher has not agreed to pay for visitors.
         unfunded = Listing.model_validate(creation.listing.model_dump(exclude={"visitors"}))
         save(tx, creation.but(publisher=others[0], maintainers=others[1:], listing=unfunded))
     else:
@@ -181,8 +181,8 @@ def leave(tx: Transaction, creation: Creation, user: str) -> None:
 
 
 def _abandon(tx: Transaction, creation: Creation) -> None:
-    for keeper in creation.keepers:
-        tx.delete(Keeper.at(keeper, creation.address))
+    for maintainer in creation.keepers:
+        tx.delete(Keeper.at(maintainer, creation.address))
     if draft := tx.get(Draft.at(creation.address)):
         tx.delete(draft.ref)
         tx.discard(draft.blob)
@@ -191,8 +191,8 @@ def _abandon(tx: Transaction, creation: Creation) -> None:
         tx.delete(creation.ref)
 
 
-def _if_kept(creation: Creation | None, user: User, address: str) -> Creation:
-    if creation is None or not creation.is_kept_by(user.id):
+def _if_maintained(creation: Creation | None, user: User, address: str) -> Creation:
+    if creation is None or not creation.is_maintained_by(user.id):
         raise NotFound(f"You have no creation {shown(address)}.", Remedy("list_creations"))
     return creation
 

@@ -72,7 +72,7 @@ def push(
     `base` is the revision that the folder last saw.
     """
     creation = store.get(Creation.at(address))
-    if creation is None or not creation.is_kept_by(user.id):
+    if creation is None or not creation.is_maintained_by(user.id):
         creations.check_own(user, address)
         creation = None
     kind = creation.kind if creation else kind_of(package)
@@ -80,7 +80,7 @@ def push(
 
     def admit(tx: Transaction, draft: Draft | None) -> None:
         existing = tx.get(Creation.at(address))
-        if existing is None or not existing.is_kept_by(user.id):
+        if existing is None or not existing.is_maintained_by(user.id):
             creations.begin(tx, user, address, kind)
         elif existing.kind != kind:
             raise Refused(f"{address} has just been made as another kind. Use another id.")
@@ -109,7 +109,7 @@ def edit(
 
     Only a change `by_hand` stops a fresh checkout from replacing the draft.
     """
-    creation = creations.kept(store, user, address)
+    creation = creations.maintained(store, user, address)
     old = read_draft(store, creation)
     stale = Refused("The draft has changed since you opened it. Load it again, then repeat your edit.")
     if old.digest != base:

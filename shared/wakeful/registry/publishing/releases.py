@@ -36,8 +36,8 @@ def publish(
     revision: str | None = None,
     version: str | None = None,
 ) -> ReleaseMark:
-    """With `revision`, only if the draft is still the one that the user saw. `version` goes into it first."""
-    creation = creations.kept(store, user, address)
+    """With `revision`, refuses if the draft has changed since. `version` is first written into the draft."""
+    creation = creations.maintained(store, user, address)
     if not note.strip():
         raise Invalid("The note is empty. Say what changed in this release.")
     package = drafts.read_draft(store, creation)
@@ -66,8 +66,8 @@ def publish(
 def make_current(
     store: Store, user: User, address: str, version: str, revision: str | None = None
 ) -> Creation:
-    """Installs move to it as they would to an update."""
-    release = own_release(store, creations.kept(store, user, address), version)
+    """Installs treat the change like any other update."""
+    release = own_release(store, creations.maintained(store, user, address), version)
     if release.agent:
         resolve(address, release.agent.manifest, finder(store))
 
@@ -80,7 +80,7 @@ def make_current(
 
 def restore(store: Store, user: User, address: str, version: str, base: str | None) -> Package:
     """Replaces the draft with a release's files. With `base`, only if the draft is at that revision."""
-    creation = creations.kept(store, user, address)
+    creation = creations.maintained(store, user, address)
     files = ReleaseFolder(store, own_release(store, creation, version)).package.files
     draft = drafts.read_draft(store, creation)
     return drafts.edit(store, user, address, base or draft.digest, {**dict.fromkeys(draft.files), **files})
@@ -102,7 +102,7 @@ def replaced_release(store: Store, creation: Creation) -> Release | None:
 def released_as(store: Store, user: User, address: str, package: Package) -> str | None:
     """The version of the current or the highest release, if it has exactly these files."""
     creation = store.get(Creation.at(address))
-    if creation is None or not creation.is_kept_by(user.id):
+    if creation is None or not creation.is_maintained_by(user.id):
         return None
     releases, files = (current_release(store, address), last_release(store, creation)), listing_of(package)
     return next(

@@ -26,11 +26,11 @@ def report_withdrawal(store: Store, claim: Claim[ReportWithdrawal]) -> None:
         "get no updates, until you publish a release that does without it."
     )
 
-    def tell(keeper: Keeper, tx: Transaction) -> None:
+    def tell(maintainer: Keeper, tx: Transaction) -> None:
         tx.hold(claim)
-        occasion = f"withdrawn:{address}:{keeper.address}:{tx.now // DAY:.0f}"
-        remedy = Remedy("clone", keeper.address)
-        notify(tx, keeper.user, keeper.address, "update", text, once=occasion, remedy=remedy)
+        occasion = f"withdrawn:{address}:{maintainer.address}:{tx.now // DAY:.0f}"
+        remedy = Remedy("clone", maintainer.address)
+        notify(tx, maintainer.user, maintainer.address, "update", text, once=occasion, remedy=remedy)
 
     def finish(tx: Transaction) -> None:
         tx.finish(claim)
@@ -39,7 +39,7 @@ def report_withdrawal(store: Store, claim: Claim[ReportWithdrawal]) -> None:
 
     page = store.page(Handle.of(), claim.job.after, USERS_AT_A_TIME)
     for handle in page.items:
-        for keeper in store.all(Keeper.of(handle.user)):
-            if address in packages_used(store, keeper.address):
-                store.transact(partial(tell, keeper))
+        for maintainer in store.all(Keeper.of(handle.user)):
+            if address in packages_used(store, maintainer.address):
+                store.transact(partial(tell, maintainer))
     return store.transact(finish)

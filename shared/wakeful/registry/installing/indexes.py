@@ -5,7 +5,7 @@ from wakeful.store.registry_jobs import EraseInstall
 from wakeful.store.transaction import Transaction
 
 
-def place(tx: Transaction, install: Install) -> Install:
+def put_install(tx: Transaction, install: Install) -> Install:
     old = tx.get(install.ref)
     handed_to = (key.removeprefix("agent:") for key in install.closure if key.startswith("agent:"))
     install = install.but(sub_agents=tuple(dict.fromkeys((*install.sub_agents, *handed_to))))
@@ -19,7 +19,7 @@ def place(tx: Transaction, install: Install) -> Install:
     return install
 
 
-def displace(tx: Transaction, install_id: str) -> None:
+def delete_install(tx: Transaction, install_id: str) -> None:
     """Deletes the install now, and schedules the job that erases its runs and data."""
     if install := tx.get(Install.at(install_id)):
         tx.delete(install.ref)

@@ -10,6 +10,7 @@ from tests.console.test_chat import PIXEL, open_chat
 from tests.support.browser import in_a_browser
 from tests.support.model_server import calls
 from tests.support.pictures import pictures_in
+from tests.support.served import eventually
 from tests.support.tools import tighten
 
 pytestmark = in_a_browser
@@ -72,6 +73,30 @@ def test_nothing_that_is_pasted_or_attached_is_lost(tab, hosted, model_server):
     expect(chips).to_have_count(1)
     tab.page.reload()
     tab.sees("Attach again: late.txt")
+
+
+def test_a_slow_send_ends_in_the_composer_that_is_on_screen_and_markdown_outlasts_a_lost_connection(
+    tab, hosted, model_server
+):
+    model_server.queue("It is **noted**.")
+    open_chat(tab, hosted)
+    box, held = tab.page.get_by_role("textbox", name="Message"), []
+    tab.page.route("**/v1/installs/*/chat", lambda route: held.append(route), times=1)
+    with tab.page.expect_request("**/v1/installs/*/chat"):
+        tab.say("First.")
+    tab.press("Runs", "link")
+    tab.sees("No runs yet")
+    tab.page.go_back()
+    expect(box).to_have_value("First.")
+    box.fill("First.Second.")
+    held[0].continue_()
+    expect(box).to_have_value("Second.")
+
+    eventually(lambda: hosted.owner.get("/v1/runs")["items"][0]["status"] == "success")
+    tab.page.route("**/markdown", lambda route: route.abort(), times=1)
+    tab.page.goto(f"{hosted.url}/runs/{hosted.owner.get('/v1/runs')['items'][0]['id']}")
+    expect(tab.page.locator(".prose strong").first).to_have_text("noted")
+    tab.faults.remove(next(fault for fault in tab.faults if "ERR_FAILED" in fault))
 
 
 def test_a_message_whose_answer_was_lost_runs_once(tab, hosted, model_server):

@@ -8,6 +8,7 @@ from tests.support.browser import in_a_browser
 from tests.support.github import GitHub
 from tests.support.model_server import Fault, calls
 from tests.support.served import eventually
+from tests.support.services import api_of, authorize
 from tests.support.site import Page
 from wakeful.registry.installing.jobs import install_jobs
 from wakeful.sdk import Triggers, create_job
@@ -188,12 +189,19 @@ def test_settings_keep_channels_tokens_and_the_time_zone(tab, hosted, site):
     hosted.bearer(token).get("/v1/me", status=401)
 
 
-def test_a_user_exports_their_data_and_deletes_their_account(tab, tabs, hosted):
+def test_a_user_exports_their_data_and_deletes_their_account(tab, tabs, hosted, site, model_server):
+    hosted.world.environ.update((github := GitHub(site)).environ)
+    model_server.queue("Read.")
     tab.page.goto(f"{hosted.url}/settings/account")
     tab.sees("A deployment needs its owner.")
     expect(tab.page.get_by_role("button", name="Delete my account")).to_have_count(0)
 
     grace, hers = hosted.user("grace"), tabs()
+    authorize(api_of(hosted.world, grace.user), "github")
+    install = grace.install(grace.publish("clerk", triggers={"hook": {"webhook": {}}}))
+    hook = grace.post(f"/v1/installs/{install.id}/triggers/hook/url", {})["url"]
+    hosted.http.post(hook, content="x" * 20_000 + " The end.").raise_for_status()
+    eventually(lambda: grace.items("/v1/notifications"))
     hers.page.goto(grace.post("/v1/me/sign-in-link")["url"])
     hers.press("Settings", "link")
     hers.press("Account", "link")
@@ -202,6 +210,10 @@ def test_a_user_exports_their_data_and_deletes_their_account(tab, tabs, hosted):
         hers.press("Download", "link")
     with zipfile.ZipFile(download.value.path()) as archive:
         assert json.loads(archive.read("account.json"))["handle"] == "grace"
+        exported = b"".join(map(archive.read, archive.namelist()))
+    assert (
+        b" The end." in exported and b'"woke"' in exported
+    )  # The whole delivery, and the trigger's history.
     hers.audit()
     hers.press("Close")
 
@@ -210,10 +222,13 @@ def test_a_user_exports_their_data_and_deletes_their_account(tab, tabs, hosted):
     hers.press("Delete for good")
     hers.sees("That is not grace.")
     grace.get("/v1/me", status=200)
+    assert github.issued[-1] in github.tokens
     hers.type("Your handle", "grace")
     hers.press("Delete for good")
     hers.sees("Sign in to Wakeful")
     grace.get("/v1/me", status=401)
+    assert hers.context.request.get(download.value.url).status == 404
+    eventually(lambda: github.issued[-1] not in github.tokens)
 
 
 def publish_crm(hosted, site, auth):

@@ -2,10 +2,12 @@
 
 import { api } from "../api.js";
 import { h } from "../dom.js";
+import { sleep } from "../time.js";
 import { button } from "./controls.js";
 import { download } from "./files.js";
 
 const BATCH = 50;
+const RETRY_MILLISECONDS = 1000;
 const trusted = window.trustedTypes?.createPolicy("markdown", { createHTML: (html) => html });
 const stale = new Map(); // The latest text and client of each element that is behind.
 let busy = false;
@@ -31,12 +33,21 @@ async function catchUp() {
     const batch = [...stale].filter(([, job]) => job.client === client).slice(0, BATCH);
     for (const [element] of batch) stale.delete(element);
     const texts = batch.map(([, job]) => job.text);
-    const { items } = await client.post("markdown", { texts }).catch(() => ({ items: [] }));
-    batch.forEach(([element, job], n) =>
-      items[n] ? show(element, items[n], job.line) : showPlain(element, job.text),
-    );
+    try {
+      const { items } = await client.post("markdown", { texts });
+      batch.forEach(([element, job], n) => show(element, items[n], job.line));
+    } catch (error) {
+      for (const [element, job] of batch) showPlain(element, job.text);
+      if (error.status === 0) await retryLater(batch);
+    }
   }
   busy = false;
+}
+
+/** After a lost connection. An element that has got newer text meanwhile is already waiting with that. */
+async function retryLater(batch) {
+  await sleep(RETRY_MILLISECONDS);
+  for (const [element, job] of batch) if (element.isConnected && !stale.has(element)) stale.set(element, job);
 }
 
 function show(element, html, line) {

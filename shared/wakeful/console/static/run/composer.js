@@ -6,6 +6,9 @@ import { attempt, checkbox, explained, iconButton } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { unsaved } from "../unsaved.js";
 
+// A person who leaves and returns during a send has a new composer, which must learn that the send ended.
+const newest = new Map();
+
 /** `send({text, files, key, dry_run, ...target()})` and `stop()` may throw. `tools` go beside the buttons. */
 export function composer({ name, placeholder, attaches, offersDryRun, tools, target, send, stop }) {
   const kept = unsaved(name);
@@ -87,6 +90,10 @@ export function composer({ name, placeholder, attaches, offersDryRun, tools, tar
     unanswered = requestFor(text, sent);
     store();
     await send({ ...unanswered, text, files: sent });
+    newest.get(name)(text, sent);
+  }
+
+  function removeSent(text, sent) {
     unanswered = null;
     // More may have been typed or attached while it was on its way.
     if (box.value.startsWith(text)) box.value = box.value.slice(text.length);
@@ -121,6 +128,7 @@ export function composer({ name, placeholder, attaches, offersDryRun, tools, tar
     event.preventDefault();
     node.requestSubmit();
   });
+  newest.set(name, removeSent);
   hold(files);
   return {
     node,

@@ -27,6 +27,7 @@ def refused(api, tmp_path, model_server):
     """Sends a request that must be refused with these words, and leave nothing behind."""
 
     def send(method, route, status, words, **options):
+        api.owner.get("/v1/me")  # Records the token's last use, which the refused request then need not.
         before = rows(tmp_path), blobs(tmp_path)
         headers = {**api.owner.headers, "Content-Type": "application/json"}
         response = api.http.request(method, route, headers=headers, **options)
@@ -59,7 +60,7 @@ def test_a_request_over_a_limit_is_refused_in_words_and_stores_nothing(api, worl
     attachments = [{"name": str(number), "upload": "0" * 24} for number in range(11)]
     refused("POST", f"{install}/chat", 413, "4 MB", content=b" " * (4 * MB + 1))
     refused("POST", f"{install}/chat", 413, "500,000", json={"message": "a" * 500_001})
-    refused("POST", f"{install}/chat", 422, "10 items", json={"message": "Hi", "attachments": attachments})
+    refused("POST", f"{install}/chat", 422, "at most 10", json={"message": "Hi", "attachments": attachments})
     refused("POST", "/v1/uploads", 413, "55 MB", json={"size": 55 * MB + 1})
     refused("PUT", api.owner.post("/v1/uploads", {"size": 3})["url"], 413, "3 bytes", content=b"four")
     refused("GET", "/v1/runs?limit=201", 422, "200")

@@ -1,6 +1,7 @@
 """The Lambda sandbox, against a stand-in for the Lambda API and for a bucket's presigned addresses."""
 
 import json
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 from threading import Event
@@ -96,12 +97,17 @@ def test_urls_signed_in_bulk_are_those_that_the_s3_client_makes(endpoint, monkey
     """Presigning sends no request."""
     monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint) if endpoint else monkeypatch.delenv("AWS_ENDPOINT_URL")
     monkeypatch.setenv("AWS_SESSION_TOKEN", "a+token/with=signs")
-    monkeypatch.setattr("botocore.auth.get_current_datetime", lambda: datetime(2030, 1, 2, tzinfo=UTC))
+    for signer in (
+        "botocore.auth",
+        "botocore.crt.auth",
+    ):  # The client uses the second if awscrt is installed.
+        monkeypatch.setattr(f"{signer}.get_current_datetime", lambda **_: datetime(2030, 1, 2, tzinfo=UTC))
     clients, keys = Clients("eu-west-1"), ["files/a-1", "expiring/files/b_2", "packages/c.3"]
-    assert presign_downloads(clients, S3Blobs(clients, "bucket"), keys, 200) == {
-        key: clients.s3.generate_presigned_url("get_object", {"Bucket": "bucket", "Key": key}, 200)
-        for key in keys
-    }
+    urls = presign_downloads(clients, S3Blobs(clients, "bucket"), keys, 200)
+    assert list(urls) == keys
+    for key, url in urls.items():
+        expected = clients.s3.generate_presigned_url("get_object", {"Bucket": "bucket", "Key": key}, 200)
+        assert sorted(re.split("[?&]", url)) == sorted(re.split("[?&]", expected))
 
 
 def test_an_empty_event_checks_each_language(sandbox):

@@ -5,8 +5,6 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel
 
-from tests.support.pictures import tiny_png
-
 READS = ToolAnnotations(read_only_hint=True)
 
 
@@ -36,6 +34,8 @@ def build(notes):
 
     @server.tool(annotations=READS)
     def picture() -> Image:
+        from tests.support.pictures import tiny_png  # Run as a program, this file cannot import the tests.
+
         return Image(data=tiny_png(), format="png")
 
     return server

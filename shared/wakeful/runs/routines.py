@@ -20,6 +20,7 @@ from wakeful.ports import model as model_port
 from wakeful.ports.data import Strict
 from wakeful.registry.installing.routines import remove_routine, save_routine
 from wakeful.registry.installing.unpublished import RETIRE_SECONDS, bring_closure
+from wakeful.remedies import Remedy, with_remedy
 from wakeful.runs.models import missing_key, open_model
 from wakeful.runs.platform import Platform
 from wakeful.store.connections import Connection, missing_connections
@@ -96,8 +97,8 @@ def routine_warnings(platform: Platform, user: User, routine: Routine) -> list[s
 
         keyring = keyring_of(platform, user.id)
         for name in missing_connections(keyring.store, user.id, [(grant, None)]):
-            command = f"wakeful connect {name}{' --local' * keyring.on_this_machine}"
-            warnings.append(f"No connection allows {grant}, so its calls fail until you run `{command}`.")
+            remedy = Remedy("reconnect", name, local=keyring.on_this_machine)
+            warnings.append(with_remedy(f"No connection allows {grant}, so its calls will fail.", remedy))
     return warnings
 
 

@@ -13,7 +13,7 @@ demo: setup
 test: setup
 	$(BIN)/python -m compileall -q shared
 	XDG_CACHE_HOME=$(CURDIR)/.tools/cache $(BIN)/wakeful sandbox prepare
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 3 --dist loadgroup
 
 SEEDS ?= 100
 simulate: setup

@@ -189,7 +189,8 @@ class Month:
         return runs
 
     def _check_runs(self, runs):
-        assert sorted(key.sk for key in self.chaos.pending()) == ["poll", "slot"]
+        # A workspace that has earlier versions of its files also has a row that will expire them.
+        assert sorted(key.sk for key in self.chaos.pending() if key.sk != "expire") == ["poll", "slot"]
         assert approvals(self.world) == []
         for run in runs:
             events = self.world.events(run)

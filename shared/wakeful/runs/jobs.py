@@ -1,48 +1,21 @@
 """The table of jobs: which use case takes each kind of due row. Every worker comes in through `answer`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, Generic
 
 from wakeful.engine.loop import take_run
 from wakeful.errors import WakefulError
-from wakeful.notify import sending
 from wakeful.ports.table import Key
-from wakeful.registry.installing import trials, unpublished, updates
-from wakeful.registry.people import export, removal
-from wakeful.registry.publishing.withdrawals import report_withdrawal
-from wakeful.runs.channels import channel_context
 from wakeful.runs.configuring import configure, situation_of
-from wakeful.runs.firing import poll
 from wakeful.runs.platform import Platform
 from wakeful.runs.settling import settle
-from wakeful.store.channels import Send, Trial
 from wakeful.store.claims import claim, give_back
-from wakeful.store.deliveries import Closer, Delivery
 from wakeful.store.due import Claim, LeaseLost, Lifetime
-from wakeful.store.exports import WriteExport
-from wakeful.store.notifications import Announce
-from wakeful.store.orphans import CollectOrphans, collect_orphans
-from wakeful.store.record import J, Job
-from wakeful.store.registry_jobs import (
-    EraseInstall,
-    EraseUser,
-    Refresh,
-    RefreshTrials,
-    ReportWithdrawal,
-    Retire,
-    Rezone,
-    Spread,
-)
+from wakeful.store.record import J
 from wakeful.store.runs import RunJob, Settle
-from wakeful.store.triggers import Deadline, ManualPoll, Poll, Slot, Sweep
-from wakeful.store.versions import ExpireVersions, expire_versions
-from wakeful.triggers.expectations import take_deadline
-from wakeful.triggers.schedule.kind import take_slot
 from wakeful.triggers.settings import TriggerSettings
-from wakeful.triggers.sweeping import sweep
-from wakeful.triggers.webhook.windows import close_windows, take_delivery
 
 
 @dataclass(frozen=True)
@@ -57,66 +30,95 @@ def _run(platform: Platform, held: Claim[RunJob], lifetime: Lifetime) -> None:
     take_run(platform.store, held, lifetime, partial(configure, platform), partial(situation_of, platform))
 
 
-def _erase_user(platform: Platform, held: Claim[EraseUser], _: Lifetime) -> None:
-    from wakeful.runs.connections import disconnect  # Few jobs need the connectors.
+def _table() -> Iterator[Handler[Any]]:
+    """A lookup reads only as far as its job, so a chat turn never imports the code of the later groups."""
+    yield Handler[RunJob](RunJob, _run)
+    yield Handler[Settle](Settle, lambda p, held, _: settle(p.store, held))
 
-    removal.erase_user(platform.store, held, partial(disconnect, platform))
+    from wakeful.runs.firing import poll
+    from wakeful.store.deliveries import Closer, Delivery
+    from wakeful.store.triggers import Deadline, ManualPoll, Poll, Slot, Sweep
+    from wakeful.triggers.expectations import take_deadline
+    from wakeful.triggers.schedule.kind import take_slot
+    from wakeful.triggers.sweeping import sweep
+    from wakeful.triggers.webhook.windows import close_windows, take_delivery
 
+    yield Handler[Delivery](Delivery, lambda p, held, _: take_delivery(p.store, held))
+    yield Handler[Closer](
+        Closer, lambda p, held, _: close_windows(p.store, p.config.read(TriggerSettings), held)
+    )
+    yield Handler[Slot](Slot, lambda p, held, _: take_slot(p.store, p.config.read(TriggerSettings), held))
+    yield Handler[Poll](Poll, lambda p, held, _: poll(p, held))
+    yield Handler[ManualPoll](ManualPoll, lambda p, held, _: poll(p, held))
+    yield Handler[Deadline](Deadline, lambda p, held, _: take_deadline(p.store, held))
+    yield Handler[Sweep](Sweep, lambda p, held, _: sweep(p.store, held))
 
-def _sender(platform: Platform) -> sending.Sender:
-    return sending.Sender(platform.vault, channel_context(platform), platform.public_url)
+    from wakeful.notify import sending
+    from wakeful.runs.channels import channel_context
+    from wakeful.store.channels import Send, Trial
+    from wakeful.store.notifications import Announce
 
+    def sender(platform: Platform) -> sending.Sender:
+        return sending.Sender(platform.vault, channel_context(platform), platform.public_url)
 
-_HANDLERS: list[Handler[Any]] = [
-    # From a trigger to a run,
-    Handler[Delivery](Delivery, lambda p, held, _: take_delivery(p.store, held)),
-    Handler[Closer](Closer, lambda p, held, _: close_windows(p.store, p.config.read(TriggerSettings), held)),
-    Handler[Slot](Slot, lambda p, held, _: take_slot(p.store, p.config.read(TriggerSettings), held)),
-    Handler[Poll](Poll, lambda p, held, _: poll(p, held)),
-    Handler[ManualPoll](ManualPoll, lambda p, held, _: poll(p, held)),
-    Handler[RunJob](RunJob, _run),
-    # and from the run to a notification.
-    Handler[Settle](Settle, lambda p, held, _: settle(p.store, held)),
-    Handler[Deadline](Deadline, lambda p, held, _: take_deadline(p.store, held)),
-    Handler[Announce](Announce, lambda p, held, _: sending.announce(p.store, held)),
-    Handler[Send](Send, lambda p, held, _: sending.send(p.store, _sender(p), held)),
-    Handler[Trial](Trial, lambda p, held, _: sending.send_trial(p.store, _sender(p), held)),
-    # Keeping installs up to date.
-    Handler[Refresh](Refresh, lambda p, held, _: updates.refresh(p.store, held)),
-    Handler[Spread](Spread, lambda p, held, _: updates.spread(p.store, held)),
-    Handler[RefreshTrials](
+    yield Handler[Announce](Announce, lambda p, held, _: sending.announce(p.store, held))
+    yield Handler[Send](Send, lambda p, held, _: sending.send(p.store, sender(p), held))
+    yield Handler[Trial](Trial, lambda p, held, _: sending.send_trial(p.store, sender(p), held))
+
+    from wakeful.registry.installing import trials, unpublished, updates
+    from wakeful.registry.people import export, removal
+    from wakeful.registry.publishing.withdrawals import report_withdrawal
+    from wakeful.store.exports import WriteExport
+    from wakeful.store.orphans import CollectOrphans, collect_orphans
+    from wakeful.store.registry_jobs import (
+        EraseInstall,
+        EraseUser,
+        Refresh,
+        RefreshTrials,
+        ReportWithdrawal,
+        Retire,
+        Rezone,
+        Spread,
+    )
+    from wakeful.store.versions import ExpireVersions, expire_versions
+
+    yield Handler[Refresh](Refresh, lambda p, held, _: updates.refresh(p.store, held))
+    yield Handler[Spread](Spread, lambda p, held, _: updates.spread(p.store, held))
+    yield Handler[RefreshTrials](
         RefreshTrials, lambda p, held, _: trials.refresh_trials(p.store, p.known_to, held)
-    ),
-    Handler[ReportWithdrawal](ReportWithdrawal, lambda p, held, _: report_withdrawal(p.store, held)),
-    Handler[Rezone](Rezone, lambda p, held, _: updates.rezone(p.store, held)),
-    # Exporting and deleting.
-    Handler[WriteExport](WriteExport, lambda p, held, _: export.write_part(p.store, held)),
-    Handler[Sweep](Sweep, lambda p, held, _: sweep(p.store, held)),
-    Handler[Retire](Retire, lambda p, held, _: unpublished.retire(p.store, held)),
-    Handler[EraseInstall](EraseInstall, lambda p, held, _: removal.erase_install(p.store, held)),
-    Handler[EraseUser](EraseUser, _erase_user),
-    Handler[ExpireVersions](ExpireVersions, lambda p, held, _: expire_versions(p.store, held)),
-    Handler[CollectOrphans](CollectOrphans, lambda p, held, _: collect_orphans(p.store, held)),
-]
-JOBS = {handler.job.kind: handler for handler in _HANDLERS}
+    )
+    yield Handler[ReportWithdrawal](ReportWithdrawal, lambda p, held, _: report_withdrawal(p.store, held))
+    yield Handler[Rezone](Rezone, lambda p, held, _: updates.rezone(p.store, held))
+    yield Handler[WriteExport](WriteExport, lambda p, held, _: export.write_part(p.store, held))
+    yield Handler[Retire](Retire, lambda p, held, _: unpublished.retire(p.store, held))
+    yield Handler[EraseInstall](EraseInstall, lambda p, held, _: removal.erase_install(p.store, held))
+    yield Handler[ExpireVersions](ExpireVersions, lambda p, held, _: expire_versions(p.store, held))
+    yield Handler[CollectOrphans](CollectOrphans, lambda p, held, _: collect_orphans(p.store, held))
+
+    from wakeful.runs.connections import disconnect
+
+    yield Handler[EraseUser](
+        EraseUser, lambda p, held, _: removal.erase_user(p.store, held, partial(disconnect, p))
+    )
+
+
+@cache
+def handler_of(kind: str) -> Handler[Any]:
+    if handler := next((each for each in _table() if each.job.kind == kind), None):
+        return handler
+    raise WakefulError(f"Work of the kind {kind!r} was stored by a newer Wakeful. Upgrade this one.")
 
 
 def answer(platform: Platform, key: Key, lifetime: Lifetime | None = None) -> bool:
     """Claims the row that a ring names, and does its work. False if there was nothing to do."""
-    held = claim(platform.store, key, _job_type)
+    held = claim(platform.store, key, lambda kind: handler_of(kind).job)
     if held is None:
         return False
     try:
-        JOBS[held.job.kind].take(platform, held, lifetime or Lifetime())
+        handler_of(held.job.kind).take(platform, held, lifetime or Lifetime())
     except LeaseLost:
         pass
     except Exception:
         give_back(platform.store, held)
         raise
     return True
-
-
-def _job_type(kind: str) -> type[Job]:
-    if kind not in JOBS:
-        raise WakefulError(f"Work of the kind {kind!r} was stored by a newer Wakeful. Upgrade this one.")
-    return JOBS[kind].job

@@ -5,11 +5,12 @@ from collections.abc import Callable, Hashable
 from threading import Condition, Thread
 
 from wakeful.ports.table import Key
-from wakeful.runs.jobs import JOBS
-from wakeful.store.channels import Send, Trial
+from wakeful.runs.jobs import handler_of
 from wakeful.store.installs import Install
 from wakeful.store.runs import Run, RunJob
 from wakeful.store.store import Store
+
+SENDS_OUTSIDE = ("notify.send", "notify.trial")  # The only jobs on the dispatch queue that wait on a site.
 
 
 class Pools:
@@ -48,13 +49,12 @@ class Pools:
 
 def user_of_row(store: Store, key: Key) -> str | None:
     """Whose work a due row is. None for work that never waits on anything outside, which all users share."""
-    row = store.table.get(key)
-    handler = JOBS.get(str(row.attributes.get("kind"))) if row else None
-    if row is None or handler is None:
+    if (row := store.table.get(key)) is None:
         return None
-    if row.attributes["queue"] == "dispatch" and handler.job not in (Send, Trial):
+    kind, queue = str(row.attributes.get("kind")), row.attributes.get("queue", "dispatch")
+    if queue == "dispatch" and kind not in SENDS_OUTSIDE:
         return None
-    job = store.open(handler.job, row)[1]
+    job = store.open(handler_of(kind).job, row)[1]
     subject = store.get(Run.at(job.run_id)) if isinstance(job, RunJob) else job
     if install := store.get(Install.at(getattr(subject, "install", ""))):
         # Anybody can become a new visitor, so all visitors of an agent count as one user.

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from operator import add
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from wakeful.ports.data import Data
@@ -48,8 +47,9 @@ class BaseRecord(Data):
     @classmethod
     def of(cls, *values: str) -> Span[Self]:
         """All records whose keys begin with these values."""
-        pk, sk = _split(cls.key_format)
-        return Span(cls, _filled(pk, values[: len(pk) - 1]), _filled(sk, values[len(pk) - 1 :]))
+        pk, sk, in_pk, _ = _formats(cls.key_format)
+        prefix = "{}".join(sk.split("{}")[: len(values) - in_pk + 1])
+        return Span(cls, pk.format(*values), prefix.format(*values[in_pk:]))
 
     @property
     def ref(self) -> Ref[Self]:
@@ -72,10 +72,10 @@ class Record(BaseRecord):
     @classmethod
     def at(cls, *values: str) -> Ref[Self]:
         """The address of the record that has these values for the fields in `key_format`, in their order."""
-        pk, sk = _split(cls.key_format)
-        if len(values) != len(pk) + len(sk) - 2:
+        pk, sk, in_pk, in_all = _formats(cls.key_format)
+        if len(values) != in_all:
             raise TypeError(f"The key of a {cls.__name__} is {cls.key_format}.")
-        return Ref(cls, _filled(pk, values[: len(pk) - 1]), _filled(sk, values[len(pk) - 1 :]))
+        return Ref(cls, pk.format(*values), sk.format(*values[in_pk:]))
 
 
 class Timed(BaseRecord):
@@ -106,10 +106,7 @@ class Job(Record):
 
 
 @cache
-def _split(key_format: tuple[str, str]) -> list[list[str]]:
-    """The text between the fields of each key."""
-    return [re.split(r"\{.*?\}", key) for key in key_format]
-
-
-def _filled(texts: list[str], values: tuple[str, ...]) -> str:
-    return texts[0] + "".join(map(add, values, texts[1:]))
+def _formats(key_format: tuple[str, str]) -> tuple[str, str, int, int]:
+    """Both keys with `{}` for each field, then how many fields the partition key has, and how many in all."""
+    pk, sk = (re.sub(r"\{.*?\}", "{}", key) for key in key_format)
+    return pk, sk, pk.count("{}"), (pk + sk).count("{}")

@@ -31,7 +31,7 @@ LEAD_SECONDS = 90  # For installing them all before their minute.
 
 def install(served: Any, folder: Path, triggers: dict[str, Any]) -> str:
     folder.mkdir()
-    (folder / "AGENT.md").write_text("Be brief.")
+    (folder / "AGENT.md").write_text(f"You are {folder.name}.")  # Equal folders would be one agent.
     (folder / "terminus.json").write_text(json.dumps({"kind": "agent", "triggers": triggers}))
     address = json.loads(served.wakeful("push", folder, "--json").stdout)["id"]
     served.wakeful("publish", folder, "--note", "First.")

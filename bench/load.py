@@ -88,7 +88,7 @@ def beside_another_user(served: Any, folder: Path) -> list[Figure]:
     page = served.site.route("/slow", lambda _: hold.wait(25) and "Read.")
     hook = {"webhook": {}, "prompt": "Slow."}
     theirs = install(
-        other, folder / "theirs", {"hook": hook, "page": {"watch": {"url": page, "every": "1h"}}}
+        other, folder / "theirs", {"hook": hook, "page": {"watch": {"url": page, "interval_minutes": 60}}}
     )
     mine = install(served, folder / "mine", {"hook": {"webhook": {"coalesce_seconds": 3600}}})
     url = json.loads(served.wakeful("webhook", mine, "hook", "--json").stdout)["url"]

@@ -6,9 +6,10 @@ from contextlib import suppress
 from contextvars import Context, copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Event
 from typing import TypeVar
 
+from wakeful import background
 from wakeful.engine.journal import Journal
 from wakeful.engine.stops import Delay, End
 from wakeful.store.due import Lifetime
@@ -27,8 +28,6 @@ class Supervisor:
         self._journal, self._lifetime = journal, lifetime
         self._steps = self._heartbeats = 0
         self._signals_fresh = False  # They were read after the last slow work began.
-        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._idle = 0  # The number of threads that wait for a task.
         self.steering: Sequence[str] = ()  # As the signals had it when they were last read.
         self.stopped = Event()
         self.timeout = 0.0  # The time budget, once the policies are known.
@@ -91,21 +90,16 @@ class Supervisor:
 
         self._signals_fresh = False
         for index in range(len(works)):
-            self._tasks.put(partial(task, copy_context(), index))
-            if self._idle:
-                self._idle -= 1
-            else:  # A daemon, since a stalled stream or tool is left behind rather than waited for.
-                Thread(target=self._serve, daemon=True).start()
+            background.start(partial(task, copy_context(), index))
         for _ in works:
             outcome = self._wait(ended, on_heartbeat, outlast_shutdown)
-            self._idle += 1
             if isinstance(outcome, BaseException):
                 raise outcome
             yield outcome
 
     def end(self) -> None:
+        """A stalled stream or tool is told to stop, and is not waited for."""
         self.stopped.set()
-        self._tasks.put(None)
 
     def _wait(
         self, ended: SimpleQueue[T], on_heartbeat: Callable[[], None] | None, outlast_shutdown: bool
@@ -123,11 +117,6 @@ class Supervisor:
             self._stop_if_out_of_time()
             if self._lifetime_left < LAST_MARGIN or (self._lifetime.ending.is_set() and not outlast_shutdown):
                 raise Delay("hand-over", "The worker's time was up.")
-
-    def _serve(self) -> None:
-        while task := self._tasks.get():
-            task()
-        self._tasks.put(None)
 
     @property
     def _lifetime_left(self) -> float:

@@ -6,21 +6,21 @@ import time
 from contextlib import suppress
 from typing import Any, Self
 
+from wakeful import background
+
 
 class Deadline:
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
         self._sockets: list[socket.socket] = []
         self._lock = threading.Lock()
-        self._timer = threading.Timer(seconds, self._shut_down)
-        self._timer.daemon = True
+        self._exited = threading.Event()
 
     def __enter__(self) -> Self:
-        self._timer.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._timer.cancel()
+        self._exited.set()
         with self._lock:
             while self._sockets:
                 self._sockets.pop().close()
@@ -45,8 +45,11 @@ class Deadline:
         """Shuts the socket down when the time is up. TLS takes over a socket, so this keeps a copy."""
         with self._lock:
             self._sockets.append(opened.dup())
+        background.start(self._shut_down_in_time)
 
-    def _shut_down(self) -> None:
+    def _shut_down_in_time(self) -> None:
+        if self._exited.wait(self._end - time.monotonic()):
+            return
         with self._lock:
             for each in self._sockets:
                 with suppress(OSError):

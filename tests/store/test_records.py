@@ -50,6 +50,14 @@ def test_a_change_is_made_once_whatever_became_of_the_answer(world, fault):
     assert world.store.get(A).text == "x"
 
 
+def test_a_record_that_is_mostly_read_is_parsed_once_and_never_stale(world, monkeypatch):
+    monkeypatch.setattr(Note, "read_mostly", True)
+    append(world.store, "a")
+    assert world.store.get(A) is world.store.get(A)
+    append(world.store, "b")
+    assert world.store.get(A).text == "ab"
+
+
 def test_create_refuses_a_key_in_use_and_writes_nothing(world):
     append(world.store, "first")
     with pytest.raises(Taken):

@@ -2,6 +2,8 @@
 
 import json
 import math
+from functools import lru_cache
+from typing import cast
 
 from pydantic_core import PydanticSerializationError
 
@@ -30,9 +32,11 @@ def encode(record: BaseRecord, rev: str, blobs: Blobs) -> dict[str, Value]:
 
 
 def decode(kind: type[R], item: Item, blobs: Blobs) -> R:
-    blob = blob_of(item)
-    body = blobs.get(blob) if blob else str(item.attributes["body"])
-    return parse(kind, int(item.attributes["format"]), body)
+    stored_format = int(item.attributes["format"])
+    if blob := blob_of(item):
+        return parse(kind, stored_format, blobs.get(blob))
+    read = _parse_once if kind.read_mostly else parse
+    return cast(R, read(kind, stored_format, str(item.attributes["body"])))
 
 
 def parse(kind: type[R], stored_format: int, body: str | bytes) -> R:
@@ -41,6 +45,9 @@ def parse(kind: type[R], stored_format: int, body: str | bytes) -> R:
     if stored_format < kind.format:
         body = json.dumps(kind.upgrade(json.loads(body), stored_format))
     return kind.model_validate_json(body)
+
+
+_parse_once = lru_cache(maxsize=64)(parse)
 
 
 def blob_of(item: Item | None) -> str | None:

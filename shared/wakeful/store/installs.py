@@ -26,6 +26,7 @@ class HeldUpdate(Data):
 
 class Install(Record):
     key_format = "install#{id}", "install"
+    read_mostly = True
     id: str
     user: str
     agent: str

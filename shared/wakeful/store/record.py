@@ -45,6 +45,8 @@ class BaseRecord(Data):
     # Stored without the fields that have their defaults, since each kilobyte of an item is paid for.
     # A union is told apart by a field that has a default, so a record that holds one cannot simply set this.
     sparse: ClassVar[bool] = False
+    # Read far more often than it is written, so a worker keeps the parsed record while its JSON is the same.
+    read_mostly: ClassVar[bool] = False
     key_format: ClassVar[tuple[str, str]]  # The partition key and the sort key, with fields in braces.
 
     @classmethod

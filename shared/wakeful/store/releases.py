@@ -11,6 +11,7 @@ class Release(Record):
     """Has exactly one of `agent`, `service` and `skill`."""
 
     key_format = "release#{id}", "release"
+    read_mostly = True
 
     id: str
     address: str

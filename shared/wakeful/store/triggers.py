@@ -33,6 +33,7 @@ class Streak(Data):
 
 class InstalledTrigger(Record):
     key_format = "triggers#{install}", "trigger#{name}"
+    read_mostly = True
     id: str  # A trigger that is removed and added again gets a new one, unless it was a `RemovedWebhook`.
     install: str
     name: str

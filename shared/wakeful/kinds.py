@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pkgutil import resolve_name
 from typing import TypeVar, cast
 
@@ -9,6 +10,7 @@ from wakeful.errors import Invalid
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+_resolve_once = cache(resolve_name)
 
 
 class Kinds(Mapping[str, T]):
@@ -26,7 +28,7 @@ class Kinds(Mapping[str, T]):
 
     def __getitem__(self, name: str) -> T:
         if name in self.built_in:
-            return cast(T, resolve_name(self.built_in[name]))
+            return cast(T, _resolve_once(self.built_in[name]))
         target = self._from_other_packages()[name]
         try:
             found = resolve_name(target)

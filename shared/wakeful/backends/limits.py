@@ -27,18 +27,15 @@ def check_item(key: Key, attributes: Attributes) -> int:
     for name, value in attributes.items():
         if name in ("", "pk", "sk"):
             raise ValueError(f"An attribute cannot be named {name!r}.")
-        size += len(name.encode()) + _value_size(name, value)
+        if isinstance(value, str) and name not in _NUMERIC:
+            size += len(name.encode()) + (len(value) if value.isascii() else len(value.encode()))
+        elif type(value) is int and (digits := len(str(abs(value)))) <= _MAX_DIGITS:
+            size += len(name.encode()) + (digits + 1) // 2 + 1
+        else:
+            raise ValueError(f"The attribute {name!r} cannot hold this {type(value).__name__}.")
     if size > table.MAX_ITEM_BYTES:
         raise ValueError(f"An item of {size} bytes is over the limit of {table.MAX_ITEM_BYTES}.")
     return size
-
-
-def _value_size(name: str, value: object) -> int:
-    if isinstance(value, str) and name not in _NUMERIC:
-        return len(value) if value.isascii() else len(value.encode())
-    if type(value) is int and (digits := len(str(abs(value)))) <= _MAX_DIGITS:
-        return (digits + 1) // 2 + 1
-    raise ValueError(f"The attribute {name!r} cannot hold this {type(value).__name__}.")
 
 
 def check_writes(writes: Sequence[Write]) -> None:

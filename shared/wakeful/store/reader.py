@@ -74,7 +74,7 @@ class Reader:
         return as_due(*self.read(ref))
 
     def read(self, ref: Ref[R]) -> tuple[Item | None, R | None]:
-        item = self.table.get(ref.key) if _is_possible(ref.key) else None
+        item = self.table.get(key) if _is_possible(key := ref.key) else None
         return self.open(ref.type, item)
 
     def fetch(self, *refs: Ref[Any]) -> "Fetched":
@@ -133,9 +133,9 @@ class Fetched:
         return self._store.open(ref.type, self.item(ref))
 
     def item(self, ref: Ref[Any]) -> Item | None:
-        if ref.key not in self._items:
-            self._items[ref.key] = self._store.table.get(ref.key) if _is_possible(ref.key) else None
-        return self._items[ref.key]
+        if (key := ref.key) not in self._items:
+            self._items[key] = self._store.table.get(key) if _is_possible(key) else None
+        return self._items[key]
 
 
 def first_id(prefix: str, instant: float) -> str:
@@ -146,6 +146,6 @@ def first_id(prefix: str, instant: float) -> str:
 def _is_possible(key: Key) -> bool:
     """Keys are often made from what a caller typed, and no record has a key that the table would refuse."""
     try:
-        return all(len(part.encode()) <= MAX_SORT_KEY_BYTES for part in key)
+        return max(len(key.pk.encode()), len(key.sk.encode())) <= MAX_SORT_KEY_BYTES
     except UnicodeEncodeError:
         return False

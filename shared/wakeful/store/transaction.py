@@ -57,11 +57,11 @@ class Transaction:
 
     def get(self, ref: Ref[R]) -> R | None:
         """Sees this transaction's own writes. For a read that need not hold at commit, use `store.get`."""
-        if ref.key in self._written:
-            return cast(R | None, self._written[ref.key])
-        if ref.key not in self._read:
-            self._read[ref.key] = self._fetched.read(ref)
-        return cast(R | None, self._read[ref.key][1])
+        if (key := ref.key) in self._written:
+            return cast("R | None", self._written[key])
+        if key not in self._read:
+            self._read[key] = self._fetched.read(ref)
+        return cast("R | None", self._read[key][1])
 
     def need(self, ref: Ref[R]) -> R:
         if (record := self.get(ref)) is None:

@@ -118,6 +118,17 @@ def test_the_set_up_writes_only_what_was_changed(dev, tabs, model_server, site):
         expect(tab.page.get_by_role("heading", name=section, exact=True)).to_be_visible()
 
 
+def test_a_trigger_that_only_wakeful_json_declares_can_be_removed(dev, tabs):
+    before, policy, tab = dev.manifest, dev.folder / "wakeful.json", tabs()
+    tab.page.goto(dev.url)
+    policy.write_text('{"approvals": ["write_file"], "triggers": {"bills": {"mail": {"account": "imap"}}}}')
+    tab.press("Remove bills")
+    tab.press("Remove")
+    expect(tab.page.get_by_role("button", name="Remove bills")).to_be_hidden()
+    assert json.loads(policy.read_text()) == {"approvals": ["write_file"], "triggers": {}}
+    assert dev.manifest == before
+
+
 def test_only_its_own_page_is_answered(dev):
     before, port = dev.manifest, httpx2.URL(dev.url).port
     with httpx2.Client(base_url=dev.url, timeout=60) as http:

@@ -109,8 +109,7 @@ class Workbench:
 
     def remove_trigger(self, name: str, revision: str | None) -> None:
         def change(data: bytes, manifest: Manifest) -> bytes:
-            if not _find_trigger(manifest, name, revision).definition.in_terminus_json:
-                raise Refused(f"{shown(name)} is declared in wakeful.json. Remove it there.")
+            _find_trigger(manifest, name, revision)
             return remove_value(data, ["triggers", name])
 
         self._edit(change, change)

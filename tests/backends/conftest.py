@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from tests.support.emulator import emulate, template
+from tests.support.memory_table import MemoryTable
 from wakeful.backends.aws.blobs import S3Blobs
 from wakeful.backends.aws.clients import Clients
 from wakeful.backends.aws.table import DynamoTable
@@ -12,6 +13,8 @@ from wakeful.backends.aws.vault import KmsVault
 from wakeful.backends.local.blobs import FileBlobs
 from wakeful.backends.local.table import SqliteTable
 from wakeful.backends.local.vault import FileVault
+
+AWS = pytest.param("aws", marks=pytest.mark.xdist_group("emulator"))
 
 
 @pytest.fixture(scope="session")
@@ -32,16 +35,18 @@ def name():
     return f"test-{uuid.uuid4().hex}"
 
 
-@pytest.fixture(params=["local", pytest.param("aws", marks=pytest.mark.xdist_group("emulator"))])
+@pytest.fixture(params=["local", AWS])
 def aws(request):
     """The clients on the AWS side, and None on the local one."""
     return request.getfixturevalue("clients") if request.param == "aws" else None
 
 
-@pytest.fixture
-def table(aws, name, tmp_path):
-    if not aws:
-        return SqliteTable(tmp_path / "table.db")
+@pytest.fixture(params=["local", "memory", AWS])
+def table(request, name, tmp_path):
+    """The simulations' table too, since they prove nothing if it behaves unlike the real ones."""
+    if request.param != "aws":
+        return SqliteTable(tmp_path / "table.db") if request.param == "local" else MemoryTable()
+    aws = request.getfixturevalue("clients")
     declared = template()["Resources"]["Table"]["Properties"]
     shape = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
     aws.dynamodb.create_table(TableName=name, **{part: declared[part] for part in shape})

@@ -6,7 +6,7 @@ from wakeful.ports.table import Key, Put
 
 
 @pytest.mark.xdist_group("emulator")
-@pytest.mark.parametrize("aws", ["aws"], indirect=True)
+@pytest.mark.parametrize(("aws", "table"), [("aws", "aws")], indirect=True)
 @pytest.mark.parametrize("dead", ["DeadLetters", "WakeDeadLetters"], ids=["shared", "not upgraded"])
 def test_a_dead_letter_goes_back_to_the_queue_of_its_row(aws, name, table, dead):
     sqs, row = aws.of("sqs"), Key("run#1", "due")

@@ -16,6 +16,9 @@ OVERTAKING = 0.04  # Another worker acts between this one's reads and its write.
 FREEZING = 0.003  # The same, after so long that this one's lease has lapsed.
 INTERRUPTING = 0.02  # A person acts at that moment.
 STALE_INDEX = 0.3
+# An early ring is sent again, and more are doubled here than dropped. So while a row is put off second by
+# second, its rings would multiply without end.
+MAX_RINGS = 1000
 
 
 class Chaos:
@@ -38,7 +41,7 @@ class Chaos:
             copies = (
                 0 if self._strikes("dropped ring", 0.1) else 2 if self._strikes("doubled ring", 0.2) else 1
             )
-            for _ in range(copies):
+            for _ in range(copies if len(self._rings) < MAX_RINGS else min(copies, 1)):
                 skew = self.chance.uniform(-2, 90) if self._strikes("untimely ring", 0.15) else 0
                 self._rings.append((self.clock.now() + ring.delay + skew, ring.key))
 

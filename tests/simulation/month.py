@@ -1,7 +1,6 @@
 """A month in the life of one install, and what must be true at the end of it."""
 
 import json
-import random
 import re
 from collections import Counter, defaultdict
 from functools import partial
@@ -13,7 +12,6 @@ from tests.simulation.chaos import Chaos
 from tests.support.clock import FakeClock
 from tests.support.hooks import receive
 from tests.support.tools import answer, approvals, tool
-from tests.support.world import World
 from wakeful.engine.signals import cancel
 from wakeful.errors import Refused
 from wakeful.manifest.rules.policy import Policy
@@ -78,10 +76,9 @@ class Model:
 
 
 class Month:
-    def __init__(self, folder, seed):
-        self.world = world = World(folder, FakeClock("2027-03-01T00:00:00Z"), {})
+    def __init__(self, world, seed):
+        self.world = world
         self.store, self.clock, self.model = world.store, world.clock, Model(world.clock)
-        self.store.chance = random.Random(seed)
         self.effects, self.approved, self.acknowledged, self.turns = Counter(), Counter(), [], []
         self.answered = []  # The cards that were answered since the last look at their runs.
         self.groups = {}  # The trigger and the key of each delivery.

@@ -1,19 +1,18 @@
 """Weeks in which tokens are revoked and a sender falls silent, and nobody looks unless they are told."""
 
-import random
+from itertools import pairwise
 
 import httpx2
 
 from tests.simulation.chaos import Chaos
-from tests.support.clock import FakeClock
 from tests.support.hooks import receive
 from tests.support.services import connect
-from tests.support.world import World
 from wakeful.net import Net
 from wakeful.ports.model import AssistantMessage, Completion, Tokens, ToolCall
 from wakeful.registry.publishing.packages import agent_release
 from wakeful.runs.health import concerns
 from wakeful.store.notifications import Notification
+from wakeful.store.runs import RunMark
 from wakeful.store.triggers import InstalledTrigger
 from wakeful.triggers.sync import sync_triggers
 from wakeful.triggers.webhook.endpoints import make_endpoint
@@ -40,15 +39,14 @@ class Model:
 
 
 class Neglect:
-    def __init__(self, folder, seed):
-        self.world = world = World(folder, FakeClock("2027-03-01T00:00:00Z"), {})
+    def __init__(self, world, seed):
+        self.world = world
         self.store, self.clock = world.store, world.clock
-        self.store.chance = random.Random(seed)
         world.models[Model.id] = Model()
         world.change(
             net=Net(resolver=lambda *_: ["93.184.215.14"], transport=httpx2.MockTransport(self._github))
         )
-        self.token, self.beats, self.last_beat = "token-0", 0, self.clock.now()
+        self.token, self.beats = "token-0", 0
         connect(world, "github", self.token)
         self.install = world.install(
             models={"default": Model.id},
@@ -80,18 +78,28 @@ class Neglect:
         assert self._trigger("notes").succeeded_at > since
 
     def silence(self, periods):
-        since = self.last_beat
         self.pass_time(periods, sending=False)
-        [told] = [n for n in self._told(since) if n.topic == "overdue"]
-        late = told.created_at - (since + PERIOD + GRACE)
-        assert -0.001 <= late <= SLACK  # A due row keeps its time in whole milliseconds.
         assert "overdue" in self.concerns()
         self.pass_time(1)
+
+    def check_silences(self):
+        """Each long gap between two successes is told once. A run that faults have failed makes one too."""
+        runs = [self.world.run(mark.run_id) for mark in self.store.all(RunMark.of(self.install.id))]
+        successes = sorted(
+            run.finished_at for run in runs if run.trigger == "beat" and run.status == "success"
+        )
+        notices = [note.created_at for note in self._told(0) if note.topic == "overdue"]
+        for last, following in pairwise([self.install.created_at, *successes, self.clock.now()]):
+            deadline = last + PERIOD + GRACE
+            told = [at for at in notices if last < at <= following]
+            # A due row keeps its time in whole milliseconds.
+            assert all(deadline - 0.001 <= at <= deadline + SLACK for at in told)
+            assert len(told) == 1 or (not told and following <= deadline + SLACK)
 
     def pass_time(self, periods, sending=True):
         for _ in range(periods):
             if sending:
-                self.beats, self.last_beat = self.beats + 1, self.clock.now()
+                self.beats += 1
                 request = HookRequest(self.hook, {"Idempotency-Key": str(self.beats)}, b"{}")
                 while getattr(self.chaos.attempt(receive, self.world.platform, request), "status", 0) != 202:
                     pass

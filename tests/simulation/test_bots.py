@@ -1,7 +1,6 @@
 """A team talks to a Slack bot while everything that may go wrong does."""
 
 import json
-import random
 import re
 from collections import Counter
 from urllib.parse import parse_qsl
@@ -13,10 +12,8 @@ from tests.proofs.offline import OfflineNet
 from tests.simulation.chaos import Chaos
 from tests.simulation.month import MODEL, Model
 from tests.simulation.seeds import seeds
-from tests.support.clock import FakeClock
 from tests.support.slack_app import SIGNING_SECRET, TOKEN, SlackApi, buttons_of, mention, press, signed
 from tests.support.tools import tool
-from tests.support.world import World
 from wakeful.bots.manage import NewBot, add_bot
 from wakeful.manifest.rules.policy import Policy
 from wakeful.runs.channels import bot_access
@@ -26,7 +23,7 @@ from wakeful.triggers.webhook.receiving import HookRequest
 
 
 @pytest.mark.parametrize("seed", seeds(in_ci=2))
-def test_each_acknowledged_message_is_in_one_turn_and_each_press_decides_once(tmp_path, seed):
+def test_each_acknowledged_message_is_in_one_turn_and_each_press_decides_once(simulated, seed):
     def slack_answers(request):
         body = request.read().decode()
         arguments = json.loads(body) if body.startswith("{") else dict(parse_qsl(body))
@@ -45,8 +42,7 @@ def test_each_acknowledged_message_is_in_one_turn_and_each_press_decides_once(tm
             for user in chance.sample(["UADA", "UBOB", "UEVE"], 3):
                 deliver(press(card, chance.choice(list(buttons_of(card))), user))
 
-    world, slack, paid = World(tmp_path, FakeClock("2027-03-01T00:00:00Z"), {}), SlackApi(), Counter()
-    world.store.chance = random.Random(seed)
+    world, slack, paid = simulated, SlackApi(), Counter()
     world.models[Model.id] = Model(world.clock)
     world.change(net=OfflineNet(answer=slack_answers))
     world.tools.append(tool("pay", lambda _, call: paid.update([call.id]) or "Paid."))
@@ -87,4 +83,3 @@ def test_each_acknowledged_message_is_in_one_turn_and_each_press_decides_once(tm
     assert decided and len(decided) == len(dict(decided)) and not any("UEVE" in text for _, text in decided)
     assert set(paid.values()) <= {1} and len(paid) <= len(approved)
     assert [key.sk for key in chaos.pending() if key.sk != "expire"] == []
-    chaos.table.close()

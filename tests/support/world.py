@@ -21,7 +21,7 @@ from wakeful.wiring.settings import Config
 
 
 class World:
-    def __init__(self, folder, clock, environ, **parts):
+    def __init__(self, folder, clock, environ, table=None, **parts):
         """`environ` may still be changed, up to the first use of the setting."""
         self.clock, self.environ = clock, {"WAKEFUL_ALLOW_HOSTS": "127.0.0.1:*", **environ}
         self.tools = []  # Given to every run, beside what its agent declares.
@@ -30,6 +30,7 @@ class World:
         self.platform = local_platform(folder, Config(self.environ), clock, **parts)
         self.apps = []  # The applications that serve the platform.
         self.store, self.queue = self.platform.store, self.platform.store.queue
+        self.store.table = table or self.store.table
         self.user = User(id="user_ada", handle="ada", owner=True)
         self.store.transact(lambda tx: tx.put(self.user))
 

@@ -14,7 +14,7 @@ def test_work_begins_at_once_however_much_other_work_hangs():
     assert sorted(outcome.result() for outcome in outcomes) == list(range(together.parties))
 
 
-def test_threads_are_used_again_and_carry_nothing_over():
+def test_threads_are_used_again_and_carry_no_context_variable_over():
     note = ContextVar("note", default="clean")
 
     def work():

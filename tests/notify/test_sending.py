@@ -9,6 +9,7 @@ from wakeful.manifest.triggers import Trigger
 from wakeful.notify.channels import slack
 from wakeful.notify.manage import forget
 from wakeful.runs.jobs import answer
+from wakeful.store.channels import CHANNELS
 from wakeful.store.store import DAY
 from wakeful.triggers.sync import sync_triggers
 
@@ -207,7 +208,8 @@ def test_an_exception_in_a_channels_code_is_logged_without_the_address_and_retri
 
     desk.add("slack", desk.site.route("/secret-path", "ok"))
     with monkeypatch.context() as patch:
-        patch.setattr(slack, "CHANNEL", replace(slack.CHANNEL, send=crash))
+        patch.setattr(slack, "CRASHING", replace(slack.CHANNEL, send=crash), raising=False)
+        patch.setitem(CHANNELS.built_in, "slack", f"{slack.__name__}:CRASHING")
         desk.tell()
     assert desk.channel("slack")["error"] == "The code of the slack channel failed with KeyError."
     assert "in crash" in caplog.text and "secret-path" not in caplog.text

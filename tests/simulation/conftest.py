@@ -19,7 +19,8 @@ def seeded_world(folder, seed, table=None):
 def simulated(tmp_path, seed, monkeypatch):
     """A world that is quick because its table is in memory, and few records are parsed twice.
 
-    It has one thread, so a seed always goes the same way, however busy the machine is.
+    It has one thread, so a seed always goes the same way, however busy the machine is. That rules out real
+    sockets, since each needs a second thread to watch its deadline.
     """
     monkeypatch.setattr(background, "start", lambda task: task())
     monkeypatch.setattr(BaseRecord, "read_mostly", True)

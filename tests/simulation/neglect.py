@@ -88,7 +88,7 @@ class Neglect:
         successes = sorted(
             run.finished_at for run in runs if run.trigger == "beat" and run.status == "success"
         )
-        notices = [note.created_at for note in self._told(0) if note.topic == "overdue"]
+        notices = [n.created_at for n in self._told(0) if n.topic == "overdue" and not n.run_id]
         for last, following in pairwise([self.install.created_at, *successes, self.clock.now()]):
             deadline = last + PERIOD + GRACE
             told = [at for at in notices if last < at <= following]

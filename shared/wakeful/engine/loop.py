@@ -111,7 +111,8 @@ def _work(
         _begin(journal, config, situate)
         _loop(journal, config, supervisor)
     except (End, Delay) as stop:
-        return stop.with_traceback(None)  # Or its frames would keep the transcript until a collection.
+        # The traceback would keep the whole transcript in memory until the next garbage collection.
+        return stop.with_traceback(None)
     except ModelUnavailable as fault:
         return _wait_out(journal, fault, config.retry_seconds if config else 0)
     except LeaseLost:

@@ -46,6 +46,7 @@ class BaseRecord(Data):
     # A union is told apart by a field that has a default, so a record that holds one cannot simply set this.
     sparse: ClassVar[bool] = False
     # Read far more often than it is written, so a worker keeps the parsed record while its JSON is the same.
+    # All threads then share that object, so its dictionaries and lists must never be changed in place.
     read_mostly: ClassVar[bool] = False
     key_format: ClassVar[tuple[str, str]]  # The partition key and the sort key, with fields in braces.
 

@@ -21,8 +21,10 @@ from wakeful.runs.hooks import answer_hook
 from wakeful.store.runs import RunMark
 from wakeful.triggers.webhook.receiving import HookRequest
 
+IN_CI = 2
 
-@pytest.mark.parametrize("seed", seeds(in_ci=2))
+
+@pytest.mark.parametrize("seed", seeds(IN_CI))
 def test_each_acknowledged_message_is_in_one_turn_and_each_press_decides_once(simulated, seed):
     def slack_answers(request):
         body = request.read().decode()
@@ -75,11 +77,12 @@ def test_each_acknowledged_message_is_in_one_turn_and_each_press_decides_once(si
     assert all(run.finished for run in runs) and len({run.conversation_id for run in runs}) <= 4
     assert slack.posts and len(slack.posts) >= sum(not run.joined_to for run in runs)
 
-    assert answers and any(run.joined_to for run in runs)
-
     updates = slack.of("chat.update")
     decided = {(update["ts"], re.sub(r"\w+ \((U\w+)\)", r"slack:\1", update["text"])) for update in updates}
     approved = [text for _, text in decided if text.startswith("Approved")]
-    assert decided and len(decided) == len(dict(decided)) and not any("UEVE" in text for _, text in decided)
+    assert len(decided) == len(dict(decided)) and not any("UEVE" in text for _, text in decided)
     assert set(paid.values()) <= {1} and len(paid) <= len(approved)
     assert [key.sk for key in chaos.pending() if key.sk != "expire"] == []
+
+    if seed < IN_CI:  # The checks above had something to check. By chance, a rare seed lacks one of these.
+        assert answers and decided and any(run.joined_to for run in runs)

@@ -18,7 +18,7 @@ from wakeful.bots.manage import NewBot, add_bot
 from wakeful.manifest.rules.policy import Policy
 from wakeful.runs.channels import bot_access
 from wakeful.runs.hooks import answer_hook
-from wakeful.store.runs import RunMark
+from wakeful.store.runs import RunMark, Signals
 from wakeful.triggers.webhook.receiving import HookRequest
 
 IN_CI = 2
@@ -70,8 +70,11 @@ def test_each_acknowledged_message_is_in_one_turn_and_each_press_decides_once(si
     runs = [world.run(mark.run_id) for mark in world.store.all(RunMark.of(install.id))]
     events = [event for run in runs if not run.joined_to for event in world.events(run)]
     heard = [e["text"] for e in events if e["type"] in ("run.started", "run.steered")]
-    answers = [e["answer"] for e in events if e["type"] == "question.answered"]
-    heard += answers
+    answers = {e["question_id"]: e["answer"] for e in events if e["type"] == "question.answered"}
+    # A turn that fails for its workers' deaths may hold an answer that none of them lived to read.
+    for run in (run for run in runs if "died 3 times" in (run.error or "")):
+        answers |= signals.replies if (signals := world.store.get(Signals.at(run.id))) else {}
+    heard += answers.values()
     times = Counter(int(number) for text in heard for number in re.findall(r"message-(\d+)", text))
     assert set(acknowledged) <= set(times) and set(times.values()) == {1} and 99 not in times
     assert all(run.finished for run in runs) and len({run.conversation_id for run in runs}) <= 4

@@ -67,7 +67,10 @@ class Neglect:
         # If the write that marks the connection is lost, that wake's failure is told in its place.
         told = [n for n in self._told(since) if n.remedy and n.remedy.subject == "github"]
         assert [n.topic for n in told] in (["connection"], ["failure", "connection"])
-        assert told[0].created_at <= since + PERIOD + SLACK
+        # A wake whose workers all died may never have reached GitHub, so it is the next that finds out.
+        wakes = [run for run in self._runs("notes") if run.created_at >= since]
+        finder = next(n for n, run in enumerate(wakes, 1) if "died 3 times" not in run.error)
+        assert told[0].created_at <= since + finder * PERIOD + SLACK
         assert self._trigger("notes").succeeded_at == before
         assert "connection" in self.concerns()
 
@@ -84,10 +87,7 @@ class Neglect:
 
     def check_silences(self):
         """Each long gap between two successes is told once. A run that faults have failed makes one too."""
-        runs = [self.world.run(mark.run_id) for mark in self.store.all(RunMark.of(self.install.id))]
-        successes = sorted(
-            run.finished_at for run in runs if run.trigger == "beat" and run.status == "success"
-        )
+        successes = sorted(run.finished_at for run in self._runs("beat") if run.status == "success")
         notices = [n.created_at for n in self._told(0) if n.topic == "overdue" and not n.run_id]
         for last, following in pairwise([self.install.created_at, *successes, self.clock.now()]):
             deadline = last + PERIOD + GRACE
@@ -110,6 +110,10 @@ class Neglect:
 
     def topics(self):
         return [note.topic for note in self._told(0)]
+
+    def _runs(self, trigger):
+        runs = (self.world.run(mark.run_id) for mark in self.store.all(RunMark.of(self.install.id)))
+        return sorted((run for run in runs if run.trigger == trigger), key=lambda run: run.created_at)
 
     def _told(self, since):
         return [n for n in self.store.all(Notification.of(self.world.user.id)) if n.created_at >= since]

@@ -14,7 +14,7 @@ from wakeful.runs.health import concerns
 from wakeful.store.notifications import Notification
 from wakeful.store.runs import RunMark
 from wakeful.store.triggers import InstalledTrigger
-from wakeful.triggers.sync import sync_triggers
+from wakeful.triggers.sync import switch, sync_triggers
 from wakeful.triggers.webhook.endpoints import make_endpoint
 from wakeful.triggers.webhook.receiving import HookRequest
 
@@ -77,6 +77,11 @@ class Neglect:
         self.token = f"token-{since}"
         while self.chaos.attempt(connect, self.world, "github", self.token) is None:
             pass
+        # Connecting ends a pause, unless its last failure had another cause. Then the user is told to.
+        for pause in (note for note in self._told(since) if note.topic == "pause"):
+            assert "died 3 times" in pause.text
+            while self.chaos.attempt(switch, self.store, self.install.id, "notes", True) is None:
+                pass
         self.pass_time(2)
         assert self._trigger("notes").succeeded_at > since
 

@@ -16,6 +16,6 @@ def test_each_revoked_token_and_silent_sender_is_told_once_and_in_time(simulated
     weeks.chaos.calm = True
     weeks.pass_time(1)
     topics = weeks.topics()
-    assert (topics.count("connection"), topics.count("pause")) == (2, 0) and topics.count("overdue") >= 2
+    assert topics.count("connection") == 2 and topics.count("overdue") >= 2
     weeks.check_silences()
     assert weeks.concerns() == []

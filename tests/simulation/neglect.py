@@ -21,7 +21,7 @@ from wakeful.triggers.webhook.receiving import HookRequest
 HOUR = 3600
 PERIOD = 6 * HOUR  # Of the schedule, and of the sender.
 GRACE = HOUR
-SLACK = HOUR / 2  # For lost rings, lapsed leases and retried writes.
+SLACK = HOUR  # Enough for seven lost rings in a row. Each doubles the wait for the next, up to 15 minutes.
 
 
 class Model:

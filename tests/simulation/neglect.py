@@ -62,7 +62,7 @@ class Neglect:
 
     def revoke(self, periods):
         """The next wake finds out, so the user knows within one period."""
-        self.token, since, before = None, self.clock.now(), self._trigger("notes").succeeded_at
+        self.token, since = None, self.clock.now()
         self.pass_time(periods)
         # If the write that marks the connection is lost, that wake's failure is told in its place.
         told = [n for n in self._told(since) if n.remedy and n.remedy.subject == "github"]
@@ -71,7 +71,7 @@ class Neglect:
         wakes = [run for run in self._runs("notes") if run.created_at >= since]
         finder = next(n for n, run in enumerate(wakes, 1) if "died 3 times" not in run.error)
         assert told[0].created_at <= since + finder * PERIOD + SLACK
-        assert self._trigger("notes").succeeded_at == before
+        assert (self._trigger("notes").succeeded_at or 0) <= since
         assert "connection" in self.concerns()
 
         self.token = f"token-{since}"

@@ -43,7 +43,7 @@ class MemoryTable:
     def ringing(self, shard, until, limit):
         with self._lock:
             rows = [row for row in self._shards[shard].values() if row.attributes[RING_AT] <= until]
-        return rows and sorted(rows, key=lambda row: row.attributes[RING_AT])[:limit]
+        return sorted(rows, key=lambda row: row.attributes[RING_AT])[:limit]
 
     def write(self, writes):
         self._apply(writes)

@@ -27,10 +27,11 @@ def check_item(key: Key, attributes: Attributes) -> int:
     for name, value in attributes.items():
         if name in ("", "pk", "sk"):
             raise ValueError(f"An attribute cannot be named {name!r}.")
+        size += len(name.encode())
         if isinstance(value, str) and name not in _NUMERIC:
-            size += len(name.encode()) + (len(value) if value.isascii() else len(value.encode()))
+            size += len(value) if value.isascii() else len(value.encode())
         elif type(value) is int and (digits := len(str(abs(value)))) <= _MAX_DIGITS:
-            size += len(name.encode()) + (digits + 1) // 2 + 1
+            size += (digits + 1) // 2 + 1
         else:
             raise ValueError(f"The attribute {name!r} cannot hold this {type(value).__name__}.")
     if size > table.MAX_ITEM_BYTES:

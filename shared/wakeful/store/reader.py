@@ -74,8 +74,7 @@ class Reader:
         return as_due(*self.read(ref))
 
     def read(self, ref: Ref[R]) -> tuple[Item | None, R | None]:
-        item = self.table.get(key) if _is_possible(key := ref.key) else None
-        return self.open(ref.type, item)
+        return self.open(ref.type, _item_at(self.table, ref.key))
 
     def fetch(self, *refs: Ref[Any]) -> "Fetched":
         return Fetched(self, refs)
@@ -134,13 +133,17 @@ class Fetched:
 
     def item(self, ref: Ref[Any]) -> Item | None:
         if (key := ref.key) not in self._items:
-            self._items[key] = self._store.table.get(key) if _is_possible(key) else None
+            self._items[key] = _item_at(self._store.table, key)
         return self._items[key]
 
 
 def first_id(prefix: str, instant: float) -> str:
     """Sorts before the ids that `new_id` makes from `instant` on, and after the earlier ones."""
     return f"{prefix}_{min(max(int(instant * 1e6), 0), 16**14 - 1):014x}"
+
+
+def _item_at(table: Table, key: Key) -> Item | None:
+    return table.get(key) if _is_possible(key) else None
 
 
 def _is_possible(key: Key) -> bool:

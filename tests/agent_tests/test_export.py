@@ -9,8 +9,9 @@ from typer.testing import CliRunner
 
 from tests.support.feeds import rss
 from tests.support.hooks import receive
-from tests.support.model_server import calls
+from tests.support.model_server import Reply, calls
 from tests.support.site import Page
+from tests.support.tools import end_parallel_calls_last_first
 from wakeful.api.app import create_app
 from wakeful.cli import session
 from wakeful.cli.app import app
@@ -262,6 +263,22 @@ def test_a_run_with_no_agent_folder_is_refused(deployment, world):
         fire(world.platform, install, trigger)
         with pytest.raises(Refused, match="mine is a program or a routine"):
             deployment.export(world.store.get(Install.at(install)))
+
+
+def test_each_answer_is_replayed_to_its_own_question(deployment, world, monkeypatch):
+    end_parallel_calls_last_first(monkeypatch)
+    install = deployment.install(policy={"ask": True})
+    steps = (Reply(calls=[("ask_user", {"question": each}) for each in ("Where?", "When?")]), "Done.")
+    deployment.model.queue(*steps)
+    run = world.chat(install)
+    ids = {asked.question: asked.id for asked in open_questions(world.store, run.user)}
+    world.store.transact(lambda tx: answer_question(tx, run.user, ids["When?"], "Now."))
+    world.drain()
+    world.store.transact(lambda tx: answer_question(tx, run.user, ids["Where?"], "Here."))
+    world.drain()
+    real, case = deployment.model.requests[-1], deployment.export(install)
+    assert case["answers"] == ["Here.", "Now."]
+    assert deployment.replay(case, *steps).results == real.results
 
 
 def test_answers_and_lapses_are_replayed(deployment, world):

@@ -6,8 +6,8 @@ import pytest
 from tests.engine.test_recovery import survive
 from tests.registry.samples import DAILY
 from tests.support.faults import Killed, inject, once_at
-from tests.support.model_server import calls
-from tests.support.tools import assert_paired, tool
+from tests.support.model_server import Reply, calls
+from tests.support.tools import assert_paired, end_parallel_calls_last_first, tool
 from tests.support.world import World
 from wakeful.engine.signals import answer_question, open_questions
 from wakeful.engine.tool import Ask
@@ -97,6 +97,37 @@ def test_a_new_message_ends_the_wait_unless_it_steers_and_so_answers(api, world,
     answered = ada.chat(install, "eu", conversation_id=first["conversation_id"], steer=True)
     assert (answered["id"], answered["reply"]) == (second["id"], "Done.")
     assert model_server.requests[-2].results == ["The user answered: eu"]
+
+
+def test_questions_of_one_reply_are_listed_and_answered_in_its_order(api, model_server, monkeypatch):
+    end_parallel_calls_last_first(monkeypatch)
+    ada, asked = api.owner, ["Where?", "When?", "Who?", "Why?", "How?"]  # Their events pass the tenth.
+    model_server.queue(Reply(calls=[("ask_user", {"question": each}) for each in asked]), "Done.")
+    install = ada.install(ada.publish("ops", policy=ASKS))
+    run = ada.chat(install)
+    assert [each["question"] for each in ada.items("/v1/questions")] == asked
+    for number in "12345":
+        ada.chat(install, number, conversation_id=run["conversation_id"], steer=True)
+    assert model_server.requests[-1].results == [f"The user answered: {number}" for number in "12345"]
+
+
+def test_more_than_ten_approvals_of_one_reply_are_listed_in_its_order(api, model_server):
+    ada, paths = api.owner, list("abcdefghijkl")
+    model_server.queue(Reply(calls=[("write_file", {"path": path, "content": "x"}) for path in paths]))
+    ada.chat(ada.install(ada.publish("ops", policy={"approvals": ["write_file"]})))
+    assert [card["arguments"]["path"] for card in ada.items("/v1/approvals")] == paths
+
+
+def test_a_page_of_long_questions_is_shorter_and_none_is_lost(api, model_server, monkeypatch):
+    monkeypatch.setattr("wakeful.api.paging.MAX_PAGE_BYTES", 5000)
+    ada, asked = api.owner, [letter * 2000 for letter in "abcde"]
+    model_server.queue(Reply(calls=[("ask_user", {"question": each}) for each in asked]))
+    ada.chat(ada.install(ada.publish("ops", policy=ASKS)))
+    pages = [ada.get("/v1/questions")]
+    while cursor := pages[-1]["next"]:
+        pages.append(ada.get(f"/v1/questions?cursor={cursor}"))
+    assert max(len(page["items"]) for page in pages) == 2
+    assert sorted(each["question"] for page in pages for each in page["items"]) == asked
 
 
 def test_a_tool_can_ask_within_its_call_and_its_effect_is_never_repeated(world, model_server):

@@ -1,4 +1,5 @@
 from wakeful.engine.signals import decide
+from wakeful.engine.supervisor import Supervisor
 from wakeful.engine.tool import Effect, Tool
 from wakeful.manifest.rules.policy import Policy
 from wakeful.store.runs import Answer, Approval
@@ -36,3 +37,15 @@ def assert_paired(asked):
     called = [item["call_id"] for item in asked.items if item.get("type") == "function_call"]
     answered = [item["call_id"] for item in asked.items if item.get("type") == "function_call_output"]
     assert called == answered
+
+
+def end_parallel_calls_last_first(monkeypatch):
+    """Threads may end in any order. This is the one that is furthest from the order of the calls."""
+    supervise_all = Supervisor.supervise_all
+
+    def last_first(self, works, *arguments, **options):
+        for index in reversed(range(len(works))):
+            [(_, result)] = supervise_all(self, [works[index]], *arguments, **options)
+            yield index, result
+
+    monkeypatch.setattr(Supervisor, "supervise_all", last_first)

@@ -1,6 +1,6 @@
 """The `cursor` and `limit` of a list route, and the page that they select."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
@@ -11,7 +11,7 @@ from wakeful.api.schemas import Cursor, Items, Limit
 from wakeful.registry.people.permits import Permit
 from wakeful.store.reader import Page, merged
 from wakeful.store.record import R, Span
-from wakeful.store.runs import Approval, OpenQuestion
+from wakeful.store.runs import Approval, OpenQuestion, as_asked
 from wakeful.store.store import Store
 
 T = TypeVar("T")
@@ -27,18 +27,31 @@ class Pager:
     limit: int
 
     def read(self, span: Span[R], view: Callable[[R], V | None], reverse: bool = False) -> Items[V]:
+        return self._fitted(lambda limit: self.store.page(span, self.cursor, limit, reverse), view)
+
+    def merge(
+        self,
+        spans: Collection[Span[R]],
+        view: Callable[[R], V | None],
+        order: Callable[[list[R]], list[R]] = list,
+    ) -> Items[V]:
+        """Reads several lists as one. No two of their records may have the same sort key."""
+        prefix = next(iter(spans)).prefix
+
+        def page_of(limit: int) -> Page[R]:
+            pages = [self.store.page(span, self.cursor, limit) for span in spans]
+            page = merged(pages, lambda r: r.ref.sk.removeprefix(prefix), limit)
+            return replace(page, items=order(page.items))
+
+        return self._fitted(page_of, view)
+
+    def _fitted(self, page_of: Callable[[int], Page[R]], view: Callable[[R], V | None]) -> Items[V]:
         """A page of long texts has fewer items than `limit`."""
-        page = self.store.page(span, self.cursor, self.limit, reverse)
+        page = page_of(self.limit)
         items = items_of(page, view)
         if len(page.items) > 1 and len(items.model_dump_json().encode()) > MAX_PAGE_BYTES:
-            return replace(self, limit=len(page.items) // 2).read(span, view, reverse)
+            return replace(self, limit=len(page.items) // 2)._fitted(page_of, view)
         return items
-
-    def merge(self, spans: Iterable[Span[R]], view: Callable[[R], V | None]) -> Items[V]:
-        """Reads several lists as one. No two of their records may have the same sort key."""
-        pages = {span: self.store.page(span, self.cursor, self.limit) for span in spans}
-        prefix = next(iter(pages)).prefix
-        return items_of(merged(pages.values(), lambda r: r.ref.sk.removeprefix(prefix), self.limit), view)
 
 
 def items_of(page: Page[T], view: Callable[[T], V | None]) -> Items[V]:
@@ -65,4 +78,4 @@ def waiting_on_caller(
         return view(record) if (own or record.install in shared) and record.lapses_at > now else None
 
     lists: list[Span[Any]] = [kind.of(user) for user in {permit.user.id, *shared.values()}]
-    return paging.merge(lists, visible)
+    return paging.merge(lists, visible, as_asked)

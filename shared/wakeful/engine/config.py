@@ -48,6 +48,7 @@ class RunConfig:
     retry_seconds: float = 0  # How long to keep retrying while the model's provider is down.
     check_output: Callable[[Any], None] | None = None  # Extra validation of the answer. Raises Invalid.
     how_to_price: Callable[[str], str] = lambda _: ""  # The remedy for a cap on a model of unknown price.
+    parallel_calls: bool = True  # If not, even calls that only read run one after another.
 
 
 @dataclass(frozen=True)

@@ -91,10 +91,22 @@ class CallExecutor:
             return
         self._journal.write()  # The reply and the intent are stored before anything runs.
         outlast_shutdown = batch[0].allowed.tool.effect is Effect.OUTSIDE
-        works = [partial(self._invoke, started) for started in batch]
-        for index, outcome in self._supervisor.supervise_all(works, outlast_shutdown=outlast_shutdown):
-            self._record(batch[index], outcome)
+        for together in [batch] if self._config.parallel_calls else [[started] for started in batch]:
+            self._run_together(together, outlast_shutdown)
         batch.clear()
+
+    def _run_together(self, batch: list[Started], outlast_shutdown: bool) -> None:
+        """Each result is stored as it comes. Questions come last, in the order of their calls."""
+        works = [partial(self._invoke, started) for started in batch]
+        asks: dict[int, Ask] = {}
+        for index, outcome in self._supervisor.supervise_all(works, outlast_shutdown=outlast_shutdown):
+            if isinstance(outcome, Ask):
+                asks[index] = outcome
+            else:
+                self._record(batch[index], outcome)
+        timeout = self._budget.limits.approval_timeout
+        for index in sorted(asks):
+            questions.ask(self._journal, batch[index].open, batch[index].allowed.tool, asks[index], timeout)
 
     def _call(self, pending: OpenCall, tool: Tool, files: Files) -> Call:
         return Call(
@@ -145,11 +157,8 @@ class CallExecutor:
         files.save()
         return result
 
-    def _record(self, started: Started, outcome: Result | Pending | Ask | Subcalls) -> None:
+    def _record(self, started: Started, outcome: Result | Pending | Subcalls) -> None:
         journal, call = self._journal, started.open.call
-        if isinstance(outcome, Ask):
-            timeout = self._budget.limits.approval_timeout
-            return questions.ask(journal, started.open, started.allowed.tool, outcome, timeout)
         if isinstance(outcome, Subcalls):
             return subcalls.open_subcalls(journal, started.open, outcome, started.files.marks_read)
         if isinstance(outcome, Pending):

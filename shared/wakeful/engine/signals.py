@@ -12,7 +12,7 @@ from wakeful.store.installs import Install
 from wakeful.store.lanes import Ticket
 from wakeful.store.marks import UNMARKED, Marks
 from wakeful.store.reader import Reader
-from wakeful.store.runs import Answer, Approval, CallGroup, OpenQuestion, Run, Signals
+from wakeful.store.runs import Answer, Approval, CallGroup, OpenQuestion, Run, Signals, as_asked
 from wakeful.store.store import Store
 from wakeful.store.transaction import Transaction
 
@@ -165,7 +165,7 @@ def answer_question(
 
 def open_questions(store: Reader, user: str) -> list[OpenQuestion]:
     now = store.clock.now()
-    return [question for question in store.all(OpenQuestion.of(user)) if question.lapses_at > now]
+    return as_asked(question for question in store.all(OpenQuestion.of(user)) if question.lapses_at > now)
 
 
 def retry(store: Store, run_id: str, by: str | None = None) -> Run:

@@ -1,6 +1,7 @@
 """A run, and the small records that others use to reach it. Only the holder of its lease writes the run."""
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal, TypeVar
 
 from wakeful.manifest.rules.policy import Policy
 from wakeful.ports.data import Data
@@ -215,6 +216,14 @@ class OpenQuestion(Record):
     options: tuple[str, ...]
     lapses_at: float
     marks: Marks = UNTRACKED  # Of the run and the tool that asked.
+
+
+Waiting = TypeVar("Waiting", bound=Approval | OpenQuestion)
+
+
+def as_asked(waiting: Iterable[Waiting]) -> list[Waiting]:
+    """Run by run, in the order of asking. The table sorts the numbers in an id as text, 10 before 9."""
+    return sorted(waiting, key=lambda each: [part.zfill(10) for part in each.id.split("-")])
 
 
 class CallGroup(Expiring):

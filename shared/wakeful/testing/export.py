@@ -85,11 +85,7 @@ def as_test(store: Store, run: Run) -> dict[str, Any]:
             _canned(*call) for call in calls if _is_canned(*call, lost) and call[0].tool not in programs
         ],
         "refuse": list(_refusals(events)),
-        "answers": [
-            event.answer if isinstance(event, log.QuestionAnswered) else None
-            for event in events
-            if isinstance(event, log.QuestionAnswered | log.QuestionLapsed) and event.tool == ASK_USER
-        ],
+        "answers": _answers(events),
         "earlier_reply": None if is_silent(run.reply) else run.reply,
         "expect": _expect(run, calls),
     }
@@ -268,6 +264,16 @@ def _identifying(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def _call(tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {"tool": tool} | ({"arguments": dict(arguments)} if arguments else {})
+
+
+def _answers(events: Sequence[log.Event]) -> list[str | None]:
+    """In the order of the questions, whichever was answered first."""
+    given = {event.question_id: event.answer for event in events if isinstance(event, log.QuestionAnswered)}
+    return [
+        given.get(event.question_id)
+        for event in events
+        if isinstance(event, log.QuestionAsked) and event.tool == ASK_USER
+    ]
 
 
 def _refusals(events: Sequence[log.Event]) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """The fakes of a test: a clock that skips, a network with one page, and canned tools."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -72,7 +71,6 @@ class CannedTools:
     def __init__(self, case: Case, stop: Callable[[Call], None]) -> None:
         self._results, self._answers, self._stop = case.results, iter(case.answers), stop
         self._used: set[int] = set()
-        self._lock = threading.Lock()
         self.names: set[str] = set()
         self.unanswered: list[AttemptedCall] = []
 
@@ -97,8 +95,7 @@ class CannedTools:
         fitting = [index for index, each in enumerate(self._results) if is_call(each, tool, arguments)]
         if not fitting:
             return None
-        with self._lock:
-            self._used.add(index := next((i for i in fitting if i not in self._used), fitting[-1]))
+        self._used.add(index := next((i for i in fitting if i not in self._used), fitting[-1]))
         return self._results[index]
 
 

@@ -22,7 +22,7 @@ from wakeful.runs.platform import Platform
 from wakeful.store import log
 from wakeful.store.installs import Install
 from wakeful.store.notifications import Notification
-from wakeful.store.runs import Answer, Approval, Run, RunMark
+from wakeful.store.runs import Answer, Approval, Run, RunMark, as_asked
 from wakeful.store.tick import tick
 from wakeful.testing.case import Case
 from wakeful.testing.expectations import AttemptedCall
@@ -105,7 +105,7 @@ class Harness:
         return True
 
     def _approve(self) -> bool:
-        waiting = list(self.store.all(Approval.of(self.user.id)))
+        waiting = as_asked(self.store.all(Approval.of(self.user.id)))
         for call in waiting:
             decide(self.store, self.user.id, call.id, self._answer(call))
         return bool(waiting)
@@ -130,7 +130,9 @@ class Harness:
         tools += [tool for grant, url in servers.items() for tool in mcp_stand_ins(grant, url, named)]
         self.unasked.update(service_function(grant, "")[0] for grant in servers if not grant.operation)
         # Its author is watching, so an outage of the model is reported now and not worked around.
-        return replace(config, tools=self.tools.swap(tools), retry_seconds=0, fallbacks=())
+        config = replace(config, retry_seconds=0, fallbacks=())
+        # Canned results and answers are given in order, so the calls must not race for them.
+        return replace(config, tools=self.tools.swap(tools), parallel_calls=False)
 
     def _mcp_servers(self, config: RunConfig) -> Iterator[tuple[Grant, str]]:
         install = self.store.get(Install.at(INSTALL))

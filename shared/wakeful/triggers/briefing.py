@@ -12,7 +12,7 @@ from wakeful.engine.fence import fence
 from wakeful.engine.signals import open_questions
 from wakeful.store.marks import UNMARKED, Marks
 from wakeful.store.reader import Reader
-from wakeful.store.runs import Approval, Run, RunMark
+from wakeful.store.runs import Approval, Run, RunMark, as_asked
 from wakeful.store.store import Store
 from wakeful.store.triggers import InstalledTrigger
 
@@ -42,8 +42,8 @@ def _waiting_questions(store: Store, run: Run) -> tuple[str, list[Marks]]:
 
 
 def _waiting_calls(store: Store, run: Run) -> tuple[str, list[Marks]]:
-    now = store.clock.now()
-    cards = [c for c in store.all(Approval.of(run.user)) if c.install == run.install and c.lapses_at > now]
+    now, every = store.clock.now(), as_asked(store.all(Approval.of(run.user)))
+    cards = [c for c in every if c.install == run.install and c.lapses_at > now]
     if not cards:
         return "", []
     lines = [_cut(f"{c.tool} {json.dumps(c.arguments, ensure_ascii=False)}") for c in cards[-WAITING_CALLS:]]

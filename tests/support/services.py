@@ -88,5 +88,7 @@ def call_all(world, model_server, install, *calls):
     model_server.queue(Reply("", calls=list(calls)), "Done.")
     run = world.chat(install)
     assert run.status == "success", run.error
-    ends = [event for event in world.events(run) if event["type"] in ("tool.finished", "tool.denied")]
+    events = world.events(run)
+    by_id = {e["call_id"]: e for e in events if e["type"] in ("tool.finished", "tool.denied")}
+    ends = [by_id[call["id"]] for event in events for call in event.get("calls", ())]  # Not as they ended.
     return [Called(end.get("outcome", "denied"), end.get("result", end.get("reason"))) for end in ends]

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from tests.support.model_server import Reply, calls
+from tests.support.model_server import calls
 from tests.support.site import Page
 from tests.support.slack_app import BOT, TOKEN, buttons_of, event, mention, press
 from wakeful.store.deliveries import Delivery
@@ -152,19 +152,6 @@ def test_a_thread_answers_questions_steers_and_stops(team, world, model_server):
     team.send(event("Restart another.", thread=thread))
     team.send(event("stop", thread=thread))
     assert team.texts()[-1] == "The user said to stop." and all(run.finished for run in team.runs())
-
-
-def test_a_thread_is_asked_one_question_at_a_time(team, model_server):
-    team.add()
-    model_server.queue(
-        Reply(calls=[("ask_user", {"question": each}) for each in ("Where?", "When?")]), "Done."
-    )
-    thread = team.send(mention("Restart it."))
-    assert team.texts() == ["Where?"]
-    team.send(event("Here.", thread=thread))
-    assert team.texts() == ["Where?", "When?"]
-    team.send(event("Now.", thread=thread))
-    assert model_server.requests[-1].results == ["The user answered: Here.", "The user answered: Now."]
 
 
 def test_an_answer_to_a_wakes_notification_continues_its_conversation(team, api, model_server):

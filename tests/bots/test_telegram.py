@@ -124,6 +124,15 @@ def test_in_a_group_a_mention_starts_a_conversation_and_replies_carry_it_on(chat
     assert chat.runs()[0].conversation_id == second.conversation_id != third.conversation_id
 
 
+def test_a_reply_answers_its_question_and_a_plain_message_the_topmost(chat, model_server):
+    model_server.queue(Reply(calls=[("ask_user", {"question": each}) for each in "ABC"]), "Done.")
+    chat.say("Ask.")
+    chat.say("b", reply_to_message=chat.sent[1])
+    chat.say("a")
+    chat.say("c")
+    assert model_server.requests[-1].results == [f"The user answered: {each}" for each in "abc"]
+
+
 def test_buttons_decide_once_and_a_message_answers_or_stops(chat, model_server):
     edit = calls("edit_file", path="a", old_text="<b>", new_text="@all")
     which = calls("ask_user", question="Which?", options=["eu", "us"])

@@ -154,6 +154,16 @@ def test_an_approval_needs_a_sign_in_and_a_question_takes_a_reply(desk, model_se
     assert text_of(desk.sent[-1]).strip() == "Done."
 
 
+def test_a_reply_answers_the_question_of_the_mail_that_it_replies_to(desk, model_server):
+    desk.add()
+    model_server.queue(Reply(calls=[("ask_user", {"question": each}) for each in ("Where?", "When?")]))
+    desk.write("Paint it.")
+    where, when = desk.sent
+    desk.write("Now.", "Re: Plan", when)
+    desk.write("Here.", "Re: Plan", where)
+    assert model_server.requests[-1].results == ["The user answered: Here.", "The user answered: Now."]
+
+
 def test_an_answer_to_a_wakes_notification_continues_that_wake(desk):
     desk.add(notify=ADA)
     desk.api.owner.post(f"{desk.base}/triggers/t/run", {"payload": "Deploy failed."})

@@ -61,6 +61,7 @@ class SentMessage:
     address: ChatAddress  # Where its thread goes on.
     threads: Sequence[str] = ()  # The names in `BotMessage.threads` of an answer to it.
     id: str | None = None  # For `Outgoing.replaces`, if the service can change a message.
+    position: float = 0  # Greater for a later message of its chat, if the service numbers them.
 
 
 class Inbox(Protocol):

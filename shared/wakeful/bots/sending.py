@@ -3,7 +3,8 @@
 from wakeful.bots.access import BotAccess, if_possible
 from wakeful.bots.cards import card_of, find_waiting, remember_card
 from wakeful.bots.posting import as_markdown
-from wakeful.bots.threads import save_thread
+from wakeful.bots.questions import with_question
+from wakeful.bots.threads import load_thread, save_thread
 from wakeful.engine.signals import first_of_chain
 from wakeful.notify.files import linked_files
 from wakeful.notify.inbox import link_of
@@ -43,8 +44,10 @@ def _send(access: BotAccess, bot: Bot, job: Post, content: Outgoing) -> PartSent
 
     def remember(tx: Transaction) -> None:
         if content.conversation_id:
-            thread = BotThread(bot=bot.id, conversation_id=content.conversation_id, address=sent.address)
-            save_thread(tx, tx.get(thread.ref) or thread, sent.threads)
+            thread = load_thread(tx, bot, content.conversation_id, sent.address)
+            if content.asks:
+                thread = with_question(tx.store, bot, thread, content.asks, sent)
+            save_thread(tx, thread, sent.threads)
         if content.asks and content.card and sent.id:
             posted = PostedCard(bot=bot.id, address=sent.address, message=sent.id, card=content.card)
             remember_card(tx, bot.user, content.asks, posted)

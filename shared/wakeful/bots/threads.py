@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from wakeful.store.bots import Bot, BotThread, ThreadKey
+from wakeful.store.bots import Bot, BotThread, ChatAddress, ThreadKey
 from wakeful.store.conversations import Conversation
 from wakeful.store.reader import Reader
 from wakeful.store.transaction import Transaction
@@ -17,6 +17,12 @@ def find_thread(store: Reader, bot: Bot, keys: Iterable[str]) -> BotThread | Non
         if found and store.get(Conversation.at(bot.install, found.conversation_id)):
             return store.get(BotThread.at(bot.id, found.conversation_id))
     return None
+
+
+def load_thread(tx: Transaction, bot: Bot, conversation_id: str, address: ChatAddress) -> BotThread:
+    """The conversation's thread, or else a new one at `address`."""
+    new = BotThread(bot=bot.id, conversation_id=conversation_id, address=address, questions=())
+    return tx.get(new.ref) or new
 
 
 def save_thread(tx: Transaction, thread: BotThread, keys: Iterable[str]) -> None:

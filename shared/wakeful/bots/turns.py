@@ -1,7 +1,7 @@
 """What a bot does with its messages, once the closer of `triggers.deliveries` hands them over in order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -10,7 +10,8 @@ from wakeful.bots.cards import press
 from wakeful.bots.kind import BotKind, BotMessage
 from wakeful.bots.manage import LINK_CODE
 from wakeful.bots.posting import post
-from wakeful.bots.threads import find_thread, save_thread
+from wakeful.bots.questions import answerable
+from wakeful.bots.threads import find_thread, load_thread, save_thread
 from wakeful.engine.fence import fence
 from wakeful.engine.files import MAX_FILE_BYTES
 from wakeful.engine.start import MAX_MESSAGE_CHARACTERS, NewRun, start_run
@@ -125,12 +126,11 @@ class BotRecipient(Recipient):
         )
 
         def start(tx: Transaction) -> None:
-            run = start_run(tx, new)
+            questions = answerable(thread and tx.get(thread.ref), first.threads)
+            run = start_run(tx, replace(new, questions=questions))
             read_until = thread.read_until if thread and joins else last.id
-            here = BotThread(
-                bot=bot.id, conversation_id=run.conversation_id, address=last.address, read_until=read_until
-            )
-            save_thread(tx, here, last.threads)
+            here = load_thread(tx, bot, run.conversation_id, last.address)
+            save_thread(tx, here.but(address=last.address, read_until=read_until), last.threads)
             if service.typing_seconds and not run.finished:
                 typing = Typing(run_id=run.id, user=bot.user, bot=bot.id, address=last.address)
                 tx.plan(typing, tx.now + service.typing_seconds)

@@ -51,6 +51,8 @@ class NewRun:
     agent: str | None = None
     release: str | None = None
     workspace: str | None = None
+    # With `steer`: the ids of the questions that it may answer, best first. Left out: all, oldest first.
+    questions: Sequence[str] | None = None
 
 
 def start_run(tx: Transaction, new: NewRun) -> Run:
@@ -116,7 +118,7 @@ def start_run(tx: Transaction, new: NewRun) -> Run:
     ticket = Ticket(run_id=run.id, queue=parents.queue if parents else _queue(run), seats=seats)
     if lanes.enter(tx, ticket).admitted:
         lanes.make_due(tx, ticket)
-    elif new.steer and steer(tx, run):
+    elif new.steer and steer(tx, run, new.questions):
         return tx.need(run.ref)
     elif new.conversation_id == conversation.id:
         _tell_earlier_turn(tx, conversation.id)

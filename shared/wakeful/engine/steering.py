@@ -23,13 +23,14 @@ MAX_STEERING = 10  # "stop" cancels them all in one transaction. Further message
 MID_TURN = "[The user sent this while you were working. Take it into account, and cover it in your reply.]"
 
 
-def steer(tx: Transaction, run: Run) -> bool:
+def steer(tx: Transaction, run: Run, questions: Sequence[str] | None = None) -> bool:
     """Brings a queued run's message to the turn ahead. True if it stopped that turn or gave it an answer."""
     opening, ahead = tx.need(Opening.at(run.id)), tx.need(Lane.at(run.conversation_id)).holders[0]
+    answer = _words(opening)
     if opening.text.strip(" \n/.!").lower() == "stop":
         for run_id in (ahead, *_signals(tx, ahead).steering):
             cancel(tx, run_id, "The user said to stop.")
-    elif (question := _question(tx, run)) and len(answer := _words(opening)) <= MAX_ANSWER_CHARACTERS:
+    elif (question := _question(tx, run, questions)) and len(answer) <= MAX_ANSWER_CHARACTERS:
         answer_question(tx, run.user, question.id, answer, run.sender, run.marks)
     else:
         offer(tx, run.conversation_id, [run.id])
@@ -88,10 +89,11 @@ def _join(tx: Transaction, run: Run, turn_id: str) -> None:
         tx.put(log.Entry(run_id=run.id, seq=seq, at=tx.now, seconds=0, event=event, expires_at=expires_at))
 
 
-def _question(tx: Transaction, run: Run) -> OpenQuestion | None:
-    """The oldest question that waits in the run's conversation."""
-    here = (q for q in open_questions(tx.store, run.user) if q.conversation_id == run.conversation_id)
-    return next(filter(None, (tx.get(question.ref) for question in here)), None)
+def _question(tx: Transaction, run: Run, among: Sequence[str] | None) -> OpenQuestion | None:
+    """The first of `among` that waits in the run's conversation. Without `among`, the oldest that does."""
+    here = [q.id for q in open_questions(tx.store, run.user) if q.conversation_id == run.conversation_id]
+    ids = here if among is None else [id for id in among if id in here]
+    return next(filter(None, (tx.get(OpenQuestion.at(run.user, id)) for id in ids)), None)
 
 
 def _words(opening: Opening) -> str:

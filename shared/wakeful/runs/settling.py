@@ -39,10 +39,7 @@ def settle(store: Store, claim: Claim[Settle], traced: bool = False) -> None:
         store.transact(partial(_ask, run, approval_id))
     for question_id in job.questions if run.unattended else ():  # A chat page shows it.
         store.transact(partial(_tell_of_question, run, question_id))
-    # A thread gets one question at a time, so that a message answers the one that it follows.
-    if (waiting := job.approvals + job.questions[:1]) and "bot" in (
-        first := first_of_chain(store, run)
-    ).cause:
+    if (waiting := job.approvals + job.questions) and "bot" in (first := first_of_chain(store, run)).cause:
         from wakeful.bots.posting import ask_in_thread  # Spares the cold start of a chat turn.
 
         for waiting_id in waiting:

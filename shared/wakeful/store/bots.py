@@ -93,6 +93,12 @@ def _lists(ids: tuple[str, ...], wanted: str) -> bool:
     return any(wanted in (each, each.lower()) for each in ids)  # A mail's sender is given in lower case.
 
 
+class PostedQuestion(Data):
+    id: str
+    threads: tuple[str, ...]  # The service's names for what an answer to it replies to.
+    position: float  # In its chat. A later message has a greater one.
+
+
 class BotThread(Expiring):
     """Where a conversation is carried on."""
 
@@ -102,6 +108,8 @@ class BotThread(Expiring):
     conversation_id: str
     address: ChatAddress
     read_until: str | None = None  # The id of the last message that the agent was given.
+    # From the top down. Some may be answered by now. None if release 0.3, which kept no list, stored it.
+    questions: tuple[PostedQuestion, ...] | None = None
 
 
 class ThreadKey(Expiring):

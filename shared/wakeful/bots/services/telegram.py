@@ -135,7 +135,8 @@ class TelegramBot(BotKind):
         else:
             sent = self._api.call("sendMessage", **to, **content)
         sent_id = f"{address.chat}:{sent['message_id']}"
-        return SentMessage(ChatAddress(chat=address.chat, thread=address.thread), [sent_id], sent_id)
+        address = ChatAddress(chat=address.chat, thread=address.thread)
+        return SentMessage(address, [sent_id], sent_id, position=sent["message_id"])
 
     def _edit(self, chat: str, number: int, content: Json) -> None:
         try:

@@ -136,7 +136,8 @@ class SlackBot(BotKind):
             return SentMessage(address)
         posted = self._call("chat.postMessage", **content)
         address = ChatAddress(chat=posted.get("channel", address.chat), thread=address.thread or posted["ts"])
-        return SentMessage(address, [f"{address.chat}:{address.thread}"], f"{address.chat}:{posted['ts']}")
+        threads, sent_id = [f"{address.chat}:{address.thread}"], f"{address.chat}:{posted['ts']}"
+        return SentMessage(address, threads, sent_id, position=float(posted["ts"]))
 
     def _upload(self, address: ChatAddress, name: str, data: bytes) -> None:
         slot = self._call("files.getUploadURLExternal", filename=name, length=len(data))

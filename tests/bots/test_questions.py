@@ -83,13 +83,42 @@ def test_cards_that_each_began_a_thread_are_answered_in_it(team, api, world, mod
     assert answers(team) == {top["text"]: "First.", below["text"]: "Second."}
 
 
-def test_a_question_posted_before_threads_kept_a_list_is_still_answered(team, world, model_server):
-    bot = team.add()
+def test_a_message_that_crossed_with_a_card_does_not_answer_it(team, model_server):
+    team.add()
     model_server.queue(TWO, "Done.")
-    thread = team.send(mention("Restart it."))
-    (stored,) = world.store.all(BotThread.of(bot["id"]))
+    first = mention("Clean up.")
+    crossed = event("Yes, staging.", thread=first["event"]["ts"])
+    team.send(first)
+    team.send(crossed)
+    assert answers(team) == {} and model_server.requests[-1].prompt.endswith("Yes, staging.")
+
+
+def as_release_0_3_stored_it(team):
+    (stored,) = team.world.store.all(BotThread.of(team.bot["id"]))
     earlier = BotThread.model_validate(stored.model_dump(exclude={"questions"}))
-    world.store.transact(lambda tx: tx.replace(earlier))
+    team.world.store.transact(lambda tx: tx.replace(earlier))
+
+
+def test_a_question_posted_before_an_upgrade_is_still_answered(team, world, model_server):
+    team.add()
+    model_server.queue(TWO, "Done.")
+    failures = [Page(status=500)]
+    meet_post(team, "When?", lambda _: failures and failures.pop())
+    thread = team.send(mention("Restart it."))
+    assert team.texts() == ["Where?"]
+    as_release_0_3_stored_it(team)
+    world.advance(60)
     team.send(event("Here.", thread=thread))
     team.send(event("Now.", thread=thread))
     assert answers(team) == {"Where?": "Here.", "When?": "Now."}
+
+
+def test_a_thread_from_before_an_upgrade_keeps_a_list_from_its_next_turn(team, model_server):
+    team.add()
+    model_server.queue("Hello.", TWO, "Done.")
+    thread = team.send(mention("Hello."))
+    as_release_0_3_stored_it(team)
+    meet_post(team, "Where?", lambda _: {"ok": False, "error": "invalid_blocks"})
+    team.send(event("Restart it.", thread=thread))
+    team.send(event("Now.", thread=thread))
+    assert [question["question"] for question in team.owner.items("/v1/questions")] == ["Where?"]

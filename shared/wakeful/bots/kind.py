@@ -37,6 +37,7 @@ class BotMessage(Data):
     files: tuple[RemoteFile, ...] = ()
     pressed: str | None = None  # The `value` of the button.
     card: str | None = None  # With `pressed`: the id of the message that has the button.
+    position: float | None = None  # As `SentMessage.position`.
 
 
 @dataclass(frozen=True)

@@ -126,11 +126,12 @@ class BotRecipient(Recipient):
         )
 
         def start(tx: Transaction) -> None:
-            questions = answerable(thread and tx.get(thread.ref), first.threads)
+            questions = answerable(thread and tx.get(thread.ref), last)
             run = start_run(tx, replace(new, questions=questions))
-            read_until = thread.read_until if thread and joins else last.id
-            here = load_thread(tx, bot, run.conversation_id, last.address)
-            save_thread(tx, here.but(address=last.address, read_until=read_until), last.threads)
+            here = load_thread(tx, bot, run.conversation_id, last.address).but(address=last.address)
+            if not joins:
+                here = here.but(read_until=last.id, questions=here.questions or ())
+            save_thread(tx, here, last.threads)
             if service.typing_seconds and not run.finished:
                 typing = Typing(run_id=run.id, user=bot.user, bot=bot.id, address=last.address)
                 tx.plan(typing, tx.now + service.typing_seconds)

@@ -177,6 +177,7 @@ def _said(message: Json, account: str) -> BotMessage | None:
         sender_name=message["from"].get("first_name"),
         address=address,
         threads=(*([_id(replied)] if replied else []), *([] if private else [_id(message)]), thread),
+        position=message["message_id"],
         addressed=addressed,
         anew=bool(anew),
         text=text,

@@ -27,6 +27,7 @@ def read(document: Any, account: str) -> BotMessage | None:
         sender=event["user"],
         address=ChatAddress(chat=chat, thread=thread),
         threads=(f"{chat}:{thread}",),
+        position=float(event["ts"]),
         addressed=addressed,
         text=_as_typed(text).strip(),
         quoted="\n\n".join(_as_typed(shared.get("text", "")) for shared in event.get("attachments", ())),

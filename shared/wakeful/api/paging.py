@@ -1,6 +1,6 @@
 """The `cursor` and `limit` of a list route, and the page that they select."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
@@ -31,16 +31,16 @@ class Pager:
 
     def merge(
         self,
-        spans: Collection[Span[R]],
+        spans: Iterable[Span[R]],
         view: Callable[[R], V | None],
         order: Callable[[list[R]], list[R]] = list,
     ) -> Items[V]:
         """Reads several lists as one. No two of their records may have the same sort key."""
-        prefix = next(iter(spans)).prefix
+        lists = list(dict.fromkeys(spans))
 
         def page_of(limit: int) -> Page[R]:
-            pages = [self.store.page(span, self.cursor, limit) for span in spans]
-            page = merged(pages, lambda r: r.ref.sk.removeprefix(prefix), limit)
+            pages = [self.store.page(span, self.cursor, limit) for span in lists]
+            page = merged(pages, lambda r: r.ref.sk.removeprefix(lists[0].prefix), limit)
             return replace(page, items=order(page.items))
 
         return self._fitted(page_of, view)
@@ -77,5 +77,5 @@ def waiting_on_caller(
         own = record.user == permit.user.id and permit.covers(record.install)
         return view(record) if (own or record.install in shared) and record.lapses_at > now else None
 
-    lists: list[Span[Any]] = [kind.of(user) for user in {permit.user.id, *shared.values()}]
+    lists: list[Span[Any]] = [kind.of(user) for user in (permit.user.id, *shared.values())]
     return paging.merge(lists, visible, as_asked)

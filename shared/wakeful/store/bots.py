@@ -108,7 +108,7 @@ class BotThread(Expiring):
     conversation_id: str
     address: ChatAddress
     read_until: str | None = None  # The id of the last message that the agent was given.
-    # From the top down. Some may be answered by now. None in a thread of release 0.3, until its next turn.
+    # From the top down. Some may be answered by now. None in a thread of 0.3.0, until its next turn.
     questions: tuple[PostedQuestion, ...] | None = None
 
 
